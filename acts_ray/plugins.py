@@ -1,0 +1,67 @@
+"""Finds a user's `module:function`, and packs its source for machines that do not have it."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from modulefinder import ModuleFinder
+from pathlib import Path
+from typing import Any
+
+from acts_ray.errors import InputError, describe, unknown
+
+
+def is_plugin(name: str) -> bool:
+    return ":" in name
+
+
+def load(name: str, folder: Path | None = None) -> Callable[..., Any]:
+    """Import `module:function` from the job's folder, or from the installed packages."""
+    module_name, _, function_name = name.partition(":")
+    if folder is not None:
+        _look_in(folder, module_name)
+    try:
+        module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        where = f" from {folder} or the installed packages" if folder else ""
+        raise InputError(f"cannot import {module_name!r}{where}: {describe(error)}") from None
+    function = getattr(module, function_name, None)
+    if not inspect.isfunction(function):
+        names = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        raise InputError(f"{module_name}: {unknown('function', function_name, names)}")
+    return function
+
+
+def sources(name: str, folder: Path) -> dict[str, bytes]:
+    """The function's module and all that it imports from the job's folder, by relative path. Empty if installed."""
+    folder = folder.resolve()
+    finder = ModuleFinder(path=[str(folder)])
+    try:
+        finder.import_hook(name.partition(":")[0])
+    except (ImportError, AttributeError):  # the second is how the finder meets a folder with no __init__.py
+        return {}
+    paths = sorted(Path(file) for module in finder.modules.values() if (file := getattr(module, "__file__", None)))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def source_text(name: str, folder: Path) -> list[str]:
+    """What identifies a user's code, so that an edit to it is never mistaken for the old code."""
+    packed = sources(name, folder).values() or [Path(inspect.getfile(load(name, folder))).read_bytes()]
+    return [source.replace(b"\r\n", b"\n").decode(errors="replace") for source in packed]
+
+
+def unpack(packed: Mapping[str, bytes], folder: Path) -> None:
+    """Write packed sources to a folder and make them importable."""
+    for relative, source in packed.items():
+        (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+        (folder / relative).write_bytes(source)
+    sys.path.insert(0, str(folder))
+
+
+def _look_in(folder: Path, module_name: str) -> None:
+    path = str(folder.resolve())
+    sys.path[:] = [path, *(entry for entry in sys.path if entry != path)]
+    # A notebook may have edited the file since its last run, or imported one of that name from another folder.
+    if (folder / module_name.replace(".", "/")).with_suffix(".py").exists():
+        sys.modules.pop(module_name, None)
+    importlib.invalidate_caches()

@@ -1,0 +1,102 @@
+"""The Parquet tables of a run. Columns may be added; none is renamed, retyped or removed."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+_text, _count, _flag = pa.string(), pa.int32(), pa.bool_()
+
+CANDIDATE = pa.struct(
+    {
+        "text": _text,
+        "logprob": pa.float64(),  # the mean over its sampled tokens
+        "position": _count,  # thinking tokens before it
+        "truncated": _flag,
+        "branch_id": _text,
+        "end": _count,  # tokens of that branch that it includes
+        "answer": _text,
+        "correct": _flag,
+    }
+)
+
+EVENT = pa.struct({"position": _count, "kind": _text, "value": pa.float32()})
+
+SAMPLES = pa.schema(
+    {
+        "sample_id": _text,
+        "config_id": _text,
+        "unit_id": _text,
+        "model": _text,
+        "simulated": _flag,
+        "task": _text,
+        "split": _text,
+        "instance_id": _text,
+        "instance_hash": _text,
+        "prompt": _text,
+        "demos": _count,
+        "demos_used": _count,
+        "demo_seed": _count,
+        "ordering": _count,
+        "seed": _count,
+        "method": _text,
+        "params": _text,
+        "think_budget": _count,
+        "answer_budget": _count,
+        "label": _text,
+        "response": _text,
+        "candidates": pa.list_(CANDIDATE),
+        "pick": _text,
+        "chosen": _count,
+        "answer": _text,
+        "gold": _text,
+        "correct": _flag,
+        "correct_strict": _flag,
+        "metric": _text,
+        "score": pa.float64(),
+        "grading": _text,
+        "grade_error": _text,
+        "prompt_tokens": _count,
+        "think_tokens": _count,
+        "answer_tokens": _count,
+        "probe_tokens": _count,
+        "total_tokens": pa.int64(),
+        "sampled_tokens": pa.int64(),
+        "calls": _count,
+        "forks": _count,
+        "steps": _count,
+        "latency_s": pa.float64(),
+        "events": pa.list_(EVENT),
+        "stop_reason": _text,
+        "truncated": _flag,
+        "error": _text,
+        "meta": _text,
+    }
+)
+
+TRACES = pa.schema(
+    {
+        "unit_id": _text,
+        "prompt_id": _text,
+        "instance_hash": _text,
+        "ordering": _count,
+        "seed": _count,
+        "branch_id": _text,
+        "parent_id": _text,
+        "offset": _count,
+        "kind": _text,
+        "injected": pa.list_(pa.int32()),
+        "start": _count,
+        "tokens": pa.list_(pa.int32()),
+        "logprobs": pa.list_(pa.float32()),
+        "watch": pa.list_(pa.int32()),
+        "watched": pa.list_(pa.float32()),
+        "signal": pa.list_(pa.float32()),
+        "spikes": pa.list_(pa.int32()),
+        "rating": pa.int8(),
+        "decoded_tokens": _count,
+        "submitted_tokens": _count,
+        "cached_tokens": _count,
+    }
+)
+
+JUDGMENTS = pa.schema({"judgment_id": _text, "judge": _text, "preference": pa.float64()})

@@ -1,0 +1,33 @@
+"""What every task gives the rest of the program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One problem. `question` is all that the model reads of it, passage and lettered options included."""
+
+    id: str
+    question: str
+    gold: str
+    accepted: tuple[str, ...] = ()  # answers that are right besides `gold`
+    options: Mapping[str, str] = field(default_factory=dict)  # for `choice`: key -> text; for `label`: label -> ""
+    solution: str = ""  # worked reasoning, shown when this is a demonstration
+    meta: Mapping[str, Any] = field(default_factory=dict)  # strata, as JSON values
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # the `task` column; it carries the settings that change the instances
+    grader: str  # a built-in grader, `module:function`, or `judge`
+    instances: Sequence[Instance]
+    revision: str  # of the data, for the manifest
+    # Loads the demonstrations, none of them a test instance; called only if a prompt has some. None: it has no pool.
+    pool: Callable[[], Sequence[Instance]] | None = None
+    metric: str = "accuracy"  # or `f1`, or `win_rate`
+    pass_at: float = 1.0  # the `score` from which an answer is correct
+    split: str = "test"
+    suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
+    notes: tuple[str, ...] = ()  # what the user should know, printed at planning
