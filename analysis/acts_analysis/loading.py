@@ -1,0 +1,73 @@
+"""Reads samples from a run folder, or from another harness's Parquet or CSV file."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from acts_analysis.columns import KNOWN, REQUIRED, require, standardize
+from acts_analysis.errors import AnalysisError, using
+from acts_analysis.manifest import KEYS, Manifest, read_manifest
+
+BULKY = ["response", "gold", "meta", "candidates", "events"]
+
+
+def load_samples(path: str | Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """The current job's rows of a run folder, or all rows of a Parquet or CSV file.
+
+    `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
+    """
+    path = Path(path)
+    manifest = read_manifest(path) if path.is_dir() else None
+    samples = pl.concat(read_parts(path, manifest, columns), how="diagonal_relaxed")
+    if columns is None:
+        return samples
+    if manifest and samples.is_empty():  # with no file yet, there is nothing to check the names against
+        return pl.DataFrame(schema={name: samples.schema.get(name, pl.Null) for name in columns})
+    with using(path):
+        require(samples.columns, columns)
+    return samples.select(list(dict.fromkeys(columns)))
+
+
+def read_parts(path: Path, manifest: Manifest | None, columns: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+    """One frame for each file, and at least one. Those of `columns` that a file lacks are left out."""
+    if manifest is None:
+        with using(path):
+            table = _scan_table(path)
+            require(table.collect_schema().names(), REQUIRED)
+            samples = standardize(table.select(_choose(table, columns, KNOWN)).collect())
+        yield samples.select(_choose(samples.lazy(), columns))
+        return
+    files = sorted((path / "samples").glob("[!.]*.parquet"))
+    if not files:
+        yield standardize(pl.DataFrame(schema=dict.fromkeys(REQUIRED, pl.String)))
+    for file in files:
+        # One handle for the footer and the data, because a running job replaces its open file.
+        with using(file), file.open("rb") as handle:
+            table = pl.scan_parquet(handle)
+            require(table.collect_schema().names(), KEYS)
+            part = manifest.current(table).select(_choose(table, columns)).collect()
+        yield part
+
+
+def _choose(table: pl.LazyFrame, columns: Sequence[str] | None, also: Sequence[str] = ()) -> list[str]:
+    schema = table.collect_schema()
+    if columns is None:
+        columns = [name for name, dtype in schema.items() if name not in BULKY and not dtype.is_nested()]
+    # Some column must stay, or the frame would lose its rows and look like an empty run.
+    return [name for name in schema if name in columns or name in also] or schema.names()[:1]
+
+
+def _scan_table(path: Path) -> pl.LazyFrame:
+    with path.open("rb") as handle:
+        if path.suffix.lower() == ".parquet":
+            return pl.scan_parquet(path, glob=False)
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            raise AnalysisError("expected a run folder, or a .parquet, .csv or .tsv file")
+        separator = chr(max(b",;\t", key=handle.readline().count))
+    # Everything is read as text, so that the ids 007 and 7 stay apart.
+    table = pl.scan_csv(path, separator=separator, infer_schema=False, glob=False)
+    for name in KNOWN:
+        if f"{name}_duplicated_0" in table.collect_schema():
+            raise AnalysisError(f"there are two columns named {name!r}")
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))  # blank lines
