@@ -31,3 +31,14 @@ class Task:
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """A built-in task, as `acts list` shows it."""
+
+    name: str
+    description: str
+    grader: str
+    source: str
+    licence: str

@@ -1,0 +1,1 @@
+"""Public benchmarks: where each is kept, and how its rows become instances."""

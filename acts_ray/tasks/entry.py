@@ -1,0 +1,46 @@
+"""What all entries of a job's `tasks` have in common."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from acts_ray.settings import Settings
+from acts_ray.tasks.task import Task, TaskInfo
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Entry(Settings):
+    name: Text
+    limit: int | None = Field(None, ge=1)
+
+    def changed(self, keys: Iterable[str]) -> dict[str, object]:
+        """Those of the settings that differ from their defaults."""
+        fields = type(self).model_fields
+        return {key: getattr(self, key) for key in keys if getattr(self, key) != fields[key].default}
+
+
+@dataclass(frozen=True)
+class Places:
+    folder: Path  # of the job file
+    data_dir: Path | None
+
+    def resolve(self, path: str) -> Path:
+        return self.folder / Path(path).expanduser()
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A task that users name in a job: its description, its settings and its loader."""
+
+    info: TaskInfo
+    schema: type[Entry]
+    load: Callable[[Any, Places], list[Task]]
+
+
+def task_name(name: str, settings: Mapping[str, object]) -> str:
+    shown = ", ".join(f"{key}={value}" for key, value in settings.items())
+    return f"{name}({shown})" if shown else name

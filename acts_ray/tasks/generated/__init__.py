@@ -1,0 +1,1 @@
+"""Tasks that are generated from a seed and need no download."""

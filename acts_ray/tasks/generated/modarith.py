@@ -1,0 +1,56 @@
+"""Nested modular arithmetic."""
+
+from math import gcd
+
+from pydantic import Field
+
+from acts_ray.tasks.generated.generator import Draws, GeneratedEntry, generator
+from acts_ray.tasks.task import Instance, TaskInfo
+
+
+class ModArithEntry(GeneratedEntry):
+    depth: int = Field(4, ge=1, le=256)
+    modulus: int = Field(17, ge=2, le=10_000)
+
+
+class ModArith:
+    """Problems are built backward from their answer.
+
+    Every step can be undone, since factors are coprime to the modulus. So each answer has equally many problems, and
+    no step wipes out the ones before it, as a product with zero would: a problem is as deep as it looks.
+    """
+
+    def __init__(self, entry: ModArithEntry) -> None:
+        self.depth, self.modulus = entry.depth, entry.modulus
+        operands = range(1, self.modulus)
+        self.steps = [(sign, operand) for sign in "+-" for operand in operands]
+        self.steps += [("*", operand) for operand in operands[1:] if gcd(operand, self.modulus) == 1]
+        self.answers = [str(value) for value in range(self.modulus)]
+        self.per_answer = len(self.steps) ** self.depth
+
+    def make(self, answer: str, draws: Draws) -> Instance:
+        modulus, after = self.modulus, int(answer)
+        steps = [draws.choice(self.steps) for _ in range(self.depth)]
+        lines = []
+        for sign, operand in reversed(steps):
+            if sign == "*":
+                before = after * pow(operand, -1, modulus) % modulus
+                exact = before * operand
+            else:
+                change = operand if sign == "+" else -operand
+                before = (after - change) % modulus
+                exact = before + change
+            lines.append(f"{before} {sign} {operand} = {exact}, and {exact} mod {modulus} = {after}.")
+            after = before
+        expression = "(" * self.depth + str(after) + "".join(f" {sign} {operand})" for sign, operand in steps)
+        return Instance(
+            id="",
+            question=f"What is {expression} mod {modulus}?",
+            gold=answer,
+            solution="\n".join(reversed(lines)),
+            meta={"depth": self.depth, "modulus": modulus},
+        )
+
+
+_INFO = TaskInfo("modarith", "Nested modular arithmetic of a chosen depth", "number", "generated", "none needed")
+BUILTINS = [generator(_INFO, ModArithEntry, lambda entry: ModArith(entry))]

@@ -1,0 +1,53 @@
+"""From an entry of a job's `tasks` to the tasks that it names."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acts_ray import plugins
+from acts_ray.errors import InputError, unknown
+from acts_ray.settings import expand
+from acts_ray.tasks.benchmarks import maths
+from acts_ray.tasks.entry import Places
+from acts_ray.tasks.generated import modarith
+from acts_ray.tasks.task import Task, TaskInfo
+from acts_ray.tasks.user.function import load_function
+from acts_ray.tasks.user.table import load_table
+
+_MODULES = (maths, modarith)
+BUILTINS = {builtin.info.name: builtin for module in _MODULES for builtin in module.BUILTINS}
+
+
+def catalogue() -> list[TaskInfo]:
+    return [builtin.info for builtin in BUILTINS.values()]
+
+
+def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None) -> list[Task]:
+    """Every task of one entry. Its paths are relative to `folder`; benchmarks come from `data_dir`, or the Hub."""
+    if not isinstance(entry, Mapping) or "name" not in entry:
+        raise InputError(f"a task is a mapping with a `name`, got {entry!r:.80}")
+    names = entry["name"] if isinstance(entry["name"], list) else [entry["name"]]
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise InputError(f"should be a task's name or a list of names, got {entry['name']!r:.80}", "name")
+    places = Places(folder, data_dir)
+    tasks = [task for name in dict.fromkeys(names) for task in _load(name, {**entry, "name": name}, places)]
+    for name, count in Counter(task.name for task in tasks).items():
+        if count > 1:
+            axes = [key for key in ("limit", "path", "pool", "grader") if isinstance(entry.get(key), list)]
+            cause = f"the entry gives {count} tasks named {name}, whose results could not be told apart"
+            raise InputError(f"{cause}; give one value here" if axes else cause, *axes[:1])
+    return tasks
+
+
+def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:
+    if builtin := BUILTINS.get(name):
+        for key in sorted(entry.keys() & {"input", "target", "grader", "hub"}):
+            raise InputError(f"{name} is built in and takes no `{key}`; give a task of your own another name", key)
+        return [task for settings in expand(builtin.schema, entry) for task in builtin.load(settings, places)]
+    if plugins.is_plugin(name):
+        return load_function(name, entry, places)
+    if "path" in entry or "hub" in entry:
+        return load_table(entry, places)
+    hint = " (a task of your own needs `path` or `hub`)" if entry.keys() & {"input", "target", "grader"} else ""
+    raise InputError(unknown("task", name, BUILTINS) + hint, "name")

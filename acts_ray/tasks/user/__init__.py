@@ -1,0 +1,1 @@
+"""Tasks that users bring: a table, or a function."""

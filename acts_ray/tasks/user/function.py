@@ -1,0 +1,85 @@
+"""A user's task from a Python function that returns or yields its questions."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from pydantic import create_model
+
+from acts_ray import plugins
+from acts_ray.errors import InputError, at, describe, unknown
+from acts_ray.settings import expand, schema_of
+from acts_ray.tasks.entry import Places, task_name
+from acts_ray.tasks.reading.files import file_rows
+from acts_ray.tasks.reading.row import MAX_ROWS, Row, record, too_many
+from acts_ray.tasks.task import Instance, Task
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+
+FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "demo")
+
+
+def load_function(name: str, given: Mapping[str, object], places: Places) -> list[Task]:
+    with at("name"):
+        function = plugins.load(name, places.folder)
+        own = schema_of(function)
+        for key in own.model_fields.keys() & GradedEntry.model_fields.keys():
+            raise InputError(f"{name} has a parameter {key!r}, which is a key of every task entry; rename it")
+    schema = create_model(own.__name__, __base__=(GradedEntry, own))
+    return [_load(entry, function, list(own.model_fields), places) for entry in expand(schema, given)]
+
+
+def _load(entry: Any, function: Callable[..., Any], parameters: list[str], places: Places) -> Task:
+    check_grader(entry, places)
+    name = task_name(entry.name, entry.changed(parameters))
+    with at("name"):
+        rows = _call(function, {key: getattr(entry, key) for key in parameters}, name)
+        drafts = [_draft(row) for row in rows if not _is_demo(row)]
+        yielded = [_draft(row) for row in rows if _is_demo(row)]
+
+    def demos() -> list[Draft]:
+        return [_draft(row) for row in file_rows(places.resolve(entry.pool), FIELDS)] if entry.pool else yielded
+
+    return build_task(entry, name, drafts, demos if entry.pool or yielded else None)
+
+
+def _call(function: Callable[..., Any], arguments: Mapping[str, object], name: str) -> list[Row]:
+    try:
+        result = function(**arguments)
+        is_rows = isinstance(result, Iterable) and not isinstance(result, Mapping | str)
+        items = list(islice(result, MAX_ROWS + 1)) if is_rows else None
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name} failed: {describe(error)}") from None
+    if items is None:
+        raise InputError(f"{name} should return or yield mappings, got {result!r:.80}")
+    if len(items) > MAX_ROWS:
+        raise too_many(name)
+    rows = [record(item, f"{name}, item {number}") for number, item in enumerate(items, 1)]
+    for row in rows:
+        for key, _ in row.fields:
+            if key not in FIELDS:
+                raise row.fault(unknown("key", key, FIELDS))
+    return rows
+
+
+def _is_demo(row: Row) -> bool:
+    if row.has("demo") and row.get("demo") not in (True, False):
+        raise row.fault(f"'demo' should be True or False, got {row.get('demo')!r:.80}")
+    return row.has("demo") and bool(row.get("demo"))
+
+
+def _draft(row: Row) -> Draft:
+    try:
+        meta = json.loads(json.dumps(dict(row.get("meta")), allow_nan=False)) if row.has("meta") else {}
+    except (TypeError, ValueError) as error:
+        raise row.fault(f"'meta' should be a mapping of JSON values ({describe(error)})") from None
+    instance = Instance(
+        id=row.optional("id"),
+        question=row.text("question"),
+        gold=row.text("answer"),
+        accepted=tuple(filter(None, row.texts("accepted"))) if row.has("accepted") else (),
+        options=options_of(row, row.texts("choices")) if row.has("choices") else {},
+        solution=row.optional("solution"),
+        meta=meta,
+    )
+    return Draft(row, instance)

@@ -1,0 +1,120 @@
+"""A user's task from a file or a Hub data set, described by the names of its columns."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from acts_ray.errors import InputError, at
+from acts_ray.settings import expand
+from acts_ray.tasks.entry import Places, Text, task_name
+from acts_ray.tasks.reading.files import file_rows
+from acts_ray.tasks.reading.hub import Hub, hub_rows
+from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.task import Instance, Task
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+
+Columns = Annotated[list[Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
+class TableEntry(GradedEntry):
+    path: Text | None = None
+    hub: Text | None = None
+    config: Text | None = None
+    split: Text = "test"
+    pool_split: Text | None = None
+    input: Text = "question"
+    target: Text = "answer"
+    context: Text | None = None
+    id: Text | None = None
+    solution: Text | None = None
+    choices: Columns | None = None
+    strata: Columns | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        named = [self.input, self.target, self.context, self.id, *(self.choices or ()), *(self.strata or ())]
+        return [name for name in [*named, self.solution] if name]
+
+
+def load_table(given: Mapping[str, object], places: Places) -> list[Task]:
+    entries = expand(TableEntry, given)
+    axes = [key for key, value in given.items() if key != "limit" and getattr(entries[0], key) != value]
+    axes = [key for key in axes if isinstance(given[key], list)]
+    tasks = []
+    for entry in entries:
+        shown = entry.changed(["config", "split"]) | {key: getattr(entry, key) for key in axes}
+        tasks.append(_load(entry, task_name(entry.name, shown), places))
+    return tasks
+
+
+def _load(entry: TableEntry, name: str, places: Places) -> Task:
+    check_grader(entry, places)
+    if bool(entry.path) == bool(entry.hub):
+        raise InputError("give either `path` or `hub`", "hub")
+    if entry.pool and entry.pool_split:
+        raise InputError("give either `pool` or `pool_split`", "pool_split")
+    if entry.grader == "choice" and not entry.choices:
+        raise InputError("the `choice` grader needs `choices:`, one column of lists or a list of columns", "grader")
+    path = places.resolve(entry.path) if entry.path else None
+    has_splits = path is None or path.is_dir()
+    if not has_splits:
+        for key in entry.changed(["config", "split", "pool_split"]):
+            raise InputError(f"`{key}` is for a Hub data set or a folder that holds one, not for a file", key)
+
+    def split_rows(split: str) -> Iterator[Row]:
+        return hub_rows(Hub(entry.hub or "", entry.config, split), path)
+
+    def demos() -> list[Draft]:
+        if entry.pool:
+            return _drafts(entry, file_rows(places.resolve(entry.pool), entry.columns), demo=True)
+        return _drafts(entry, split_rows(entry.pool_split or ""), demo=True)
+
+    with at("path" if path else "hub"):
+        rows = file_rows(path, entry.columns) if path and not has_splits else split_rows(entry.split)
+        drafts = _drafts(entry, rows, demo=False)
+    return build_task(entry, name, drafts, demos if entry.pool or entry.pool_split else None)
+
+
+def _drafts(entry: TableEntry, rows: Iterator[Row], *, demo: bool) -> list[Draft]:
+    drafts = list(map(partial(_draft, entry, demo=demo), rows))
+    # Only demonstrations show a solution, and only test questions have strata, so the other file may lack them.
+    for name in filter(None, [entry.solution] if demo or not (entry.pool or entry.pool_split) else []):
+        _require(drafts, name)
+    for name in [] if demo else entry.strata or []:
+        _require(drafts, name)
+    return drafts
+
+
+def _require(drafts: list[Draft], name: str) -> None:
+    """JSON rows may leave out an optional field, but a field that none has is a typo."""
+    if drafts and not any(draft.row.has(name) for draft in drafts):
+        drafts[0].row.get(name)
+
+
+def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
+    question = row.text(entry.input)
+    if entry.context and (context := row.as_text(row.get(entry.context), entry.context)):
+        question = f"{context}\n\n{question}"
+    if entry.grader == "span" and isinstance(row.get(entry.target), list):
+        if not (answers := list(dict.fromkeys(filter(None, row.texts(entry.target))))):
+            raise row.fault(f"{entry.target!r} is empty")
+    else:
+        answers = [row.text(entry.target)]
+    instance = Instance(
+        id=(row.optional(entry.id) if demo else row.text(entry.id)) if entry.id else "",
+        question=question,
+        gold=answers[0],
+        accepted=tuple(answers[1:]),
+        options=options_of(row, _choices(row, entry.choices)) if entry.choices else {},
+        solution=row.optional(entry.solution) if entry.solution else "",
+        meta={name: value for name in entry.strata or () if (value := row.optional(name))},
+    )
+    return Draft(row, instance)
+
+
+def _choices(row: Row, columns: list[str]) -> list[str]:
+    if len(columns) == 1:
+        return row.texts(columns[0])
+    return [row.as_text(row.get(name), name) for name in columns]
