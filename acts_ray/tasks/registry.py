@@ -8,14 +8,14 @@ from typing import Any
 from acts_ray import plugins
 from acts_ray.errors import InputError, unknown
 from acts_ray.settings import expand
-from acts_ray.tasks.benchmarks import maths
+from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import modarith
 from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
 from acts_ray.tasks.user.table import load_table
 
-_MODULES = (maths, modarith)
+_MODULES = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval, modarith)
 BUILTINS = {builtin.info.name: builtin for module in _MODULES for builtin in module.BUILTINS}
 
 

@@ -28,7 +28,7 @@ class Benchmark:
     description: str
     licence: str
     grader: str
-    size: int  # of the published test set
+    size: int | None  # of the published test set
     test: Source
     parse: Parser
     demos: Source | None = None
@@ -66,7 +66,7 @@ class Benchmark:
             raise InputError(f"there is no file {places.resolve(entry.pool)}", "pool")
         notes = self.notes
         # Published copies of DROP differ by a repeated question, which is not worth a warning.
-        if abs(len(whole) - self.size) > self.size / 5000:
+        if self.size and abs(len(whole) - self.size) > self.size / 5000:
             notes += (f"the data has {len(whole):,} questions, where the published set has {self.size:,}",)
         has_pool = entry.pool or self.demos
         return Task(

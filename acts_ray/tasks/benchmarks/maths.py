@@ -1,7 +1,7 @@
 """GSM8K, MATH and AIME."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -97,7 +97,7 @@ def load_math(entry: MathEntry, places: Places) -> list[Task]:
     return [replace(task, name=name)]
 
 
-def _known(meta: dict[str, object]) -> dict[str, object]:
+def _known(meta: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in meta.items() if value}
 
 

@@ -1,5 +1,6 @@
 """Nested modular arithmetic."""
 
+from collections.abc import Sequence
 from math import gcd
 
 from pydantic import Field
@@ -25,7 +26,7 @@ class ModArith:
         operands = range(1, self.modulus)
         self.steps = [(sign, operand) for sign in "+-" for operand in operands]
         self.steps += [("*", operand) for operand in operands[1:] if gcd(operand, self.modulus) == 1]
-        self.answers = [str(value) for value in range(self.modulus)]
+        self.answers: Sequence[str] = [str(value) for value in range(self.modulus)]
         self.per_answer = len(self.steps) ** self.depth
 
     def make(self, answer: str, draws: Draws) -> Instance:
@@ -53,4 +54,4 @@ class ModArith:
 
 
 _INFO = TaskInfo("modarith", "Nested modular arithmetic of a chosen depth", "number", "generated", "none needed")
-BUILTINS = [generator(_INFO, ModArithEntry, lambda entry: ModArith(entry))]
+BUILTINS = [generator(_INFO, ModArithEntry, ModArith)]

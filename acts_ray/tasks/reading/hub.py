@@ -1,16 +1,18 @@
 """Rows of a data set on the Hugging Face Hub, or of a folder laid out like one. No remote code is ever run."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from acts_ray.errors import InputError, describe
-from acts_ray.tasks.reading.files import table_records
+from acts_ray.tasks.reading.files import file_rows, table_records
 from acts_ray.tasks.reading.row import MAX_ROWS, Row, too_many
 
 _PARQUET_BRANCH = "refs/convert/parquet"
+_HUB_URL = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")  # repository, commit, file
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,30 @@ def hub_rows(hub: Hub, folder: Path | None = None) -> Iterator[Row]:
         yield Row(record.items(), f"{source} ({hub.split}), row {number}")
 
 
-def hub_file(repository: str, name: str) -> Path:
+def rows_as_typed(hub: Hub, folder: Path | None, columns: Sequence[str]) -> Iterator[Row]:
+    """Like `hub_rows`, but a split kept as CSV or JSON goes through our reader: `datasets` would make 025 a number."""
+    import datasets
+
+    source = str(folder or hub.id)
+    with _explained(source, local=folder is not None):
+        try:
+            splits = datasets.load_dataset_builder(source, hub.config).config.data_files or {}
+        except RuntimeError:  # a loading script, which `hub_rows` works around or explains
+            splits = {}
+    files = splits.get(hub.split, [])
+    if not files or not all(file.lower().endswith((".csv", ".tsv", ".json", ".jsonl")) for file in files):
+        yield from hub_rows(hub, folder)
+        return
+    for file in files:
+        remote = _HUB_URL.fullmatch(file)
+        yield from file_rows(hub_file(remote[1], remote[3], remote[2]) if remote else Path(file), columns)
+
+
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
     from huggingface_hub import hf_hub_download
 
     with _explained(repository, local=False):
-        return Path(hf_hub_download(repository, name, repo_type="dataset"))
+        return Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
 
 
 def _load(source: str, hub: Hub, *, local: bool) -> Any:
@@ -68,7 +89,7 @@ def _explained(source: str, *, local: bool) -> Iterator[None]:
                 f"it is gated: accept its terms at https://huggingface.co/datasets/{source}, "
                 f"then run `hf auth login` or set HF_TOKEN; {own_copy}"
             )
-        elif isinstance(error, ValueError):
+        elif isinstance(error, ValueError) and "find cache" not in cause:
             advice = "check the data set's id, config and split"
         else:
             advice = f"check the id, the network and HF_HUB_OFFLINE, and set HF_TOKEN if it is private; {own_copy}"

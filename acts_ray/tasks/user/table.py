@@ -1,7 +1,6 @@
 """A user's task from a file or a Hub data set, described by the names of its columns."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -10,7 +9,7 @@ from acts_ray.errors import InputError, at
 from acts_ray.settings import expand
 from acts_ray.tasks.entry import Places, Text, task_name
 from acts_ray.tasks.reading.files import file_rows
-from acts_ray.tasks.reading.hub import Hub, hub_rows
+from acts_ray.tasks.reading.hub import Hub, rows_as_typed
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
@@ -40,8 +39,8 @@ class TableEntry(GradedEntry):
 
 def load_table(given: Mapping[str, object], places: Places) -> list[Task]:
     entries = expand(TableEntry, given)
-    axes = [key for key, value in given.items() if key != "limit" and getattr(entries[0], key) != value]
-    axes = [key for key in axes if isinstance(given[key], list)]
+    lists = [key for key, value in given.items() if isinstance(value, list) and key != "limit"]
+    axes = [key for key in lists if not isinstance(getattr(entries[0], key), list)]
     tasks = []
     for entry in entries:
         shown = entry.changed(["config", "split"]) | {key: getattr(entry, key) for key in axes}
@@ -64,7 +63,7 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
             raise InputError(f"`{key}` is for a Hub data set or a folder that holds one, not for a file", key)
 
     def split_rows(split: str) -> Iterator[Row]:
-        return hub_rows(Hub(entry.hub or "", entry.config, split), path)
+        return rows_as_typed(Hub(entry.hub or "", entry.config, split), path, entry.columns)
 
     def demos() -> list[Draft]:
         if entry.pool:
@@ -78,12 +77,13 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
 
 
 def _drafts(entry: TableEntry, rows: Iterator[Row], *, demo: bool) -> list[Draft]:
-    drafts = list(map(partial(_draft, entry, demo=demo), rows))
+    drafts = [_draft(entry, row, demo=demo) for row in rows]
     # Only demonstrations show a solution, and only test questions have strata, so the other file may lack them.
-    for name in filter(None, [entry.solution] if demo or not (entry.pool or entry.pool_split) else []):
-        _require(drafts, name)
-    for name in [] if demo else entry.strata or []:
-        _require(drafts, name)
+    if entry.solution and (demo or not (entry.pool or entry.pool_split)):
+        _require(drafts, entry.solution)
+    if not demo:
+        for name in entry.strata or ():
+            _require(drafts, name)
     return drafts
 
 
