@@ -35,7 +35,7 @@ def length_controlled(judgments: Judgments, resamples: int, seed: int) -> Contro
     instance, gap = judgments.instance, judgments.length_gap
     sizes = np.bincount(instance)
     share = 1 / sizes[instance]  # an instance weighs the same however many samples it has
-    if not has_both_outcomes(np.bincount(instance, share * judgments.preference)):
+    if not has_both_outcomes(np.bincount(instance, share * judgments.preference).astype(np.float64)):
         return Controlled(reason=f"the fit needs {MIN_OUTCOMES} instances' worth of wins and of losses")
     if gap.min() == gap.max():
         return Controlled(reason="the length difference does not vary")

@@ -8,6 +8,7 @@ from acts_analysis.summary import COUNTED, IS_TEST, instance_key, summarize
 
 TEXTS = ["response", "gold", "meta"]
 IS_JUDGED = pl.col("metric") == "win_rate"
+IN_JUDGED_CELL = IS_JUDGED.any().over(CELL)  # a sample that failed may have no metric, and must still be counted
 
 _CONTROLLED = {
     "lc_win_rate": pl.Float64,
@@ -23,7 +24,7 @@ def win_rates(samples: pl.DataFrame, resamples: int = 1000, seed: int = 0) -> pl
 
     The length control reads `response`, `gold` and `meta`, which `load_samples` leaves out unless asked.
     """
-    return measured_win_rates(measure(standardize(samples).filter(IS_JUDGED)), resamples, seed)
+    return measured_win_rates(measure(standardize(samples).filter(IN_JUDGED_CELL)), resamples, seed)
 
 
 def measure(samples: pl.DataFrame) -> pl.DataFrame:

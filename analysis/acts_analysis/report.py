@@ -11,7 +11,7 @@ from acts_analysis.errors import AnalysisError, using
 from acts_analysis.loading import read_parts
 from acts_analysis.manifest import Manifest, read_manifest
 from acts_analysis.notes import summary_notes, win_rate_notes
-from acts_analysis.preferences import IS_JUDGED, TEXTS, measure, measured_win_rates
+from acts_analysis.preferences import IN_JUDGED_CELL, IS_JUDGED, TEXTS, measure, measured_win_rates
 from acts_analysis.summary import IS_TEST, name_cell, summarize
 
 _COLUMNS = [*KNOWN, "instance_hash"]
@@ -50,7 +50,7 @@ def _analyse(path: Path) -> Report:
     if samples.select(IS_JUDGED.any()).item():
         # Every column again, so that both tables show a running job at the same moment.
         samples = _read(path, manifest, _COLUMNS + TEXTS)
-        judged = samples.filter(IS_JUDGED)
+        judged = samples.filter(IN_JUDGED_CELL)
     else:
         judged = measure(samples.clear())
     with using(path):
