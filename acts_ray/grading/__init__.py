@@ -1,0 +1,18 @@
+"""Finds a response's final answer and compares it with the gold one. Importing this loads no heavy library."""
+
+from acts_ray.grading.golds import self_mismatches
+from acts_ray.grading.picks import PICKS
+from acts_ray.grading.process import GradingProcess
+from acts_ray.grading.records import GRADERS, VERSION, Rubric, Submission, Verdict, default_format
+
+__all__ = [
+    "GRADERS",
+    "PICKS",
+    "VERSION",
+    "GradingProcess",
+    "Rubric",
+    "Submission",
+    "Verdict",
+    "default_format",
+    "self_mismatches",
+]

@@ -1,0 +1,98 @@
+"""Tells an answer from a hedge between answers, and from one that is taken back."""
+
+import re
+
+from acts_ray.grading.grader import Grader, Reading
+from acts_ray.grading.statements import Statement
+from acts_ray.grading.text import sentence_before, unwrapped
+
+_MARKUP = r"(?:[\s*_`$\"')}]|\\[)\],; ]|\\q?quad|\\text\{){0,12}"
+_DOUBT = r"(?:maybe|perhaps|possibly|alternatively)"
+_COULD_BE = r"(?:(?:it|the answer|this|that) )?(?:could|might|may) (?:(?:also|just as well|equally|well|instead) )?be"
+_OR = re.compile(
+    rf"{_MARKUP}(?: ?(?!or\b)[a-z]{{1,15}}\b){{0,2}}?{_MARKUP}[,;.(\s-]{{0,5}}(?:(?:but|though|although|and/),? ?)?"
+    rf"(?:(?:or|{_DOUBT}|{_COULD_BE})\b(?! rather),? ?){{1,3}}(?:else )?(?:it(?:'s| is) )?\}}?(?:\s|\\q?quad)*",
+    re.I,
+)
+_AND = re.compile(rf"{_MARKUP}(?:, ?(?:and )?|and |[/&;] ?|to ){{1}}\}}?\s*", re.I)
+_ITEM_END = re.compile(rf"{_MARKUP}(?:[.,;/&]|$|and\b|or\b|are both\b)|[ *]*\n", re.I)
+_ROUGHLY = re.compile(r"about|around|approx|roughly|nearly|equivalent|simply|in other", re.I)
+_BOUND = re.compile(r"(?:more|less|fewer|higher|lower|greater)\b(?! (?:precis|exact|simpl|formal|common))", re.I)
+_OR_BEFORE = re.compile(
+    rf"(?:^|[a-z:] )[$(*]{{0,3}}(-?\w[\w.]{{0,20}})[$)*]{{0,3}},? or(?: {_DOUBT})?[ $*]{{0,4}}(?:\\\( ?)?$", re.I
+)
+_ALTERNATIVE = re.compile(
+    rf"^\W*(?:or\b(?! rather)|otherwise\b|alternatively\b|{_DOUBT}\b)|\b(?:could|might|may) (?:also|just as well|equally)"
+    rf"|\b(?:equally|also) (?:possible|likely|plausible|valid)|\banother poss|\bor,? {_DOUBT}|\botherwise\b",
+    re.I,
+)
+_TENTATIVE = re.compile(rf"^\W*(?:but )?if\b|\b(?:{_COULD_BE}|{_DOUBT}|either)\b", re.I)
+_UNDECIDED = re.compile(
+    r"(?:can ?not|can't|unable to|not sure|unsure) (?:(?:tell|decide|say) )?(?:which|between)", re.I
+)
+_CORRECTION = re.compile(
+    r"\b(?:wrong|incorrect|mistake|error|actually|wait|rather|on second|correct(?:ion|ed)?)\b", re.I
+)
+_JOINER_NOISE = re.compile(
+    r"\\(?:q?quad|text|[,;:\[\]() ])|\b[a-z](?:_\{?\w\}?)? ?=|^ *(?:-|\d\.) |[$*{}]", re.I | re.M
+)
+_JOINER = re.compile(r"[,;&/]?|(?:[a-z]+ ){0,2}(?:[a-z]+)?,? ?\b(?:and|or)", re.I)
+_IS_WRONG = r"(?:that|this|it)(?: answer)?(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
+_RETRACTION = re.compile(
+    rf"\A{_MARKUP}[.,!\s-]{{0,6}}(?:but |however, )?{_IS_WRONG}|\b(?:wait|no|actually|oops|sorry|hmm),? {_IS_WRONG}"
+    r"|\b(?:I (?:withdraw|retract)|I take (?:that|it) back|scratch that|I was wrong|I made an? (?:mistake|error))\b"
+    r"|\bwait,? no\b[,.!]|\bno,? wait\b",
+    re.I,
+)
+
+
+def rival_after(reading: Reading, following: str, grader: Grader) -> bool:
+    """Whether the text that follows an answer offers another: "or maybe 16", ", D"."""
+    following = following[:300]
+    if link := _OR.match(following):
+        rest = following[link.end() :]
+        if _BOUND.match(rest):
+            return True
+        rival = None if _ROUGHLY.match(rest) else grader.leading(rest)
+        if rival and (rival.sure or not reading.sure) and (rival.answer is None or not grader.restates(reading, rival)):
+            return True
+    if not grader.lists and (link := _AND.match(following)) and "\n" not in link[0]:
+        rest = following[link.end() :]
+        rival = grader.leading(rest)
+        # "B, and D is wrong" goes on to say something of D; "B and D." offers it.
+        if rival and rival.sure and ("to" in link[0] or _ITEM_END.match(rest, rival.end)):
+            return rival.answer is None or not grader.restates(reading, rival)
+    return False
+
+
+def rival_before(reading: Reading, preceding: str, grader: Grader) -> bool:
+    """Whether an answer is the second half of "14 or 16"."""
+    preceding = preceding[-60:]
+    link = _OR_BEFORE.search(preceding) if " or" in preceding else None
+    rival = grader.leading(link[1]) if link else None
+    return bool(rival and rival.answer and rival.sure and not grader.restates(rival, reading))
+
+
+def joined(text: str, first: Statement, second: Statement) -> bool:
+    """Whether two boxes are items of one list."""
+    gap = text[first.end : second.start]
+    if first.kind != "box" or second.kind != "box" or first.end > second.start or len(gap) > 80:
+        return False
+    return bool(_JOINER.fullmatch(" ".join(_JOINER_NOISE.sub(" ", unwrapped(gap)).split())))
+
+
+def alternatives(text: str, first: Statement, second: Statement) -> bool:
+    """Whether the later statement is offered beside the earlier one, rather than in its place."""
+    lead = sentence_before(text, second.start)[-max(second.start - first.body_start, 1) :]
+    if _UNDECIDED.search(text, first.body_start, second.end + 200):
+        return True
+    if _CORRECTION.search(text, max(first.body_start, second.start - 400), second.start):
+        return False
+    both_tentative = _TENTATIVE.search(lead) and _TENTATIVE.search(sentence_before(text, first.start))
+    return bool(both_tentative or _ALTERNATIVE.search(lead))
+
+
+def after_retraction(following: str) -> str | None:
+    """The text after "no, that is wrong", if the answer is followed by that."""
+    retraction = _RETRACTION.search(following)
+    return following[retraction.end() :] if retraction else None

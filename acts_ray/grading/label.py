@@ -1,0 +1,112 @@
+"""The `label` grader: one of a few fixed words, such as True, False or Unknown."""
+
+import re
+from functools import lru_cache
+
+from acts_ray.grading import hedges
+from acts_ray.grading.choice import LEAD
+from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
+from acts_ray.grading.guard import Guard
+from acts_ray.grading.records import Rubric
+from acts_ray.grading.text import last_sentences, plain
+
+_FAMILIES = [("true", "false", "unknown"), ("yes", "no"), ("valid", "invalid")]
+_UNKNOWN = ("uncertain", "undetermined", "indeterminate", "cannot be determined", "neither true nor false")
+_LEAD = re.compile(rf"(?:{LEAD}|[(\[]|\(?[A-Z]\) ){{0,30}}", re.I)
+_NOT = re.compile(r"not[ *]{1,3}", re.I)
+_NEGATED = re.compile(r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan)\b[*_]{0,2}((?: \w+){0,4}) \W{0,3}$", re.I)
+_SUPPOSED = re.compile(r"\b(?:if|whether|suppose|assume|assuming|unless)\b[^,;]*$", re.I)
+_QUALIFIES = re.compile(r" (?!(?:or|and|because|since|as|but|given|based|so|in|for|according|is|here|it)\b)[a-z]", re.I)
+_REASON = re.compile(r",? (?:because|since|given that|as)\b", re.I)
+_ONE_WORD = re.compile(r"([^\W_][\w-]*)\W*")
+
+
+class Label(Grader):
+    expects = "one of the labels"
+
+    def __init__(self, rubric: Rubric, guard: Guard) -> None:
+        labels = {_fold(label): label for label in rubric.options or rubric.accepted if _fold(label)}
+        self.closed = bool(rubric.options)
+        family = next((family for family in _FAMILIES if labels.keys() <= set(family)), ())
+        if not self.closed:
+            labels = {label: label for label in family} | labels
+        # "Not valid" names the other label only where there is just one other.
+        self.opposites = (
+            dict(zip(labels.values(), reversed(labels.values()), strict=True)) if family and len(labels) == 2 else {}
+        )
+        self.labels = (dict.fromkeys(_UNKNOWN, labels["unknown"]) if "unknown" in labels else {}) | labels
+        self.pattern = _pattern(tuple(self.labels))
+        super().__init__(rubric, guard)
+
+    def gold(self, text: str) -> str | None:
+        return self.labels.get(_fold(text))
+
+    def same(self, gold: str, answer: str) -> bool:
+        return gold.casefold() == answer.casefold()
+
+    def leading(self, text: str) -> Reading | None:
+        start = _LEAD.match(text).end()  # type: ignore[union-attr]
+        if label := self.pattern.match(text) or self.pattern.match(text, start):
+            if _fold(label[0]) == "no" and _QUALIFIES.match(text, label.end()):  # "no one knows"
+                return None
+            return Reading(self.labels.get(_fold(label[0])), label.end())
+        if (negation := _NOT.match(text, start)) and (label := self.pattern.match(text, negation.end())):
+            opposite = self.opposites.get(self.labels.get(_fold(label[0]), ""))
+            return Reading(opposite, label.end()) if opposite else None
+        # Without the list of labels, any one word may be a label that we have not been told of.
+        word = None if self.closed else _ONE_WORD.fullmatch(text, start)
+        return Reading(word[1].lower(), word.end(1)) if word else None
+
+    def unstated(self, text: str) -> Reading | None:
+        sentences = list(last_sentences(text))
+        first = text.lstrip()[:300]
+        opening = self.leading(first) if self.pattern.match(first, _LEAD.match(first).end()) else None  # type: ignore[union-attr]
+        if opening and _QUALIFIES.match(first, opening.end):
+            opening = None
+        if opening and hedges.rival_after(opening, first[opening.end :], self):
+            return NO_ANSWER
+        for sentence in sentences[:3]:
+            # "Yes. Both claims are..." has given its answer; only a stated conclusion replaces it.
+            concludes = re.match(r"\W*(?:so|thus|therefore|hence|actually|wait)\b", sentence, re.I)
+            if (concludes or not opening or len(sentence) < 12) and (reading := self._conclusion(sentence)):
+                return reading
+        return opening
+
+    def _conclusion(self, sentence: str) -> Reading | None:
+        if sentence.endswith("?"):
+            return None
+        found: list[tuple[int, str | None]] = []
+        mentions = list(self.pattern.finditer(sentence))[-20:]
+        reason = _REASON.search(sentence, mentions[0].end()) if mentions else None
+        for mention in mentions:
+            before = sentence[max(mention.start() - 80, 0) : mention.start()]
+            is_determiner = _fold(mention[0]) == "no" and _QUALIFIES.match(sentence, mention.end())
+            if is_determiner or _SUPPOSED.search(before) or (reason and mention.start() > reason.start()):
+                continue
+            label = self.labels.get(_fold(mention[0]))
+            if negation := _NEGATED.search(before):
+                is_plain = (
+                    negation[1].strip() in ("", "a", "logically", "deductively") and "n" in negation[0][:2].lower()
+                )
+                label = (
+                    self.opposites.get(label or "") if is_plain and negation[0][:3].lower() in ("not", "n't") else None
+                )
+            found.append((mention.start(), label))
+        affirmed = [(start, label) for start, label in found if label]
+        if not affirmed:
+            return NO_ANSWER if found else None
+        start, label = affirmed[-1]
+        # "True or False is True" works something out; "true or false" does not choose.
+        if len({label for _, label in affirmed}) > 1 and not re.search(r"(?:\bis|=|\bto|:) \W{0,3}$", sentence[:start]):
+            return NO_ANSWER
+        return Reading(label)
+
+
+def _fold(label: str) -> str:
+    return " ".join(plain(label).lower().replace("_", " ").split()).strip(".")
+
+
+@lru_cache(256)
+def _pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
+    longest_first = ("[ _]".join(map(re.escape, label.split())) for label in sorted(labels, key=len, reverse=True))
+    return re.compile(rf"(?<![^\W_])(?<!\w-)(?:{'|'.join(longest_first)})(?![^\W_]|-\w|\.\d)", re.I)

@@ -1,0 +1,65 @@
+"""What goes into grading, and what comes out."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+GRADERS = ("number", "math", "choice", "span", "label")
+VERSION = 1  # raise it whenever some response would get another verdict
+
+Format = Literal["boxed", "line"]
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def default_format(grader: str) -> Format:
+    return "boxed" if grader in ("number", "math") else "line"
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """All that grading needs to know of an instance. It is stored with each sample, so regrading needs no data."""
+
+    grader: str  # a built-in name, or `module:function`
+    accepted: tuple[str, ...]  # the gold answer first
+    options: Mapping[str, str] = field(default_factory=dict)  # choice: key -> text; label: label -> ""
+    format: Format = None  # type: ignore[assignment]  # what the prompt asked for; left out, the grader's default
+    metric: str = "accuracy"  # or `f1`
+    pass_at: float = 1.0
+    version: str = str(VERSION)
+
+    def __post_init__(self) -> None:
+        if self.format is None:
+            object.__setattr__(self, "format", default_format(self.grader))
+
+    def to_json(self) -> str:
+        return _encode({**vars(self), "options": dict(self.options), "pass_at": float(self.pass_at)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Rubric":
+        fields = json.loads(text)
+        return cls(**{**fields, "accepted": tuple(fields["accepted"])})
+
+
+class Submission(NamedTuple):
+    rubric: str  # from `Rubric.to_json`
+    texts: Sequence[str]  # the candidates, in order of position
+    logprobs: Sequence[float]  # each one's mean
+    pick: str  # a key of `PICKS`
+
+
+class Verdict(NamedTuple):
+    chosen: int
+    answers: list[str | None]
+    corrects: list[bool | None]
+    correct: bool | None  # None: the grader failed, and `error` says how
+    correct_strict: bool | None
+    score: float | None
+    error: str | None
+
+
+def failed(submission: Submission, error: str) -> Verdict:
+    """The verdict on a submission that could not be graded at all."""
+    count = len(submission.texts) if isinstance(submission.texts, list | tuple) else 0
+    return Verdict(max(count - 1, 0), [None] * count, [None] * count, None, None, None, error)

@@ -1,0 +1,63 @@
+"""Lets math-verify compare two formulas. Slow to import, so that is put off until a comparison needs it."""
+
+import logging
+import re
+from functools import lru_cache
+from typing import Any
+from unittest.mock import patch
+
+import sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
+from latex2sympy2_extended.math_normalization import NormalizationConfig
+from math_verify import verify
+from math_verify.grader import should_treat_as_complex
+
+logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns that its own timeout is off; ours replaces it
+
+# Its unit rule would read 2m as 2, and its lower-casing would read R - r as 0.
+_NORMALIZATION = NormalizationConfig(basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none")
+_CONVERSION = ConversionConfig(lowercase_symbols=False)
+
+
+def equivalent(gold: str, answer: str) -> bool:
+    parsed_gold, parsed = _parse(gold), _parse(answer)
+    if parsed_gold is None or parsed is None:
+        return False
+    try:
+        same = verify(parsed_gold, parsed, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
+        return bool(same) and not _apart(parsed_gold, parsed)
+    except MemoryError:
+        raise
+    except Exception:  # SymPy raises for things that cannot be compared, such as a matrix and a number
+        return False
+
+
+@lru_cache(1024)
+def _parse(formula: str) -> Any:
+    """The whole formula or nothing: `math_verify.parse` would settle for a part, and passes some text to `eval`."""
+    formula = re.sub(r",(?=\d)", ", ", formula)  # or the interval (12,102) would be a number
+    try:
+        # The parser hands strings to SymPy, which runs them as Python. This reads them as exact numbers instead.
+        with patch("sympy.parsing.sympy_parser.parse_expr", lambda text, **options: sympy.Rational(text)):
+            return latex2sympy(
+                formula,
+                is_real=not should_treat_as_complex(formula),
+                normalization_config=_NORMALIZATION,
+                conversion_config=_CONVERSION,
+            )
+    except MemoryError:
+        raise
+    except Exception:  # all that the parser raises for bad LaTeX
+        return None
+
+
+def _apart(first: Any, second: Any) -> bool:
+    """math-verify takes any difference below about 1e-15 for none, so 2^-99 would pass for 2^-100."""
+    if not all(isinstance(value, sympy.Expr) and value.is_number for value in (first, second)):
+        return False
+    a, b = first.doit().evalf(50), second.doit().evalf(50)
+    return bool(a.is_finite and b.is_finite and a and b and abs(a - b) > abs(a) * 1e-30)
+
+
+# The parser builds its tables on first use. That must not count against the first comparison's time.
+equivalent(r"\frac{x}{\sqrt{2}} + 1", r"1 + \frac{\sqrt{2} x}{2}")

@@ -1,0 +1,92 @@
+"""Prepares a response for reading.
+
+Here and in the rest of the package, a pattern is either anchored, bounded, or run on a window of bounded length, so
+that reading stays linear in the length of degenerate text.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+
+WINDOW = 2000  # characters; no answer is longer
+
+_THINK = re.compile(r"[<\[](/?)think(?:ing)?[>\]]", re.I)
+_NOISE = re.compile(r"<\|\w{1,30}\|>|</s>|<<[^<>\n]{1,80}=[^<>\n]{1,40}>>|</?(?:b|i|u|em|strong|code|p|span|mark)>")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
+_LOOK_ALIKES = {
+    **dict.fromkeys("−–‐‑‒﹣", "-"),
+    **dict.fromkeys("‘’´", "'"),
+    **dict.fromkeys("“”„«»「」", '"'),
+    "—": " -- ",
+    "⁄": "/",
+    "∕": "/",
+    "٫": ".",
+    "٬": ",",
+    "٪": "%",
+    "。": ". ",
+    "、": ", ",
+    "،": ",",
+    "।": ". ",
+    "º": "°",
+    "【": "[",
+    "】": "]",
+}
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*$\"']{0,3}[ \t]+|\n")
+_WRAPPER = re.compile(
+    r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|math(?:rm|bf|it|sf|tt)|mbox|boxed|emph|underline) ?\{([^{}]*)\}"
+)
+
+
+def after_thinking(text: str) -> str | None:
+    """The text that counts, or None if the thinking never closed. The opening tag is often in the prompt."""
+    start, closed = 0, True
+    for tag in _THINK.finditer(text):
+        start, closed = tag.end(), bool(tag[1])
+    return text[start:].strip() if closed else None
+
+
+def plain(text: str) -> str:
+    """With ASCII digits and signs, and without chat tokens, HTML emphasis and GSM8K's calculator notes."""
+    if "<" in text:
+        text = _NOISE.sub("", text)
+    if not text.isascii():
+        text = _SUPERSCRIPT.sub(lambda run: "^{" + unicodedata.normalize("NFKC", run[0]) + "}", text)
+        text = unicodedata.normalize("NFC", _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text))
+    return text.replace("\r\n", "\n")
+
+
+@cache
+def _plain_character(character: str) -> str:
+    if character in _LOOK_ALIKES:
+        return _LOOK_ALIKES[character]
+    if character.isdecimal():
+        return str(int(character))
+    if unicodedata.category(character) in ("Cf", "Cs"):  # invisible, or not storable
+        return ""
+    folded = unicodedata.normalize("NFKC", character)
+    if "⁄" in folded:  # the space keeps 2½ from becoming 21/2
+        return " " + folded.replace("⁄", "/")
+    return "_" + folded if "₀" <= character <= "₉" else folded
+
+
+def unwrapped(text: str) -> str:
+    r"""Without `\text{...}` and its kin around the words."""
+    for _ in range(4):
+        text, count = _WRAPPER.subn(r"\1", text)
+        if not count:
+            break
+    return text
+
+
+def last_sentences(text: str, limit: int = 40) -> Iterator[str]:
+    """The closing sentences, last first."""
+    tail = text[-4 * WINDOW :]
+    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(tail)[len(tail) < len(text) :]]
+    return reversed([sentence for sentence in sentences if 0 < len(sentence) <= WINDOW][-limit:])
+
+
+def sentence_before(text: str, position: int) -> str:
+    """The part of a sentence that comes before `position`."""
+    return _SENTENCE_END.split(text[max(position - 200, 0) : position].rstrip("\n\\[$ "))[-1]
