@@ -1,13 +1,13 @@
 """CSV and TSV, as spreadsheets and people write them."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from acts_ray.errors import InputError
-from acts_ray.tasks.reading.row import MAX_ROW_CHARS, Row, column_key, too_long
+from acts_ray.tasks.reading.row import MAX_ROW_CHARS, MAX_ROWS, Row, column_key, too_long, too_many
 
 DELIMITERS = ",;\t|"
 HEADER_LINES = 50  # how far down the header may be
@@ -16,6 +16,11 @@ HEADER_LINES = 50  # how far down the header may be
 def delimited_rows(text: str, source: str, columns: Sequence[str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     delimiter, header_line = _find_header(text, columns)
+    if text.count("\n") > MAX_ROWS:  # counting first refuses a huge file many times sooner than reading it would
+        with suppress(csv.Error):
+            filled = filter(any, csv.reader(_lines(text, header_line + 1), delimiter=delimiter))
+            if next(islice(filled, MAX_ROWS, None), None):
+                raise too_many(source)
     header: list[str] = []
     for line, cells in _records(text, source, delimiter, header_line):
         if not header:
@@ -51,10 +56,7 @@ def _find_header(text: str, columns: Sequence[str]) -> tuple[str, int]:
 
 def _records(text: str, source: str, delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
     """Each record from line `first` on, with the line on which it starts."""
-    lines = io.StringIO(text)
-    for _ in range(first - 1):
-        lines.readline()
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(_lines(text, first), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = first
     try:
         for cells in reader:
@@ -69,3 +71,8 @@ def _records(text: str, source: str, delimiter: str, first: int) -> Iterator[tup
             f"{source}, line {line}: a value opens with a double quote and does not end with one; "
             'quote the whole value, and write each quote inside it as ""'
         ) from None
+
+
+def _lines(text: str, first: int) -> Iterator[str]:
+    """`splitlines` would also break at form feeds and other characters that a question may hold."""
+    return islice((line[0] for line in re.finditer(r".*\n|.+", text)), first - 1, None)

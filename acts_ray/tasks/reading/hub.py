@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acts_ray.errors import InputError, describe
+from acts_ray.errors import InputError, describe, unknown
 from acts_ray.tasks.reading.files import file_rows, table_records
 from acts_ray.tasks.reading.row import MAX_ROWS, Row, too_many
 
@@ -46,6 +46,8 @@ def rows_as_typed(hub: Hub, folder: Path | None, columns: Sequence[str]) -> Iter
             splits = datasets.load_dataset_builder(source, hub.config).config.data_files or {}
         except RuntimeError:  # a loading script, which `hub_rows` works around or explains
             splits = {}
+    if splits and hub.split not in splits:
+        raise InputError(f"{source}: {unknown('split', hub.split, map(str, splits))}")
     files = splits.get(hub.split, [])
     if not files or not all(file.lower().endswith((".csv", ".tsv", ".json", ".jsonl")) for file in files):
         yield from hub_rows(hub, folder)
@@ -76,9 +78,28 @@ def _load(source: str, hub: Hub, *, local: bool) -> Any:
 
 
 @contextmanager
-def _explained(source: str, *, local: bool) -> Iterator[None]:
+def _cache_only_if_unreachable() -> Iterator[None]:
+    """With no network, the Hub's client retries for over 20 seconds before it tries its cache. Skip that wait."""
+    from datasets import config
+    from huggingface_hub import constants, get_session
+
+    before = constants.HF_HUB_OFFLINE, config.HF_HUB_OFFLINE
+    try:
+        if not any(before):
+            get_session().head(constants.ENDPOINT, timeout=10)
+    except Exception:  # the client's HTTP library, and so its error types, differ between releases
+        constants.HF_HUB_OFFLINE = config.HF_HUB_OFFLINE = True
     try:
         yield
+    finally:
+        constants.HF_HUB_OFFLINE, config.HF_HUB_OFFLINE = before
+
+
+@contextmanager
+def _explained(source: str, *, local: bool) -> Iterator[None]:
+    try:
+        with nullcontext() if local else _cache_only_if_unreachable():
+            yield
     except Exception as error:  # `datasets` and the Hub's client raise many unrelated types
         cause = describe(error)
         own_copy = "or use a local copy, with --data-dir or `path:`"
@@ -89,6 +110,8 @@ def _explained(source: str, *, local: bool) -> Iterator[None]:
                 f"it is gated: accept its terms at https://huggingface.co/datasets/{source}, "
                 f"then run `hf auth login` or set HF_TOKEN; {own_copy}"
             )
+        elif type(error).__name__.startswith("DatasetGeneration"):
+            advice, cause = f"its files could not be read; {own_copy}", describe(error.__cause__ or error)
         elif isinstance(error, ValueError) and "find cache" not in cause:
             advice = "check the data set's id, config and split"
         else:

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from acts_ray.errors import InputError
-from acts_ray.tasks.reading.row import MAX_ROW_CHARS, Row, record, too_long
+from acts_ray.tasks.reading.row import MAX_ROW_CHARS, MAX_ROWS, Row, record, too_long, too_many
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def json_rows(text: str, source: str, columns: Sequence[str]) -> Iterator[Row]:
+    if text.count("}\n{") >= MAX_ROWS:  # JSON Lines can be refused before any of it is decoded
+        raise too_many(source)
     for value, line, size, alone in _values(text, source):
         row = record(value, f"{source}, line {line}")
         if alone and not any(map(row.has, columns)) and (inside := _wrapped(value)):

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from acts_ray.errors import InputError, unknown
+from acts_ray.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_ROWS = 1_000_000
@@ -46,7 +46,8 @@ class Row:
             if len(exact := [value for other, value in self.fields if other == name]) == 1:
                 return exact[0]
             raise self.fault(f"more than one column is named {name!r}")
-        raise self.fault(unknown("column", names[0], [str(name)[:60] for name, _ in self.fields[:40] if name]))
+        present = ", ".join(f"{name!r:.60}" for name, _ in self.fields[:30] if name)
+        raise self.fault(f"there is no column {names[0]!r}; the row has {present or 'none'}")
 
     def text(self, *names: str) -> str:
         if not (text := self.as_text(self.get(*names), names[0])):

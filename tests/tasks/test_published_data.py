@@ -1,0 +1,73 @@
+"""The benchmarks' real files."""
+
+from functools import cache
+
+import pytest
+
+from acts_ray.grading import Rubric, self_mismatches
+from acts_ray.tasks import load_tasks
+from shared_data import DATA, needs_data
+
+pytestmark = needs_data
+
+WHOLE_SETS = {
+    "gsm8k": 1319,
+    "math500": 500,
+    "aime2023": 30,
+    "aime2024": 30,
+    "aime2025": 30,
+    "arc-challenge": 1172,
+    "logiqa2": 1572,
+    "bbh": 6511,
+    "alpacaeval": 805,
+}
+GRADED = [*(name for name in WHOLE_SETS if name != "alpacaeval"), "proofwriter", "hotpotqa", "drop", "longctx"]
+
+
+@cache
+def tasks(name):
+    return load_tasks({"name": name}, folder=DATA, data_dir=DATA)
+
+
+@pytest.mark.parametrize("name", WHOLE_SETS)
+def test_no_question_is_lost(name):
+    assert sum(len({one.id for one in task.instances}) for task in tasks(name)) == WHOLE_SETS[name]
+    assert not any(task.notes for task in tasks(name))
+
+
+@pytest.mark.parametrize("name", GRADED)
+def test_demonstrations_are_clean_and_no_test_question(name):
+    for task in tasks(name):
+        questions = {" ".join(one.question.split()) for one in task.instances}
+        assert len(task.pool()) == 3 if name == "bbh" else len(task.pool()) >= 64
+        for demo in task.pool():
+            assert " ".join(demo.question.split()) not in questions
+            assert not any(mark in demo.solution for mark in ("<<", "####", "\\boxed", "[asy]", "So the answer is ("))
+
+
+def test_every_choice_is_printed_in_its_question():
+    for task in [*tasks("arc-challenge"), *tasks("logiqa2"), *tasks("bbh")]:
+        for one in task.instances if task.grader == "choice" else ():
+            assert one.gold in one.options
+            assert all(f"\n({key}) {text}" in one.question for key, text in one.options.items())
+
+
+def test_aime_ids_are_the_exams_numbers():
+    for year in (2023, 2024):
+        expected = {f"{year}-{exam}-{number}" for exam in ("I", "II") for number in range(1, 16)}
+        assert {one.id for one in tasks(f"aime{year}")[0].instances} == expected
+
+
+def test_drops_original_layout():
+    entry = {"name": "drop", "path": "drop/original_layout_sample.json"}
+    (task,) = load_tasks(entry, folder=DATA, data_dir=None)
+    assert len(task.instances) == 19
+
+
+def test_every_gold_answer_grades_itself_correct():
+    cases = [(task, one) for name in GRADED for task in tasks(name) for one in (*task.instances, *task.pool())]
+    rubrics = [
+        Rubric(task.grader, (one.gold, *one.accepted), one.options, metric=task.metric, pass_at=task.pass_at)
+        for task, one in cases
+    ]
+    assert [(cases[index][0].name, cases[index][1].gold) for index in self_mismatches(rubrics)] == []
