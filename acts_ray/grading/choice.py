@@ -19,7 +19,7 @@ _KEY = re.compile(
     r"(?P<open>[(\[<]\*{0,2})?(?P<key>[A-Za-z]|\d{1,2})(?![A-Za-z\d]|['.-]\w)(?P<close>\*{0,2}[)\]>])?",
     re.I,
 )
-_IN_FORMULA = re.compile(r" ?[=^+<(](?<! \()|_[\w{](?<!__)|\\[a-z]{2}(?<!\\te)(?<!\\qu)")
+_IN_FORMULA = re.compile(r" ?[=^+<(](?<! \()|_[\w{](?<!__)| ?\\(?!text|q?quad)[a-z]")
 _PROSE = re.compile(r" (?!(?:or|and|because|since|as|is|but|seems|which)\b)[a-z\d]", re.I)
 _MARKED = re.compile(
     r"\(\w{1,2}\)|\*\*\(?\w{1,2}\b(?=[).:*])|\b(?:[Oo]ption|[Cc]hoice) \(?\w{1,2}\b|(?<=\bis )[A-Z]\b(?=[.,!]| or |$)"

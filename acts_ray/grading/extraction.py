@@ -68,7 +68,8 @@ def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str
             return None, None
         break
     if len(items) > 1:
-        return (", ".join(items), statement) if grader.lists else (None, None)
+        is_list = grader.lists and not hedges.undecided(text, first, statement)
+        return (", ".join(items), statement) if is_list else (None, None)
     if following and hedges.rival_after(reading, following, grader):
         return None, None
     if statement.kind == "box" and hedges.rival_before(reading, text[: statement.start][-60:], grader):

@@ -81,10 +81,15 @@ def joined(text: str, first: Statement, second: Statement) -> bool:
     return bool(_JOINER.fullmatch(" ".join(_JOINER_NOISE.sub(" ", unwrapped(gap)).split())))
 
 
+def undecided(text: str, first: Statement, second: Statement) -> bool:
+    """Whether the response says that it cannot choose between two statements."""
+    return bool(_UNDECIDED.search(text, max(first.body_start, second.start - 400), second.end + 200))
+
+
 def alternatives(text: str, first: Statement, second: Statement) -> bool:
     """Whether the later statement is offered beside the earlier one, rather than in its place."""
     lead = sentence_before(text, second.start)[-max(second.start - first.body_start, 1) :]
-    if _UNDECIDED.search(text, first.body_start, second.end + 200):
+    if undecided(text, first, second):
         return True
     if _CORRECTION.search(text, max(first.body_start, second.start - 400), second.start):
         return False

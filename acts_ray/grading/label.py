@@ -14,7 +14,8 @@ _FAMILIES = [("true", "false", "unknown"), ("yes", "no"), ("valid", "invalid")]
 _UNKNOWN = ("uncertain", "undetermined", "indeterminate", "cannot be determined", "neither true nor false")
 _LEAD = re.compile(rf"(?:{LEAD}|[(\[]|\(?[A-Z]\) ){{0,30}}", re.I)
 _NOT = re.compile(r"not[ *]{1,3}", re.I)
-_NEGATED = re.compile(r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan)\b[*_]{0,2}((?: \w+){0,4}) \W{0,3}$", re.I)
+_NEGATED = re.compile(r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan)\b[*_]{0,2}(?: \w+){0,4} \W{0,3}$", re.I)
+_PLAINLY_NEGATED = re.compile(r"(?:\bnot|\bisn't)[*_]{0,2}(?: a)?(?: logically| deductively)? \W{0,3}$", re.I)
 _SUPPOSED = re.compile(r"\b(?:if|whether|suppose|assume|assuming|unless)\b[^,;]*$", re.I)
 _QUALIFIES = re.compile(r" (?!(?:or|and|because|since|as|but|given|based|so|in|for|according|is|here|it)\b)[a-z]", re.I)
 _REASON = re.compile(r",? (?:because|since|given that|as)\b", re.I)
@@ -78,19 +79,16 @@ class Label(Grader):
         found: list[tuple[int, str | None]] = []
         mentions = list(self.pattern.finditer(sentence))[-20:]
         reason = _REASON.search(sentence, mentions[0].end()) if mentions else None
+        previous_end = 0
         for mention in mentions:
-            before = sentence[max(mention.start() - 80, 0) : mention.start()]
+            before, previous_end = sentence[previous_end : mention.start()][-80:], mention.end()
             is_determiner = _fold(mention[0]) == "no" and _QUALIFIES.match(sentence, mention.end())
-            if is_determiner or _SUPPOSED.search(before) or (reason and mention.start() > reason.start()):
+            is_supposed = _SUPPOSED.search(sentence[: mention.start()][-80:])
+            if is_determiner or is_supposed or (reason and mention.start() > reason.start()):
                 continue
             label = self.labels.get(_fold(mention[0]))
-            if negation := _NEGATED.search(before):
-                is_plain = (
-                    negation[1].strip() in ("", "a", "logically", "deductively") and "n" in negation[0][:2].lower()
-                )
-                label = (
-                    self.opposites.get(label or "") if is_plain and negation[0][:3].lower() in ("not", "n't") else None
-                )
+            if _NEGATED.search(before):
+                label = self.opposites.get(label or "") if _PLAINLY_NEGATED.search(before) else None
             found.append((mention.start(), label))
         affirmed = [(start, label) for start, label in found if label]
         if not affirmed:

@@ -30,6 +30,7 @@ _REWRITES = [
         (r"\\(?:left|right)(?![a-z])\.?|\\[bB]igg?[lr]?(?![a-z])|\\(?:display|text)style|\\!|\\?\$", ""),
         (r"(?<!\\)\\(?:[,;: ()\[\]]|q?quad)|~", " "),
         (r"^\*\*|\*\*$|`", ""),
+        (r"(?<=\d)(?:\^\{?)?(?:\\(?:text|mathrm) ?\{)?(?:st|nd|rd|th)\b(?:\}\}?(?= |$))?", ""),
         (r"\\[dtc]frac", r"\\frac"),
         (r"\\(?:boxed|mathbf|boldsymbol|mathit) ?\{([^{}]*)\}", r"\1"),
         (r"\\(?:mathrm|text) ?\{([eid])\}", r" \1"),

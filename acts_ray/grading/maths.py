@@ -66,6 +66,8 @@ class Math(Grader):
 
     def unstated(self, text: str) -> Reading | None:
         for sentence in last_sentences(_DELIMITED.sub(lambda span: " ".join(span[0].split()), text[-8000:])):
+            if number := as_number(sentence):
+                return Reading(number)
             spans = [span for span in _DELIMITED.finditer(sentence) if not re.fullmatch(r"\W+[a-zA-Z]\W+", span[0])]
             if spans and not re.search(r"(?:\b(?:is|are)|=) -?\d", sentence[spans[-1].end() :]):
                 return self._conclusion(sentence, spans)
@@ -118,5 +120,5 @@ class Math(Grader):
 def _result(formula: str) -> str:
     """What a chain such as `a = 2 + 3 = 5` comes to. One equation stays whole, since it may be the answer."""
     left, _, right = formula.rpartition("=")
-    is_sum = as_number(right.strip()) and not re.search(r"(?<![\\a-z])[a-z]", left)
+    is_sum = as_number(right.strip()) and not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", left)
     return right.strip() if ("=" in left and "," not in formula) or is_sum else formula

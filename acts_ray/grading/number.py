@@ -52,7 +52,7 @@ class Number(Grader):
         if number := as_number(text):
             return Reading(number, len(text))
         value, unit = split_unit(tidy(text))
-        value = unwrapped(value).strip()
+        value = " ".join(unwrapped(value).split())
         if "," not in value:
             value = value.rpartition("=")[2].strip()
         if number := as_number(value):
@@ -62,7 +62,7 @@ class Number(Grader):
         if re.search(
             r"(?<![\\a-zA-Z])[a-zA-Z]{3}|\d ?(?:[^\W\dπ]{2}|[a-df-hk-mst]\b)", value
         ):  # words around the number
-            return self.leading(text) or self.unstated(value) or NO_ANSWER
+            return (self.unstated(value) or NO_ANSWER)._replace(end=len(text))
         return Reading(value, len(text), unit) if value else None
 
     def leading(self, text: str) -> Reading | None:

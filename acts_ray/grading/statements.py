@@ -45,8 +45,8 @@ _HEADING = re.compile(r"[#*_ \d.]*(?:(?:the|my) )?(?:final |correct )?", re.I)
 _GAP = re.compile(r"(?:[\s:]|[*_]{2}(?=[\s:])|[*_](?=\n)|```\w*\n){0,200}")
 _NOT = re.compile(r"(?:(?:definitely|certainly|clearly) )?[*_]{0,2}not\b[*_]{0,2} ?", re.I)
 _PLACEHOLDER = re.compile(
-    r"(?:\\text\{)?(?:[.?_\s]*|\\[lc]?dots|\\q?quad|\\ |[<\[][a-z ]{0,20}(?:answer|letter|number|label)[a-z ]{0,9}[>\]]"
-    r"|(?:your |the )?(?:final )?answer(?: here)?)\}?[\"'`.]{0,2}",
+    r"(\\text\{)?(?:[.?_\s]*|\\[lc]?dots|\\q?quad|\\ |[<\[][a-z ]{0,20}(?:answer|letter|number|label)[a-z ]{0,9}[>\]]"
+    r"|(?:your |the )?(?:final )?answer(?: here)?)(?(1)\})[\"'`.]{0,2}",
     re.I,
 )
 _ANSWER_LINE = re.compile(r"[*_]{0,3}answer[*_]{0,3}:(?:[*_]{1,3}(?=\s))?\s*(\S.*)", re.I)

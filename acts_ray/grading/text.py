@@ -33,7 +33,7 @@ _LOOK_ALIKES = {
     "【": "[",
     "】": "]",
 }
-_SENTENCE_END = re.compile(r"(?<=[.!?])[*$\"']{0,3}[ \t]+|\n")
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*$\"']{0,3}(?<!\\!)[ \t]+|\n")
 _WRAPPER = re.compile(
     r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|math(?:rm|bf|it|sf|tt)|mbox|boxed|emph|underline) ?\{([^{}]*)\}"
 )
