@@ -34,6 +34,7 @@ def speed() -> None:
         for name, repeats in (("every text new", 1), ("each text 10 times", 10)):
             texts = (rf"She has {index // repeats} left, so $\boxed{{{index // repeats}}}$." for index in range(50_000))
             rate(name, process, [Submission(stored[i // 10], [text], [0.0], "last") for i, text in enumerate(texts)])
+        process.grade([Submission(stored[0], [r"\boxed{\pi}"], [0.0], "last")])  # imports math-verify
         slowest = 0.0
         for grader in GRADERS:
             rubric = Rubric(grader, ("3",)).to_json()

@@ -33,6 +33,7 @@ _DISMISSED = re.compile(
 _NEGATED = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|rules? out|eliminates?|\bthan|unlike|except)(?: \w+)? \W{0,3}$", re.I
 )
+_MORE_KEYS = re.compile(r"(?:(?<!\)) [A-H]| \([A-H]\)|(?:\.? \(?[A-H]\)?){2,9})\W{0,4}")  # "C D", "A. B. C."
 _LISTED = re.compile(r"^[ *-]{0,6}\(?(\w{1,2})[).:]", re.M)
 
 
@@ -57,13 +58,16 @@ class Choice(Grader):
             return Reading(key, len(text))
         if reading:
             named = self._by_text(text[reading.end :])
+            if not named and _MORE_KEYS.fullmatch(text, reading.end):
+                return NO_ANSWER
             return NO_ANSWER if named not in (None, reading.answer) and "or" not in text.split()[:2] else reading
         clause = re.split(r"[.;] |,? (?:because|since|or) |, (?:which|as) ", text, maxsplit=1)[0]
         if key := self._by_text(clause):
             return Reading(key, len(clause))
         after_text = re.fullmatch(r"[^()]{1,200}\((\w{1,2})\)\W*", clause)  # "photosynthesis (A)"
-        key = after_text and not _NEGATED.search(clause[: after_text.start(1)]) and self.keys.get(after_text[1])  # type: ignore[assignment]
-        return Reading(key, len(clause), sure=False) if key and " or " not in text else None
+        if after_text and after_text[1] in self.keys and not re.search(r"\b(?:or|not)\b", text):
+            return Reading(self.keys[after_text[1]], len(clause), sure=False)
+        return None
 
     def unstated(self, text: str) -> Reading | None:
         sentences = list(last_sentences(text))

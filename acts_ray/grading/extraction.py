@@ -15,6 +15,7 @@ _REFUSAL = re.compile(
     re.I,
 )
 _OPEN_BOX = re.compile(r"\\boxed ?\{(?:[^{}]|\{[^{}]{0,80}\}){0,200}(?:\{[^{}]{0,80})?\Z")
+_UNIT = re.compile(r"(?:[$ *]|\\\))*(?!or\b|and\b)([a-z]+)")
 _LABEL_IN_BOX = re.compile(r"^(\s*(?:\\text\w*\{)?)(?:final )?answer ?: ?", re.I)
 
 
@@ -39,7 +40,7 @@ def extract(response: str, grader: Grader) -> tuple[str | None, bool]:
     if grader.rubric.format == "line":
         line = answer_line(text) if ends_properly else None
         return answer, bool(line and statement.end > len(text.rstrip()) - len(line) and _direct(statement, grader))
-    box = next((box for box in reversed(found) if box.kind == "box"), None)
+    box = _last_box(found)
     in_box = _direct(box, grader) if box and box is not statement else None
     return answer, statement.kind == "box" or bool(in_box and in_box.answer and grader.same(answer, in_box.answer))
 
@@ -50,9 +51,11 @@ def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str
     statement, reading = next(readings, (None, NO_ANSWER))
     if statement is None:
         return None
-    if reading.answer is None or reading.answer in _denied([s for s in found if s.start > statement.start], grader):
+    later = found[found.index(statement) + 1 :]
+    if reading.answer is None or (later and reading.answer in _denied(later, grader)):
         return None, None
     following = text[statement.end if statement.kind == "box" else statement.body_start + reading.end :]
+    following = following if following.strip(" $.*\n") else ""  # most responses end here
     if following and (rest := hedges.after_retraction(following)) is not None:
         return (grader.unstated(rest) or NO_ANSWER).answer, None
     items, first = [reading.answer], statement
@@ -83,7 +86,7 @@ def _readings(text: str, found: list[Statement], grader: Grader) -> Iterator[tup
         statement = found[index]
         reading = _direct(statement, grader)
         if statement.kind == "box":
-            if reading:
+            if reading and not statement.denied:
                 yield statement, _with_unit(reading, text[statement.end : statement.end + 40])
         elif statement.denied and not (reading and without_negation(statement.body) != statement.body):
             continue
@@ -116,7 +119,7 @@ def _indirect(
         return unsure or NO_ANSWER
     if earlier and not is_label:
         return None
-    box = next((box for box in reversed(earlier) if box.kind == "box"), None)
+    box = _last_box(earlier)
     if box and (grader.lists or re.search(rf"(?<![\w.]){re.escape(box.body.strip()[:80])}(?!\w)", statement.body)):
         return None  # it retells the box
     if unsure:
@@ -128,8 +131,12 @@ def _indirect(
     return NO_ANSWER if earlier and not box else None
 
 
+def _last_box(found: list[Statement]) -> Statement | None:
+    return next((box for box in reversed(found) if box.kind == "box" and not box.denied), None)
+
+
 def _with_unit(reading: Reading, following: str) -> Reading:
-    word = None if reading.unit else re.match(r"(?:[$ *]|\\\))*(?!or\b|and\b)([a-z]+)", following)
+    word = None if reading.unit else _UNIT.match(following)
     return reading._replace(unit=word[1]) if word else reading
 
 

@@ -17,8 +17,15 @@ def same_formula(gold: str, answer: str, guard: Guard) -> bool:
     """Both are tidy. A unit may be left out, but two known units must agree."""
     if gold == answer:
         return True
+    if r"\{" in (gold[:2], answer[:2]) and "(" in (gold[:1], answer[:1]):
+        return False  # math-verify would take the set {1, 2} for the pair (1, 2)
     if (first := as_number(gold)) and (second := as_number(answer)):
         return same_number(first, second)
+    if "text" in gold and unwrapped(gold).split() == unwrapped(answer).split():
+        return True
+    words = as_words(gold), as_words(answer)
+    if all(words):
+        return words[0] == words[1]
     (gold, gold_unit), (answer, unit) = split_unit(gold), split_unit(answer)
     if measure(gold_unit) and measure(unit) and measure(gold_unit) != measure(unit):
         return False
@@ -32,9 +39,8 @@ def same_formula(gold: str, answer: str, guard: Guard) -> bool:
     first, second = as_number(unwrapped(gold)), as_number(unwrapped(answer))
     if first and second:
         return same_number(first, second)
-    words = as_words(gold), as_words(answer)
-    if all(words) or (any(words) and (first or second)):
-        return words[0] == words[1]
+    if any(words) and (first or second):
+        return False
     return _symbolic(first or gold, second or answer, guard)
 
 

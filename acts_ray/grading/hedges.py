@@ -9,12 +9,21 @@ from acts_ray.grading.text import sentence_before, unwrapped
 _MARKUP = r"(?:[\s*_`$\"')}]|\\[)\],; ]|\\q?quad|\\text\{){0,12}"
 _DOUBT = r"(?:maybe|perhaps|possibly|alternatively)"
 _COULD_BE = r"(?:(?:it|the answer|this|that) )?(?:could|might|may) (?:(?:also|just as well|equally|well|instead) )?be"
+_CONDITION = r"(?:,? ?\(?(?:if|assuming|unless) [^.\n]{1,80}?)?"
 _OR = re.compile(
-    rf"{_MARKUP}(?: ?(?!or\b)[a-z]{{1,15}}\b){{0,2}}?{_MARKUP}[,;.(\s-]{{0,5}}(?:(?:but|though|although|and/),? ?)?"
+    rf"{_MARKUP}(?: ?(?!or\b)[a-z]{{1,15}}\b){{0,2}}?{_CONDITION}{_MARKUP}"
+    r"[,;.(\s-]{0,5}(?:(?:but|though|although|however|and/),? ?)?"
     rf"(?:(?:or|{_DOUBT}|{_COULD_BE})\b(?! rather),? ?){{1,3}}(?:else )?(?:it(?:'s| is) )?\}}?(?:\s|\\q?quad)*",
     re.I,
 )
-_AND = re.compile(rf"{_MARKUP}(?:, ?(?:and )?|and |[/&;] ?|to ){{1}}\}}?\s*", re.I)
+_ALSO = re.compile(
+    r"(?<!\S)(\S{1,40}) (?:(?:is|seems) (?:also|equally) (?:possible|correct|plausible|likely)"
+    r"|(?:could|might|may) also (?:work|be (?:correct|right|the answer))|otherwise(?=\W*$))"
+)
+_OFFERED = re.compile(
+    r"^\W*or\b(?! rather)|\b(?:could|might) (?:also|just as well) be|\bare (?:both )?possible\W*$", re.I
+)
+_AND = re.compile(rf"{_MARKUP}(?:, ?(?:and )?|and |[/&;] ?|to )\}}?\s*", re.I)
 _ITEM_END = re.compile(rf"{_MARKUP}(?:[.,;/&]|$|and\b|or\b|are both\b)|[ *]*\n", re.I)
 _ROUGHLY = re.compile(r"about|around|approx|roughly|nearly|equivalent|simply|in other", re.I)
 _BOUND = re.compile(r"(?:more|less|fewer|higher|lower|greater)\b(?! (?:precis|exact|simpl|formal|common))", re.I)
@@ -22,7 +31,8 @@ _OR_BEFORE = re.compile(
     rf"(?:^|[a-z:] )[$(*]{{0,3}}(-?\w[\w.]{{0,20}})[$)*]{{0,3}},? or(?: {_DOUBT})?[ $*]{{0,4}}(?:\\\( ?)?$", re.I
 )
 _ALTERNATIVE = re.compile(
-    rf"^\W*(?:or\b(?! rather)|otherwise\b|alternatively\b|{_DOUBT}\b)|\b(?:could|might|may) (?:also|just as well|equally)"
+    rf"^\W*(?:or\b(?! rather)|otherwise\b|alternatively\b|{_DOUBT}\b)"
+    r"|\b(?:could|might|may) (?:also|just as well|equally)"
     rf"|\b(?:equally|also) (?:possible|likely|plausible|valid)|\banother poss|\bor,? {_DOUBT}|\botherwise\b",
     re.I,
 )
@@ -40,7 +50,10 @@ _JOINER = re.compile(r"[,;&/]?|(?:[a-z]+ ){0,2}(?:[a-z]+)?,? ?\b(?:and|or)", re.
 _IS_WRONG = r"(?:that|this|it)(?: answer)?(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)\b"
 _RETRACTION = re.compile(
     rf"\A{_MARKUP}[.,!\s-]{{0,6}}(?:but |however, )?{_IS_WRONG}|\b(?:wait|no|actually|oops|sorry|hmm),? {_IS_WRONG}"
-    r"|\b(?:I (?:withdraw|retract)|I take (?:that|it) back|scratch that|I was wrong|I made an? (?:mistake|error))\b"
+    r"|\b(?:I (?:withdraw|retract)|I take (?:that|it) back|scratch that|I was wrong)\b"
+    r"|\bI made an? (?:mistake|error)\b(?! (?:earlier|before|at first|initially|previously))"
+    r"|\b(?:wait|actually|oops|sorry|hmm)[,.!]? I (?:forgot|missed|overlooked|mis(?:counted|read|calculated))\b"
+    r"|\A[ .,*$-]{1,8}no[,!](?= \S{1,20}\s{0,9}\Z)"
     r"|\bwait,? no\b[,.!]|\bno,? wait\b",
     re.I,
 )
@@ -56,6 +69,9 @@ def rival_after(reading: Reading, following: str, grader: Grader) -> bool:
         rival = None if _ROUGHLY.match(rest) else grader.leading(rest)
         if rival and (rival.sure or not reading.sure) and (rival.answer is None or not grader.restates(reading, rival)):
             return True
+    also = _ALSO.search(following[:120]) if " " in following else None
+    if also and (rival := grader.leading(also[1])) and rival.sure and not grader.restates(reading, rival):
+        return True
     if not grader.lists and (link := _AND.match(following)) and "\n" not in link[0]:
         rest = following[link.end() :]
         rival = grader.leading(rest)
@@ -71,6 +87,11 @@ def rival_before(reading: Reading, preceding: str, grader: Grader) -> bool:
     link = _OR_BEFORE.search(preceding) if " or" in preceding else None
     rival = grader.leading(link[1]) if link else None
     return bool(rival and rival.answer and rival.sure and not grader.restates(rival, reading))
+
+
+def only_offers(sentence: str) -> bool:
+    """Whether a sentence adds a possibility, as "It could also be 16" does, rather than concluding."""
+    return bool(_OFFERED.search(sentence))
 
 
 def joined(text: str, first: Statement, second: Statement) -> bool:

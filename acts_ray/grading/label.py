@@ -8,16 +8,20 @@ from acts_ray.grading.choice import LEAD
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.guard import Guard
 from acts_ray.grading.records import Rubric
-from acts_ray.grading.text import last_sentences, plain
+from acts_ray.grading.text import last_sentences, plain, skip
 
 _FAMILIES = [("true", "false", "unknown"), ("yes", "no"), ("valid", "invalid")]
 _UNKNOWN = ("uncertain", "undetermined", "indeterminate", "cannot be determined", "neither true nor false")
 _LEAD = re.compile(rf"(?:{LEAD}|[(\[]|\(?[A-Z]\) ){{0,30}}", re.I)
 _NOT = re.compile(r"not[ *]{1,3}", re.I)
-_NEGATED = re.compile(r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan)\b[*_]{0,2}(?: \w+){0,4} \W{0,3}$", re.I)
+_NEGATED = re.compile(
+    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan|false that)\b[*_]{0,2}(?: \w+){0,4} \W{0,3}$", re.I
+)
 _PLAINLY_NEGATED = re.compile(r"(?:\bnot|\bisn't)[*_]{0,2}(?: a)?(?: logically| deductively)? \W{0,3}$", re.I)
 _SUPPOSED = re.compile(r"\b(?:if|whether|suppose|assume|assuming|unless)\b[^,;]*$", re.I)
-_QUALIFIES = re.compile(r" (?!(?:or|and|because|since|as|but|given|based|so|in|for|according|is|here|it)\b)[a-z]", re.I)
+_QUALIFIES = re.compile(
+    r" (?!(?:or|and|because|since|as|but|given|based|so|in|for|according|is|here|it|he|she|they|you)\b)[a-z]", re.I
+)
 _REASON = re.compile(r",? (?:because|since|given that|as)\b", re.I)
 _ONE_WORD = re.compile(r"([^\W_][\w-]*)\W*")
 
@@ -46,7 +50,7 @@ class Label(Grader):
         return gold.casefold() == answer.casefold()
 
     def leading(self, text: str) -> Reading | None:
-        start = _LEAD.match(text).end()  # type: ignore[union-attr]
+        start = skip(_LEAD, text)
         if label := self.pattern.match(text) or self.pattern.match(text, start):
             if _fold(label[0]) == "no" and _QUALIFIES.match(text, label.end()):  # "no one knows"
                 return None
@@ -61,7 +65,7 @@ class Label(Grader):
     def unstated(self, text: str) -> Reading | None:
         sentences = list(last_sentences(text))
         first = text.lstrip()[:300]
-        opening = self.leading(first) if self.pattern.match(first, _LEAD.match(first).end()) else None  # type: ignore[union-attr]
+        opening = self.leading(first) if self.pattern.match(first, skip(_LEAD, first)) else None
         if opening and _QUALIFIES.match(first, opening.end):
             opening = None
         if opening and hedges.rival_after(opening, first[opening.end :], self):

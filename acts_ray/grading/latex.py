@@ -9,6 +9,7 @@ _MEASURES = (
     "mm millimeter millimetre|cm centimeter centimetre|m meter metre|km kilometer kilometre|in inch inche|ft foot feet"
     "|yd yard|mi mile|mg milligram|g gram|kg kilogram|lb pound|oz ounce|ml milliliter|l liter litre|gal gallon"
     "|s sec second|min minute|h hr hour|day|week|month|year|dollar usd|cent|euro|deg degree|rad radian|mph"
+    "|am a.m|pm p.m|north|south|east|west"
 )
 MEASURES = {name: names.split()[0] for names in _MEASURES.split("|") for name in names.split()}
 FUNCTIONS = "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi"
@@ -21,7 +22,8 @@ _NOT_UNITS = re.compile(
 _SIGNS = {"π": r"\pi ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": "/", "±": r"\pm "}
 _SIGNS |= {"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∪": r"\cup ", "∈": r"\in ", "∅": r"\emptyset ", "θ": r"\theta "}
 _SIGNS |= {"≈": r"\approx ", "√": "sqrt", "°": r"^\circ ", "€": "", "£": ""}
-_TRANSLATION = str.maketrans(_SIGNS)  # type: ignore[arg-type]
+_TRANSLATION = str.maketrans(_SIGNS)
+_INEQUALITY = r"[<>]|\\[lg]eq?(?![a-z])"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -38,6 +40,11 @@ _REWRITES = [
         (rf"(?<![\\a-zA-Z{{])(?<!\{{ )(?!sec\b ?$)({FUNCTIONS})(?![a-z])", r"\\\1"),
         (r"\\sqrt ?(\d+)", r"\\sqrt{\1}"),
         (r"\*\*", "^"),
+        (r"\\varnothing", r"\\emptyset"),
+        (r"\\langle(.*)\\rangle", r"(\1)"),
+        (r"^(\d{1,3}),(\d{3})(?= ?\\(?:pi|sqrt))", r"\1\2"),
+        # Between inequalities, "and" and "or" join conditions; elsewhere they separate solutions.
+        (rf"((?:{_INEQUALITY})[^<>]{{1,80}}?),? ?(?:\\text ?\{{ ?(and|or) ?\}}| (and|or) )", r"\1 \\l\2\3 "),
         (r"\^(-\d+|\d\d+)", r"^{\1}"),
         (r"\^\(([^()]*)\)", r"^{\1}"),
         (r",? ?(?:\\text ?\{ ?(?:and|or) ?\}|(?<= )(?:and|or)(?= )) ?(?=[-\d\\(]|[a-z]\b)", ", "),
@@ -48,6 +55,7 @@ _DEGREES = re.compile(r" ?(?:\^ ?\\circ|\^\{\\circ ?\}|\\degree)(?: ?[CF]$)?")
 _TRIG = re.compile(r"\\(?:sin|cos|tan|cot|sec|csc)")
 _TEXT_UNIT = re.compile(r"(?:\\(?:text\w{0,6}|mathrm|mbox) ?\{[a-zA-Z ./-]{1,40}\}(?:\^\{?[23]\}?)?[ /]{0,2}){1,3}$")
 _BARE_UNIT = re.compile(r"(?<=[\d}i]) ((?:[a-zA-Z]{2,20}[ /]?){1,4})(?:\^\{?[23]\}?)?$")
+_REPEATING = re.compile(r"(?<!\d)(\d{0,20})\.(\d{0,20})\\(?:overline|bar)\{(\d{1,20})\}")
 _BASE = re.compile(r"\(?([\dA-F]+)\)?_\{?(?:\\text\{)?(\d+)\}{0,2}")
 
 
@@ -56,10 +64,17 @@ def tidy(formula: str) -> str:
     formula = " ".join(formula.translate(_TRANSLATION).split())
     for pattern, replacement in _REWRITES:
         formula = pattern.sub(replacement, formula)
+    formula = _REPEATING.sub(_as_fraction, formula)
     exact, _, approximate = formula.partition(r"\approx")
     if approximate:
         formula = approximate if re.fullmatch(r" ?[a-zA-Z]? ?", exact) else exact
     return formula.strip().rstrip(".,; ")
+
+
+def _as_fraction(repeating: re.Match[str]) -> str:
+    whole, fixed, period = repeating.groups()
+    above = int(whole + fixed + period) - int(whole + fixed or 0)
+    return rf"\frac{{{above}}}{{{'9' * len(period) + '0' * len(fixed)}}}"
 
 
 def split_unit(formula: str) -> tuple[str, str]:
@@ -95,6 +110,8 @@ def split_base(formula: str) -> tuple[str, str]:
 def as_words(formula: str) -> str | None:
     r"""The words of an answer such as `\text{Ellipse}` or `\text{(C)}`, in lower case."""
     words = unwrapped(formula).strip(" .")
+    if words != formula and re.match(r"\([A-E]\) ?[^ ,(]", words) and not re.search(r"\([A-E]\)", words[3:]):
+        return words[1].lower()  # an option's letter, then its text
     if re.fullmatch(r"\([A-Za-z]\)|[A-Z]", words) or (words != formula and re.fullmatch("[a-z]", words)):
         return words.strip("()").lower()
     if re.fullmatch(r"[^\W\d_]{2}(?:[^\W\d_]|[ '-])*", words) and (words != formula or len(words) > 3):

@@ -11,7 +11,7 @@ from acts_ray.grading.number import FILLER, Number
 from acts_ray.grading.numerals import as_number
 from acts_ray.grading.records import Rubric
 from acts_ray.grading.statements import boxes
-from acts_ray.grading.text import last_sentences
+from acts_ray.grading.text import last_sentences, skip
 
 _LEAD = re.compile(rf"{FILLER}{{0,30}}", re.I)
 # A dollar sign that a digit follows opens a price; it closes nothing.
@@ -45,7 +45,7 @@ class Math(Grader):
         return Reading(formula, len(text), split_unit(formula)[1]) if formula else None
 
     def leading(self, text: str) -> Reading | None:
-        start = _LEAD.match(text).end()  # type: ignore[union-attr]
+        start = skip(_LEAD, text)
         reading = self._item(text, start)
         if reading is None:
             if (number := self._numbers.leading(text)) and number.answer:
@@ -112,7 +112,11 @@ class Math(Grader):
             first -= 1
         items = [_result(tidy(span[0])) for span in spans[first:]]
         reading = Reading(", ".join(dict.fromkeys(items)))
-        if _NEGATED.search(sentence[: spans[first].start()][-12:]) or not reading.answer:
+        if (
+            _NEGATED.search(sentence[: spans[first].start()][-12:])
+            or not reading.answer
+            or hedges.only_offers(sentence)
+        ):
             return NO_ANSWER
         return NO_ANSWER if hedges.rival_after(reading, sentence[spans[-1].end() :], self) else reading
 

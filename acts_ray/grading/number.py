@@ -8,7 +8,7 @@ from acts_ray.grading.formulas import converted, same_formula
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.latex import split_unit, tidy
 from acts_ray.grading.numerals import NUMERAL, as_number, canonical
-from acts_ray.grading.text import last_sentences, unwrapped
+from acts_ray.grading.text import last_sentences, skip, unwrapped
 
 FILLER = (
     r"(?:[\s*_`\"':,~≈=]|\b(?:about|approximately|approx\.?|around|roughly|exactly|just|simply|either|therefore|thus"
@@ -18,15 +18,23 @@ _LEAD = re.compile(
     rf"(?:{FILLER}|\\[(\[]|\\(?:approx|text\w*\{{|math\w*\{{|boxed\{{)|[(\[]|\$(?![\d.])|[a-z](?:_\w)? ?[=≈]){{0,30}}",
     re.I,
 )
-_OPERATOR = r"(?:[-+*/×÷·^]|x(?= ?\d)|\\(?:times|cdot|div|pm)|±)"
+_SPELLED_OPERATOR = r"(?:plus|minus|times|divided by|multiplied by)(?= \$?\d)"
+_OPERATOR = rf"(?:[-+*/×÷·^]|{_SPELLED_OPERATOR}|x(?= ?\d)|\\(?:times|cdot|div|pm)|±)"
 _GOES_ON = re.compile(
     rf"\)?(?:(?<!\*) ?{_OPERATOR} ?(?:[\d({{]|\\?\$\d|\\[a-z])|\*\*\d|[:,]\d|\.\d|!(?= ?[=/])|[ijxyn]\b|_\{{?\d"
     r"| ?(?:\\(?:sqrt|pi|[dt]?frac|binom|overline|ln|log|sin|cos)|[π√]|pi\b|sqrt)|\.\\overline)"
 )
 _FORMULA = re.compile(r"(?:\\[a-zA-Z]+|sqrt|pi\b|[a-z](?![a-z'])|[,.](?=[\d\\])|[-+*/×÷·^±!π√\d(){}:_ ])+")
-_SUM = re.compile(rf"(?: ?[a-z/]{{1,15}}){{0,2}}\)? ?(?:{_OPERATOR}(?:[^=,;.\n]|[,.]\d){{1,120}})?=(?!=)", re.I)
+_SUM = re.compile(
+    rf"(?: ?[a-z/]{{1,15}}){{0,2}}?\)? ?(?:(?P<operator>{_OPERATOR}|of(?= \$?\d))(?:[^=,;.\n]|[,.]\d){{1,120}}?)?"
+    r"(?:=(?!=)|(?(operator),? (?:which )?(?:is|equals|gives) (?=\$?\d)|(?!)))",
+    re.I,
+)
 _UNIT = re.compile(r"[ *]{0,3}(?!or\b|and\b)([a-zA-Z]+)")
-_NOT_WHOLE = re.compile(r"[ -](?:half|halves|thirds?|quarters? of|fourths?|fifths?|point|and a half|squared|cubed)\b")
+_NOT_WHOLE = re.compile(
+    rf"[ -](?:half|halves|thirds?|quarters? of|fourths?|fifths?|and a half|squared|cubed|{_SPELLED_OPERATOR})\b"
+    r"|(?<=[a-z]) point\b"
+)
 _MENTION = re.compile(
     rf"(?<![A-Za-z\d.^_/])(?<!\^\{{)(?<!sqrt\{{)(?<!√)(?!(?<=\))-)(?:{NUMERAL.pattern})", NUMERAL.flags
 )
@@ -66,17 +74,16 @@ class Number(Grader):
         return Reading(value, len(text), unit) if value else None
 
     def leading(self, text: str) -> Reading | None:
-        start = _LEAD.match(text).end()  # type: ignore[union-attr]
-        for _ in range(8):  # through "12 * 13 = 156" to its result
-            numeral = NUMERAL.match(text, start)
-            if numeral is None:
-                return self._formula(text, start) if text.startswith(("\\", "√", "π"), start) else None
-            equals = _SUM.match(text, numeral.end())
-            after = _LEAD.match(text, equals.end()).end() if equals else 0  # type: ignore[union-attr]
-            is_conversion = equals and not re.search(_OPERATOR, equals[0]) and re.search("[a-z]", equals[0])
-            if not equals or is_conversion or not NUMERAL.match(text, after):
+        start = skip(_LEAD, text)
+        numeral = NUMERAL.match(text, start)
+        if numeral is None:
+            return self._formula(text, start) if text.startswith(("\\", "√", "π"), start) else None
+        while equals := _SUM.match(text, numeral.end()):  # through "12 * 13 = 156" to its result
+            is_conversion = not equals["operator"] and re.search("[a-z]", equals[0])  # "2 hours = 120 minutes"
+            result = NUMERAL.match(text, skip(_LEAD, text, equals.end()))
+            if is_conversion or result is None:
                 break
-            start = after
+            numeral = result
         return self._read(text, numeral)
 
     def unstated(self, text: str) -> Reading | None:
@@ -97,10 +104,10 @@ class Number(Grader):
         end = numeral.end()
         if numeral["words"] and re.match(r" (?:of|that|which|where)\b", text[end:]):
             return None
-        if _GOES_ON.match(text, end):
-            return self._formula(text, numeral.start())
         if _NOT_WHOLE.match(text, end):
             return NO_ANSWER
+        if _GOES_ON.match(text, end):
+            return self._formula(text, numeral.start())
         if text[end : end + 1] in ("k", "K") and not text[end + 1 : end + 2].isalpha():
             return Reading(as_number(f"{numeral[0]} thousand"), end + 1)
         unit = _UNIT.match(text, end)
@@ -117,6 +124,8 @@ class Number(Grader):
 
     def _conclusion(self, sentence: str, mentions: list[re.Match[str]]) -> Reading | None:
         """Of a sentence's numbers, the one that it is about."""
+        if hedges.only_offers(sentence):
+            return NO_ANSWER
         reason = _REASON.search(sentence, mentions[0].end())
         main_end = (
             reason.start() if reason and not re.search(r"\b(?:so|thus|hence)\b", sentence[reason.end() :]) else None

@@ -55,13 +55,14 @@ def canonical(numeral: re.Match[str]) -> str | None:
         return None
     text = str(value)
     if value.denominator > 1 and 10 ** (places := value.denominator.bit_length()) % value.denominator == 0:
-        digits = Decimal(value.numerator * 10**places // value.denominator).as_tuple()
-        text = format(Decimal(digits._replace(exponent=-places)), "f").rstrip("0")
+        text = format(Decimal(f"{value.numerator * 10**places // value.denominator}e-{places}"), "f").rstrip("0")
     return text + "%" * bool(numeral["percent"])
 
 
 def as_number(text: str) -> str | None:
     """The canonical spelling of `text`, if it is a number and nothing else."""
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"
     numeral = NUMERAL.fullmatch(text)
     return canonical(numeral) if numeral else None
 
@@ -70,6 +71,8 @@ def same_number(first: str, second: str) -> bool:
     """Compare canonical spellings. 35% matches 35 and 0.35, since questions ask for either; it never matches 0.35%."""
     if first == second:
         return True
+    if first.isdigit() and second.isdigit():
+        return False
     a, b = Fraction(first.removesuffix("%")), Fraction(second.removesuffix("%"))
     if first.endswith("%") != second.endswith("%"):
         return a == b or (a == 100 * b if first.endswith("%") else b == 100 * a)

@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"\*\*|`|^[*_]|[*_](?=\.?$)|\\[()\[\]]|\\(?:left|right)\b|\
 _EMPHASISED = re.compile(r"(?:the )?(?:\*\*([^*]+)\*\*|\"([^\"]+)\")(?=[.,;]? (?!and\b|or\b|\*|\"))", re.I)
 _EXPLANATION = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Dr|Jr|Sr|Mt|No|vs|Co))(?<!\b(?:Mrs|Inc|Ltd|Gen))\. (?!or\b)"
-    r"|,? (?:because|since) |, (?:which|who|as|according to|based on) | -- "
+    r"|,? (?:because|since) |, (?:which|who|as|according to|based on) | -- | \((?=[^\W\d_]{2})"
 )
 _HEDGE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b", re.I)
 _YES_OR_NO = re.compile(r"(yes|no)[,;:!]", re.I)
@@ -36,9 +36,10 @@ class Span(Grader):
             return NO_ANSWER
         if short := _EMPHASISED.match(text, 0, end) or _YES_OR_NO.match(text):
             return Reading(_bare(short[short.lastindex or 0]), short.end())
+        start = lead.end() if (lead := re.match(r"[Ii]t(?: is| was|'s) ", text)) else 0
         if re.match(r"(?:based|supported|found|given|stated|derived|correct|consistent|because|that|not)\b", text):
             return Reading(_bare(text[:end]), end, sure=False)  # it speaks of the answer
-        return Reading(answer, end) if (answer := _bare(text[:end])) else None
+        return Reading(answer, end) if (answer := _bare(text[start:end])) else None
 
     def unstated(self, text: str) -> Reading | None:
         lines = [line for line in text.splitlines() if line.strip("` ")]

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from acts_ray.grading.text import WINDOW, sentence_before
+from acts_ray.grading.text import WINDOW, skip
 
 MAX_STATEMENTS = 48  # only the last ones are read
 
@@ -25,7 +25,8 @@ _CUE = re.compile(
       (?P<label>(?<![a-z])(?:answers?|ans)(?:\ \(\w{{1,12}}\))?[*_"\ ]{{0,4}}(?:[:=]|\ --?\ |(?=\n))
         | <answer> | ^\#\#\#\#(?=\ ?[-$]?[\d,.]{{1,40}}\ {{0,9}}$) | ^(?-i:A):(?=\ ?[-$]?[\d,./]{{1,40}}\ {{0,9}}\Z)
         | 答案[是为:]:?)
-    | \b(?P<phrase>answers?(?:\ (?:to|for)\ (?:\S{{1,20}}\ ){{0,3}}?\S{{1,20}}|\ here)?[*_]{{0,2}},?\ {_IS.replace(" ", "[ ]")}
+    | \b(?P<phrase>answers?(?:\ (?:to|for)\ (?:\S{{1,20}}\ ){{0,3}}?\S{{1,20}}|\ here)?
+          [*_]{{0,2}},?\ {_IS.replace(" ", "[ ]")}
         | (?:correct|right|best|final)\ (?:option|choice|letter|label)(?:\ is\b|[*\ ]{{0,2}}:)
         | (?:change|revise|correct)\ my\ answer\ to\b)
     | \b(?P<aside>(?:correct|corrected|final)\ (?:total|value|result|count|number|sum|figure)(?:\ is\b|[*\ ]{{0,2}}:)
@@ -35,12 +36,15 @@ _CUE = re.compile(
     )""",
     re.I | re.M | re.X,
 )
+# Every cue holds one of these, and they are several times quicker to look for.
+_HINT = re.compile("ans|####|a:|答|correct|right|best|final|it's|it is| be|make|mean|rather|choose|pick|select|go with")
 _SUPPOSED = re.compile(
     r"\b(?:(?:if|whether|suppose|supposing|assume|assuming|unless|(?:might|may|could) (?:think|say|guess))(?: that)?"
     r"(?: \w+){1,2}|wrong|incorrect|tempting|naive|common|(?:check|verify|explain)\w*(?: of)? (?:the|our|this|my)) $",
     re.I,
 )
 _DOUBTED = re.compile(r"(?:n't|\bnot) (?:think|believe|sure)(?: that)?(?: \w+){1,2} $", re.I)
+_REJECTED = re.compile(r"\b(?:not|rather than|instead of) (?:\$|\\\( ?)?\Z")
 _HEADING = re.compile(r"[#*_ \d.]*(?:(?:the|my) )?(?:final |correct )?", re.I)
 _GAP = re.compile(r"(?:[\s:]|[*_]{2}(?=[\s:])|[*_](?=\n)|```\w*\n){0,200}")
 _NOT = re.compile(r"(?:(?:definitely|certainly|clearly) )?[*_]{0,2}not\b[*_]{0,2} ?", re.I)
@@ -67,7 +71,10 @@ def boxes(text: str) -> list[Statement]:
         elif token[0].endswith("{") and token[0] != r"\{":
             opened.append(token)
     last = sorted(found)[-MAX_STATEMENTS:]
-    every = [Statement("box", start, first, text[first:stop], end) for start, first, stop, end in last]
+    every = [
+        Statement("box", start, first, text[first:stop], end, bool(_REJECTED.search(text, max(start - 20, 0), start)))
+        for start, first, stop, end in last
+    ]
     return [box for box in every if not _PLACEHOLDER.fullmatch(box.body.strip()[:WINDOW])]
 
 
@@ -75,7 +82,8 @@ def statements(text: str) -> list[Statement]:
     """Boxes and cues, in order."""
     boxed = boxes(text)
     found = list(boxed)
-    for cue in list(_CUE.finditer(text))[-MAX_STATEMENTS:]:
+    cues = list(_CUE.finditer(text)) if _HINT.search(text.lower()) else []
+    for cue in cues[-MAX_STATEMENTS:]:
         if not any(box.start < cue.start() < box.end for box in boxed) and (statement := _after_cue(text, cue)):
             found.append(statement)
     return sorted(found, key=lambda statement: statement.start)
@@ -86,9 +94,9 @@ def _after_cue(text: str, cue: re.Match[str]) -> Statement | None:
     if before and _SUPPOSED.search(before):
         return None
     is_heading = cue["label"] and cue[0][-1] not in ":=>#是为" and not cue[0].endswith("- ")
-    if is_heading and not _HEADING.fullmatch(sentence_before(text, cue.start()) and before):
+    if is_heading and not _HEADING.fullmatch(before):
         return None  # a line of prose that happens to end in "answer"
-    start = _GAP.match(text, cue.end()).end()  # type: ignore[union-attr]
+    start = skip(_GAP, text, cue.end())
     negation = _NOT.match(text, start)
     body = text[start : start + WINDOW]
     closer = {"\\[": "\\]", "$$": "$$"}.get(body[:2])

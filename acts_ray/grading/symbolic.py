@@ -37,6 +37,10 @@ def _parse(formula: str) -> Any:
     """The whole formula or nothing: `math_verify.parse` would settle for a part, and passes some text to `eval`."""
     formula = re.sub(r",(?=\d)", ", ", formula)  # or the interval (12,102) would be a number
     try:
+        for word, combine in ((r"\lor ", sympy.Union), (r"\land ", sympy.Intersection)):
+            if word in formula:
+                parts = map(_parse, formula.split(word))
+                return combine(*(part if isinstance(part, sympy.Set) else part.as_set() for part in parts))
         # The parser hands strings to SymPy, which runs them as Python. This reads them as exact numbers instead.
         with patch("sympy.parsing.sympy_parser.parse_expr", lambda text, **options: sympy.Rational(text)):
             return latex2sympy(

@@ -80,6 +80,12 @@ def unwrapped(text: str) -> str:
     return text
 
 
+def skip(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
+    """The position after whatever `pattern` matches at `start`."""
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
 def last_sentences(text: str, limit: int = 40) -> Iterator[str]:
     """The closing sentences, last first."""
     tail = text[-4 * WINDOW :]

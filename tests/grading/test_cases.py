@@ -15,7 +15,7 @@ def test_every_case_gets_its_verdict():
         submissions.append(
             Submission(Rubric(case["grader"], tuple(golds)).to_json(), [case["response"]], [0.0], "last")
         )
-    with GradingProcess(timeout=2) as process:
+    with GradingProcess(timeout=1) as process:
         verdicts = dict(zip((case["id"] for case in CASES), process.grade(submissions), strict=True))
     assert len(verdicts) == 61
     assert {

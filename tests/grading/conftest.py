@@ -1,0 +1,18 @@
+import pytest
+
+from acts_ray.grading import Rubric, Submission
+from acts_ray.grading.marking import Marker
+
+
+@pytest.fixture(scope="session")
+def grade():
+    """Grades one response in this process, and fails the test if the grader itself does."""
+    marker = Marker()
+
+    def grade(grader, response, gold, **settings):
+        rubric = Rubric(grader, (gold,) if isinstance(gold, str) else tuple(gold), **settings)
+        verdict = marker.grade(Submission(rubric.to_json(), [response], [0.0], "last"))
+        assert verdict.error is None
+        return verdict
+
+    return grade
