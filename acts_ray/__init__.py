@@ -1,0 +1,31 @@
+"""Find out how a language model should spend its test-time budget. These names are the whole public interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acts_ray.checking import check_method
+    from acts_ray.decoding.cursor import Cursor
+    from acts_ray.decoding.outcome import Outcome
+    from acts_ray.errors import ActsError, InputError
+    from acts_ray.methods.method import needs_thinking
+    from acts_ray.running import run
+
+__all__ = ["ActsError", "Cursor", "InputError", "Outcome", "check_method", "needs_thinking", "run"]
+
+_HOMES = {
+    "ActsError": "errors",
+    "Cursor": "decoding.cursor",
+    "InputError": "errors",
+    "Outcome": "decoding.outcome",
+    "check_method": "checking",
+    "needs_thinking": "methods.method",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that a grading process or a user's method does not load Polars and PyArrow.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

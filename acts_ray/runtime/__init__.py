@@ -1,0 +1,1 @@
+"""Replicas and their scheduling: the only code that imports Ray."""

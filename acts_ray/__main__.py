@@ -1,0 +1,3 @@
+from acts_ray.cli.app import main
+
+main()

@@ -1,0 +1,157 @@
+"""The commands. Each imports what it needs, so that `acts --help` is quick."""
+
+import json
+import sys
+from dataclasses import asdict
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from acts_ray.errors import ActsError, InputError
+
+app = typer.Typer(
+    help="Find out how a language model should spend its test-time budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Job = Annotated[str, typer.Argument(help="A job file, or the name of a shipped job.", metavar="JOB")]
+Run = Annotated[str, typer.Argument(help="A run's folder.", metavar="RUN")]
+DataDir = Annotated[Path | None, typer.Option(help="Read benchmarks from this folder, not from the Hub.")]
+Limit = Annotated[int | None, typer.Option(help="At most this many instances of each task.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key: budget.think=512.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+@app.command()
+def run(
+    job: Job,
+    out: Annotated[str | None, typer.Option(metavar="RUN", help="The run's folder; by default runs/NAME.")] = None,
+    data_dir: DataDir = None,
+    limit: Limit = None,
+    overrides: Set = None,
+    report: Annotated[bool, typer.Option(help="Report when the run ends.")] = True,
+) -> None:
+    """Run or resume a job, then report."""
+    from acts_ray import running
+    from acts_ray.cli import printing
+    from acts_ray.job.source import parse_overrides
+
+    changes = parse_overrides(overrides or [])
+    status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
+    if report:
+        make_report([Path(status.run)])
+    printing.print_status(status)
+    if status.samples_done < status.samples_planned:
+        raise typer.Exit(3)
+
+
+@app.command()
+def plan(job: Job, data_dir: DataDir = None, limit: Limit = None, overrides: Set = None, as_json: Json = False) -> None:
+    """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
+    from acts_ray.cli import printing
+    from acts_ray.job.plan import make_plan
+    from acts_ray.job.source import parse_overrides
+
+    planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
+    if as_json:
+        print(json.dumps(planned.counts()))
+    else:
+        printing.print_plan(planned)
+
+
+@app.command()
+def status(run: Run, as_json: Json = False) -> None:
+    """Count a run's committed samples and tokens."""
+    from acts_ray.cli import printing
+    from acts_ray.results.status import read_status
+
+    if as_json:
+        print(json.dumps(asdict(read_status(run))))
+    else:
+        printing.print_status(read_status(run))
+
+
+@app.command("report")
+def make_report(
+    runs: Annotated[list[Path], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
+    out: Annotated[Path | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
+) -> None:
+    """Write and print accuracy, intervals and tokens for each configuration."""
+    from acts_analysis import write_report
+    from acts_ray.cli import printing
+
+    if out is None and len(runs) > 1:
+        raise InputError("a report of several runs needs --out")
+    out = out or (runs[0] if runs[0].is_dir() else runs[0].parent) / "report"
+    printing.print_report(write_report(runs, out), out)
+
+
+@app.command()
+def show(run: Run, sample_id: Annotated[str, typer.Argument(help="A sample's id, or its start.")]) -> None:
+    """Print one sample: its prompt, its trace with spikes and interventions marked, and its verdict."""
+    from acts_ray.cli.show import print_sample
+
+    print_sample(run, sample_id)
+
+
+@app.command()
+def grade(
+    path: Annotated[Path, typer.Argument(help="A run, or JSON lines of id, grader, response and gold.")],
+) -> None:
+    """Grade a file of responses, or grade a run again. Needs no model."""
+    if not path.is_dir():
+        from acts_ray.grading.files import grade_file
+
+        for verdict in grade_file(path):
+            print(json.dumps(verdict))
+        return
+    from acts_ray.results import manifest
+    from acts_ray.results.folder import RunFolder
+    from acts_ray.results.revise import regrade
+
+    folder = RunFolder(path)
+    manifest.read(folder)
+    with folder.writing():
+        counts = regrade(folder)
+    print(f"Graded {counts['graded']:,} samples again; {counts['changed']:,} verdicts changed.")
+    if counts["skipped"]:
+        print(f"Left {counts['skipped']:,} that failed, or have a judge or your own grader: `acts run` updates those.")
+    if (path / "report").is_dir():
+        make_report([path])
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the tasks, methods and shipped jobs."""
+    from acts_ray.cli import printing
+
+    printing.print_catalogue()
+
+
+@app.command()
+def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("job.yaml")) -> None:
+    """Write a commented job file to edit."""
+    try:
+        with path.open("xb") as file:
+            file.write(resources.files("acts_ray.cli").joinpath("template.yaml").read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    print(f"Wrote {path}. Edit it, check it with `acts plan {path}`, then `acts run {path}`.")
+
+
+def main() -> None:
+    try:
+        app(prog_name="acts")
+    except Exception as error:
+        from acts_analysis import AnalysisError
+        from acts_ray.progress import note
+
+        if not isinstance(error, ActsError | AnalysisError):
+            raise
+        note(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError | AnalysisError) else 1)

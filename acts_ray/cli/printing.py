@@ -1,0 +1,129 @@
+"""Tables and summaries for the terminal."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from acts_ray.progress import note, printable
+
+if TYPE_CHECKING:
+    from acts_analysis import Report
+    from acts_ray.job.plan import Plan
+    from acts_ray.results.status import Status
+
+console = Console(markup=False, highlight=False, emoji=False)
+if not console.is_terminal:
+    console.width = 240  # a log has no width to fit
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console.print(printable(text), style=style, soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, header in enumerate(headers):
+        number = index >= text_columns
+        table.add_column(header, justify="right" if number else "left", no_wrap=number, overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console.print(table)
+
+
+def print_plan(plan: "Plan") -> None:
+    counts = plan.counts()
+    for model in plan.models:
+        spec = model.spec
+        say(f"{model.name}: {spec.engine}, profile {model.dialect.profile.name}, context {spec.context:,}")
+    for dataset in plan.datasets:
+        say(f"{dataset.task.name}: {len(dataset.task.instances):,} instances, {dataset.task.grader} grader")
+    say("\n".join(f"  {label}" for label in counts["labels"][:60]))
+    if len(counts["labels"]) > 60:
+        say(f"  and {len(counts['labels']) - 60:,} more")
+    say(f"{counts['samples']:,} samples in {counts['units']:,} units, of {counts['configurations']:,} configurations")
+    say(f"About {counts['prompt_tokens']:,} prompt tokens; the longest prompt has {counts['longest_prompt']:,}")
+    if counts["max_tokens"] is None:
+        say("The job has a method of your own, so the most tokens that it can cost is unknown")
+    else:
+        say(f"At most {counts['max_tokens']:,} further tokens, if every budget is spent and nothing is shared")
+    for warning in plan.warnings:
+        note(f"warning: {warning}")
+
+
+def print_status(status: "Status") -> None:
+    failed = f", {status.samples_failed:,} failed" if status.samples_failed else ""
+    simulated = " (simulated)" if status.simulated else ""
+    say(f"{status.run}{simulated}: {status.samples_done:,} of {status.samples_planned:,} samples done{failed}")
+    if status.decoded_tokens:
+        say(
+            f"{status.method_tokens:,} method tokens from {status.decoded_tokens:,} decoded; "
+            f"without sharing, {status.sampled_tokens / status.decoded_tokens:.1f} times as many would be decoded"
+        )
+    if status.cached_tokens:
+        say(f"The prefix cache served {status.cached_tokens / status.submitted_tokens:.0%} of the context submitted")
+    for error, count in status.errors.items():
+        say(f"  {count:,} × {error}")
+    if status.samples_failed:
+        say("Run the job again to retry the failed samples.")
+
+
+def print_report(report: "Report", out: Path) -> None:
+    for (model, task), cells in report.summary.group_by("model", "task", maintain_order=True):
+        say(f"\n{model} on {task}" + (" (simulated)" if cells["simulated"].any() else ""), "bold")
+        rows = cells.to_dicts()
+        columns = {"n": [f"{row['n']:,}" for row in rows]}
+        if cells["demos"].sum():
+            columns = {"demos": [str(row["demos"]) for row in rows], **columns}
+        if rows[0]["metric"] != "win_rate":
+            columns["accuracy [95%]"] = [_interval(row, "accuracy", "ci") for row in rows]
+        if rows[0]["metric"] not in ("accuracy", None):
+            columns[f"{rows[0]['metric'].replace('_', ' ')} [95%]"] = [_interval(row, "score", "score") for row in rows]
+        rates = report.win_rates.filter(model=model, task=task).to_dicts()
+        if len(rates) == len(rows):
+            columns["length-controlled"] = [_interval(row, "lc_win_rate", "lc") for row in rates]
+        for header, key, form in (
+            ("tokens", "mean_tokens", ",.0f"),
+            ("early", "stopped_early", ".0%"),
+            ("cut off", "truncated", ".0%"),
+        ):
+            if cells[key].is_not_null().any():
+                columns[header] = ["" if row[key] is None else format(row[key], form) for row in rows]
+        for key in ("failed", "ungraded"):
+            if cells[key].sum():
+                columns[key] = [f"{row[key]:,}" for row in rows]
+        print_table(["label", *columns], zip(cells["label"], *columns.values(), strict=True))
+    say()
+    for text in report.notes:
+        say(text)
+    say(f"The tables are in {out}")
+
+
+def print_catalogue() -> None:
+    from acts_ray.job.source import shipped_jobs
+    from acts_ray.methods import METHODS
+    from acts_ray.settings import schema_of
+    from acts_ray.tasks import catalogue
+
+    tasks = ((task.name, task.description, task.grader, task.licence) for task in catalogue())
+    print_table(["task", "what it is", "grader", "licence"], tasks, 4)
+    say()
+    methods = (
+        (name, inspect.getdoc(method) or "", ", ".join(schema_of(method, skip=1).model_fields))
+        for name, method in METHODS.items()
+    )
+    print_table(["method", "what it does", "settings"], methods, 3)
+    say()
+    jobs = ((name, path.read_text("utf-8").partition("\n")[0].lstrip("# ")) for name, path in shipped_jobs().items())
+    print_table(["job", "what it runs"], jobs, 2)
+
+
+def _interval(row: dict[str, Any], value: str, ends: str) -> str:
+    if row[value] is None:
+        return "-"
+    low, high = row[f"{ends}_low"], row[f"{ends}_high"]
+    return f"{row[value]:.3f}" + ("" if low is None else f" [{low:.2f}, {high:.2f}]")

@@ -1,0 +1,27 @@
+# Only `models` and `tasks` are required. A list where one value belongs is an axis, and axes multiply.
+name: my-sweep                 # results go to runs/my-sweep; running the job again resumes it
+
+models:
+  - id: HuggingFaceTB/SmolLM2-135M-Instruct   # a Hub id or a folder; `sim` tries the job with no model
+    profile: prompted          # gives any chat model a thinking phase; leave it out for a reasoning model
+    # engine: auto             # vllm if it is installed, else torch
+    # gpus: 1                  # for each replica
+
+tasks:                         # `acts list` shows them all
+  - {name: modarith, depth: 1, limit: 16}
+  # - {name: gsm8k, limit: 100}
+  # - {name: mine, path: mine.csv, input: question, target: answer, grader: number}
+
+prompts:
+  - {style: cot, demos: 2}     # cot or direct; try demos: [0, 2, 4]
+
+methods:                       # all of them read the same decoded tokens, so more cost little
+  - {name: baseline}
+  - {name: wait, n: 1}
+  - {name: n_spike, threshold: [0.01, 0.1], n: [1, 3]}
+
+budget: {think: 128, answer: 32}              # tokens
+# sampling: {temperature: 0.6, top_p: 0.95}   # default: the profile's
+seeds: 1
+# orderings: 3                 # of the demonstrations
+# replicas: {min: 1, max: 8}

@@ -1,0 +1,161 @@
+"""One branch of a trace tree, and the reads that wait on it."""
+
+from array import array
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from acts_ray.decoding.engine import Sampling
+
+
+class Signal:
+    """The summed probability of some watched tokens at each position of a branch, and its running total."""
+
+    __slots__ = ("above", "columns", "reach", "sums", "values")
+
+    def __init__(self, columns: tuple[int, ...]) -> None:
+        self.columns = columns
+        self.values = array("f")  # rounded as in Parquet, so a stored trace gives the same decisions
+        self.sums = array("d", [0.0])  # sums[i] covers the first i values
+        self.above = self.reach = inf  # the lowest bars of the waiting reads
+
+    def push(self, watched: "array[float]", row: int) -> bool:
+        value = 0.0
+        for column in self.columns:
+            value += watched[row + column]
+        self.values.append(value)
+        value = self.values[-1]
+        total = self.sums[-1] + value
+        self.sums.append(total)
+        return value > self.above or total >= self.reach
+
+
+@dataclass(slots=True, eq=False)
+class Read:
+    """Waits for the first token from `at` that is in `stops` or passes a bar. Gives its index, or else `end`."""
+
+    branch: "Branch"
+    at: int
+    end: int
+    stops: Mapping[int, bool]
+    signal: Signal
+    above: float = inf
+    reach: float = inf
+    strand: Any = None  # who waits
+
+    def scan(self) -> bool:
+        """Look through what is decoded. True if the wait is over."""
+        tokens, values, sums = self.branch.tokens, self.signal.values, self.signal.sums
+        stop = min(self.end, len(tokens))
+        for i in range(self.at, stop):
+            if values[i] > self.above or sums[i + 1] >= self.reach or self.stops[tokens[i]]:
+                self.at = i
+                return True
+        self.at = stop
+        return stop == self.end
+
+    def __await__(self) -> Generator["Read", None, int]:
+        if not self.scan():
+            yield self
+        return self.at
+
+
+@dataclass(slots=True)
+class Segment:
+    """The tokens of one engine request."""
+
+    request_id: int
+    start: int
+    end: int  # while the request is open, the most that it can reach
+    submitted: int
+    cached: int = 0
+
+
+class Branch:
+    """The first `offset` tokens of `parent`, then `injected`, then what the model samples."""
+
+    def __init__(
+        self,
+        id: str,
+        parent: "Branch | None",
+        offset: int,
+        injected: Sequence[int],
+        sampling: Sampling,
+        watch: tuple[int, ...],
+        kind: str,
+    ) -> None:
+        self.id, self.parent, self.offset, self.sampling, self.watch, self.kind = (
+            id,
+            parent,
+            offset,
+            sampling,
+            watch,
+            kind,
+        )
+        self.injected = array("i", injected)
+        self.base: int = (parent.base + offset if parent else 0) + len(injected)  # context before its first token
+        self.tokens = array("i")
+        self.logprobs = array("f")
+        self.watched = array("f")  # a row of len(watch) for each token
+        self.spikes: set[int] = set()
+        self.segments: list[Segment] = []  # those not yet stored
+        self.open: Segment | None = None
+        self.reads: list[Read] = []
+        self._signals: dict[tuple[int, ...], Signal] = {}
+        self._stops: dict[int, Mapping[int, bool]] = {}
+        self._end: float = inf
+
+    def context(self, length: int, last: int | None = None) -> "array[int]":
+        """Everything up to and including this branch's first `length` tokens, or only the `last` so many."""
+        pieces: list[array[int]] = []
+        missing = self.base + length if last is None else last
+        branch: Branch | None = self
+        while branch is not None and missing > 0:
+            for source, end in (branch.tokens, length), (branch.injected, len(branch.injected)):
+                pieces.append(source[max(0, end - missing) : end])
+                missing -= len(pieces[-1])
+            branch, length = branch.parent, branch.offset
+        return array("i", b"".join(reversed(pieces)))
+
+    def signal(self, columns: tuple[int, ...]) -> Signal:
+        if (signal := self._signals.get(columns)) is None:
+            signal = self._signals[columns] = Signal(columns)
+            for row in range(0, len(self.watched), len(self.watch)):
+                signal.push(self.watched, row)
+        return signal
+
+    def wait(self, read: Read) -> None:
+        """Keep only the lowest bar of each kind, so that a token costs the same however many methods wait."""
+        self.reads.append(read)
+        self._end = min(self._end, read.end)
+        self._stops[id(read.stops)] = read.stops
+        read.signal.above = min(read.signal.above, read.above)
+        read.signal.reach = min(read.signal.reach, read.reach)
+
+    def append(self, token: int, logprob: float, watched: Sequence[float]) -> bool:
+        """Add a decoded token. True if it may end a wait."""
+        row = len(self.watched)
+        self.tokens.append(token)
+        self.logprobs.append(logprob)
+        self.watched.extend(watched)
+        wakes = len(self.tokens) >= self._end
+        for signal in self._signals.values():
+            wakes |= signal.push(self.watched, row)
+        for stops in self._stops.values():
+            wakes |= stops[token]
+        return wakes
+
+    def wake(self) -> list[Read]:
+        """Remove and return the reads that the last token ended."""
+        reads, ended = self.reads, []
+        self.reads, self._stops, self._end = [], {}, inf
+        for signal in self._signals.values():
+            signal.above = signal.reach = inf
+        for read in reads:
+            read.at = max(read.at, len(self.tokens) - 1)  # no earlier token passed even the lowest bar
+            if read.scan():
+                ended.append(read)
+            else:
+                self.wait(read)
+        return ended

@@ -1,0 +1,266 @@
+"""A method's place in the trace tree."""
+
+import re
+from collections.abc import Sequence
+from copy import copy
+from math import inf
+
+from acts_ray.decoding.attempt import Attempt, Strand
+from acts_ray.decoding.branch import Read
+from acts_ray.decoding.dialect import CRITIQUE
+from acts_ray.decoding.engine import GREEDY
+from acts_ray.decoding.outcome import Candidate, Outcome, Rating
+from acts_ray.decoding.tree import Tree
+from acts_ray.errors import ActsError
+
+_STOP_WINDOW = 48  # tokens in which to look for a stop pattern before decoding the whole answer
+
+
+class Cursor:
+    """Reads the thinking, or the answer where the model does not think or the method watches end-of-sequence.
+
+    `until` pauses before a token. That token is pending: `inject` or `answer` replaces it, and the next `until`
+    accepts it.
+    """
+
+    position: int  # tokens accepted so far
+    budget: int  # the most that `position` can reach
+    signal: float  # at the pending token
+    total: float  # the sum of all signals so far, that one included
+    stopping: bool  # the pending token is a stop attempt
+
+    def __init__(self, tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[str] | None) -> None:
+        self._tree, self._attempt, self._context, self._stop = tree, attempt, context, stop
+        self._dialect = dialect = tree.dialect
+        # Where we are: `_offset` tokens into `_branch`. With `_kind` set, a child is due there, after `_injected`.
+        self._branch, self._offset = tree.root, 0
+        self._injected: tuple[int, ...] = ()
+        self._kind: str | None = "start"
+        self._sample = 0
+        self._forks: tuple[tuple[int, int, Strand], ...] = ()
+        self._thought, self._cue = 0, ""
+        self._steered = True  # false while an answer merely runs to its end
+        if dialect.profile.thinks:
+            self._begin(attempt.call.think, dialect.reserve(attempt.call.answer), thinking=True)
+        else:
+            self._begin(attempt.call.answer, 0, thinking=False)
+
+    @property
+    def text(self) -> str:
+        """What has been accepted so far."""
+        return self._dialect.decode(self._last(self.position))
+
+    def copy(self) -> "Cursor":
+        """A bookmark to answer from later. Whatever any copy decodes is charged to the method."""
+        return copy(self)
+
+    async def until(self, *, spike: float = inf, total: float = inf, position: int | None = None) -> bool:
+        """Decode up to the next event, and say whether there was one before the budget was spent.
+
+        Events: a stop attempt, a signal above `spike`, the sum of all signals reaching `total`, and `position`.
+        A pending stop attempt is first replaced by `Wait`. In the answer it stands, and there are no more events.
+        """
+        if self.stopping:
+            if not self._thinking:
+                return False
+            self.inject()
+        elif self._pending:
+            self._accept(1)
+        while self.position < self.budget and not self._spent:
+            self._enter()
+            branch, start = self._branch, self._offset
+            signal = branch.signal(self._columns)
+            end = start + self.budget - self.position
+            wanted = end if position is None else min(end, start + max(0, position - self.position))
+            carried = self.total - signal.sums[start]
+            reach = total - carried
+            found = await Read(branch, start, min(end, wanted + 1), self._stops, signal, spike, reach)
+            found = min(found, wanted)
+            self._attempt.sampled(min(found + 1, end) - start)
+            self.total = carried + signal.sums[min(found + 1, end)]
+            self._accept(found - start)
+            if found == end:
+                break
+            self.signal, self._pending = signal.values[found], True
+            self.stopping = self._ends[branch.tokens[found]] or self._completes_stop_pattern()
+            if self.stopping or self.signal > spike:
+                if self._steered:
+                    branch.spikes.add(found)
+                    self._note("attempt" if self.stopping else "spike", self.signal)
+                return True
+            if found == wanted or self.total >= total:
+                return True
+            self._accept(1)  # a false alarm, such as a colon that completed no stop pattern
+        return False
+
+    def inject(self, text: str | None = None) -> None:
+        """Write `text`, by default the profile's `Wait`, in place of the pending token. It counts toward the budget."""
+        self._need_thinking("inject")
+        tokens = self._dialect.encode(self._dialect.profile.wait if text is None else text)
+        if not tokens:
+            raise ActsError("inject() needs some text")
+        self._move()
+        if self.position + len(tokens) > self.budget:
+            self._spent = True
+            return
+        self._note("inject")
+        self._injected, self._kind = self._injected + tokens, "inject"
+        self.position += len(tokens)
+        self._attempt.bill.think_tokens += len(tokens)
+
+    async def probe(self, text: str, choices: Sequence[str]) -> tuple[float, ...]:
+        """The probability of each one-token choice after the trace so far and `text`. The trace is untouched."""
+        self._note("probe")
+        return await self._probe(text, choices, "probe")
+
+    async def critique(self, question: str | None = None) -> Rating:
+        """Ask the model to rate the trace so far from 1 to 5."""
+        rating = Rating(await self._probe(CRITIQUE if question is None else question, "12345", "critique"))
+        self._note("critique", rating)
+        return rating
+
+    def fork(self, answers: int = 1) -> None:
+        """Start answers from here, and go on without waiting for them. `answer` puts them to a vote."""
+        self._need_thinking("fork")
+        self._note("fork")
+        self._attempt.bill.forks += 1
+        for _ in range(answers):
+            strand = self._attempt.spawn(self.copy()._finish(self._drawn))
+            self._forks += ((self.position, -self._drawn, strand),)
+            self._drawn += 1
+
+    async def answer(self, *, force: bool = True) -> Outcome:
+        """Stop here and decode the answer. With `force` off, thinking that the budget cut short gets no answer."""
+        reason = self._reason()
+        self._note("stop")
+        if self._thinking and not force and reason in ("budget", "context"):
+            own = Candidate("", 0.0, self.position, True, self._branch.id, self._offset)
+        else:
+            own = await self.copy()._finish(self._drawn)
+        # Of the answers at one position the first drawn goes last: it is the one that other methods give there.
+        found = [(position, order, await strand) for position, order, strand in self._forks]
+        found = sorted([*found, (self.position, -self._drawn, own)], key=lambda entry: entry[:2])
+        return Outcome([candidate for _, _, candidate in found], "vote" if self._forks else "last", reason)
+
+    async def _skip_thinking(self) -> None:
+        """Let the model think as it would, and move on to the start of its answer."""
+        if self._thinking:
+            await self.until()
+            self._close(0)
+
+    async def _finish(self, sample: int) -> Candidate:
+        if self._thinking:
+            self._close(sample)
+            self._steered = False
+            await self.until()
+        ended = self._pending  # by the model's end of text, or by ours in place of the pending token
+        self._attempt.bill.answer_tokens += ended
+        by_pattern = self.stopping and not self._ends[self._branch.tokens[self._offset]]
+        start, end = self._offset - self.position, self._offset + self.stopping
+        text = self._dialect.decode(self._branch.tokens[start : self._offset + by_pattern])
+        if self._stop and (match := self._stop.search(text)):
+            text = text[: match.start(match.lastindex or 0)]
+        logprob = sum(self._branch.logprobs[start:end]) / max(1, end - start)
+        truncated = not ended and self.position >= self.budget
+        return Candidate((self._cue + text).strip(), logprob, self._thought, truncated, self._branch.id, end)
+
+    def _close(self, sample: int) -> None:
+        dialect = self._dialect
+        if self._samples_control():
+            self._offset += 1
+            self._attempt.bill.answer_tokens += 1
+            closing = dialect.encode(dialect.profile.after_control)
+        else:
+            closing = dialect.closing(self._last(2))
+            self._cue = dialect.profile.cue
+        if closing or sample:
+            self._injected, self._kind, self._sample = self._injected + closing, "answer", sample
+        self._attempt.bill.answer_tokens += len(closing)
+        self._thought = self.position
+        self._begin(self._attempt.call.answer, 0, thinking=False)
+
+    def _begin(self, budget: int, reserve: int, *, thinking: bool) -> None:
+        dialect = self._dialect
+        room = max(0, self._context - reserve - self._branch.base - self._offset - len(self._injected))
+        self.position, self.budget, self.signal = 0, min(budget, room), 0.0
+        self._limit = "context" if room < budget else "budget"
+        self._thinking, self._spent, self.total = thinking, False, 0.0
+        self._columns = dialect.control_columns if thinking else dialect.eos_columns
+        self._ends = dialect.ends_thinking if thinking else dialect.ends_text
+        self._stops = dialect.may_end_text if self._stop and not thinking else self._ends
+        self._move()
+
+    def _enter(self) -> None:
+        if self._kind is not None:
+            sampling = self._attempt.call.sampling
+            self._branch = self._tree.branch(
+                self._branch, self._offset, self._injected, sampling, self._sample, self._kind
+            )
+            self._offset, self._injected, self._kind, self._sample = 0, (), None, 0
+            self._attempt.bill.calls += 1
+
+    def _accept(self, count: int) -> None:
+        self._offset += count
+        self.position += count
+        if self._thinking:
+            self._attempt.bill.think_tokens += count
+        else:
+            self._attempt.bill.answer_tokens += count
+        self._move()
+
+    def _move(self) -> None:
+        self._pending = self.stopping = False
+        self._drawn = 0  # answers forked at this very point
+
+    async def _probe(self, text: str, choices: Sequence[str], kind: str) -> tuple[float, ...]:
+        dialect, bill = self._dialect, self._attempt.bill
+        question, watch = dialect.encode(text), tuple(map(dialect.token, choices))
+        if not watch or len(set(watch)) < len(watch):
+            raise ActsError(f"a probe needs distinct choices, got {choices!r}")
+        branch = self._tree.branch(self._branch, self._offset, self._injected + question, GREEDY, 0, kind, watch)
+        if branch.base >= self._context:
+            raise ActsError(f"a question of {len(question)} tokens does not fit in the context of {self._context}")
+        bill.probe_tokens += len(question) + 1
+        bill.calls += 1
+        await Read(branch, 0, 1, self._ends, branch.signal(()))
+        self._attempt.sampled(1)
+        return tuple(branch.watched)
+
+    def _last(self, count: int) -> Sequence[int]:
+        tokens = [*self._branch.context(self._offset, last=count), *self._injected]
+        return tokens[max(0, len(tokens) - count) :]
+
+    def _samples_control(self) -> bool:
+        return self.stopping and self._branch.tokens[self._offset] not in self._dialect.eos
+
+    def _completes_stop_pattern(self) -> bool:
+        tokens, end = self._branch.tokens, self._offset + 1
+        if self._thinking or self._stop is None or not self._stops[tokens[end - 1]]:
+            return False
+        starts = (end - 1 - min(self.position, _STOP_WINDOW), end - 1 - self.position)
+        return all(self._stop.search(self._dialect.decode(tokens[start:end])) for start in starts)
+
+    def _reason(self) -> str:
+        if self.stopping:
+            return "model"
+        return self._limit if self._spent or self.position >= self.budget else "policy"
+
+    def _note(self, kind: str, value: float | None = None) -> None:
+        self._attempt.note(self._thought + self.position, kind, value)
+
+    def _need_thinking(self, action: str) -> None:
+        if not self._thinking:
+            raise ActsError(
+                f"{action}() needs a thinking phase; use a profile such as `prompted`, without `watch: eos`"
+            )
+
+
+async def run_call(tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[str] | None) -> None:
+    """The main strand of an attempt."""
+    cursor, call = Cursor(tree, attempt, context, stop), attempt.call
+    if call.watch_eos:
+        await cursor._skip_thinking()
+    outcome = await call.method(cursor, **call.settings)
+    if not isinstance(outcome, Outcome):
+        raise ActsError(f"a method must end with `return await think.answer()`; this one returned {outcome!r:.80}")
+    attempt.outcome = outcome

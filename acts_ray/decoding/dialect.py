@@ -1,0 +1,80 @@
+"""A profile in one tokenizer's ids."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+from acts_ray.decoding.profiles import Profile
+from acts_ray.decoding.tokenizer import Tokenizer
+from acts_ray.errors import InputError
+
+CRITIQUE = (
+    "\n\nLet me pause and rate the reasoning so far, on a scale from 1 to 5, where 1 means that it is wrong or "
+    "unfinished and 5 means that it is correct and reaches the final answer.\nMy rating: "
+)
+
+
+class TokenSet(dict[int, bool]):
+    """`tokens[id]` says whether a token passes a test. Filled on demand, since vocabularies are large."""
+
+    def __init__(self, test: Callable[[int], bool]) -> None:
+        self._test = test
+
+    def __missing__(self, token: int) -> bool:
+        self[token] = found = self._test(token)
+        return found
+
+
+class Dialect:
+    def __init__(self, profile: Profile, tokenizer: Tokenizer) -> None:
+        self.profile = profile
+        self.tokenizer = tokenizer
+        self.encode: Callable[[str], tuple[int, ...]] = lru_cache(1024)(lambda text: tuple(tokenizer.encode(text)))
+        if not tokenizer.eos:
+            raise InputError("the model names no end-of-sequence token")
+        self.eos = frozenset(tokenizer.eos)
+        self.control = frozenset(map(self.token, profile.control)) or self.eos
+        self.watch = (*sorted(self.control), *sorted(self.eos - self.control))
+        self.control_columns = self._columns(self.control)
+        self.eos_columns = self._columns(self.eos)
+        self.ends_thinking = TokenSet((self.control | self.eos).__contains__)
+        self.ends_text = TokenSet(self.eos.__contains__)
+        # Stop patterns end in a colon or a newline, so only these tokens can complete one.
+        self.may_end_text = TokenSet(lambda token: token in self.eos or bool({":", "\n"} & set(self.decode([token]))))
+        self._close = self._next_turn(profile.ask) if profile.ask else profile.close
+        opened = tokenizer.has_chat and tokenizer.chat(["?"]).rstrip().endswith(profile.open.strip())
+        self._open = "" if opened else profile.open
+
+    def prompt(self, text: str) -> list[int]:
+        return self.tokenizer.prompt(text, self._open)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(tokens)
+
+    def token(self, text: str) -> int:
+        """The id of a text that is one token. SentencePiece may put a space before it."""
+        tokens = self.encode(text)
+        if not tokens or self.decode(tokens[-1:]).strip() != text.strip():
+            raise InputError(f"{text!r} is not one token of this model, so profile {self.profile.name!r} cannot use it")
+        return tokens[-1]
+
+    def closing(self, tail: Sequence[int] = ()) -> tuple[int, ...]:
+        """What ends thinking after `tail`, less the newlines that are already there."""
+        text = self.decode(tail)
+        there = len(text) - len(text.rstrip("\n"))
+        leading = len(self._close) - len(self._close.lstrip("\n"))
+        return self.encode(self._close[min(there, leading) :] + self.profile.cue)
+
+    def reserve(self, answer_budget: int, question: str = CRITIQUE) -> int:
+        """The context that must be left after the thinking: room for an answer, or for a critique."""
+        if not self.profile.thinks:
+            return answer_budget
+        opening = max(len(self.closing()), 1 + len(self.encode(self.profile.after_control)))
+        return max(opening + answer_budget, len(self.encode(question)) + 1)
+
+    def _columns(self, tokens: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sorted(map(self.watch.index, tokens)))
+
+    def _next_turn(self, question: str) -> str:
+        if not self.tokenizer.has_chat:
+            raise InputError(f"profile {self.profile.name!r} needs a chat template, and this model has none")
+        return self.tokenizer.chat(["?", "\0", question]).partition("\0")[2]

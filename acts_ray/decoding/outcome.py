@@ -1,0 +1,54 @@
+"""What a method gives back, and what it is charged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+
+class Candidate(NamedTuple):
+    text: str
+    logprob: float  # the mean over its sampled tokens
+    position: int  # thinking tokens before it
+    truncated: bool
+    branch_id: str
+    end: int  # tokens of that branch that it includes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Candidate answers and the rule that picks one. The pick is made in grading, since a vote needs the grader."""
+
+    candidates: Sequence[Candidate]
+    pick: str
+    stop_reason: str  # who ended the thinking: model, policy, budget or context
+
+
+class Rating(int):
+    """The most probable digit from 1 to 5. `probabilities` has all five, not normalised."""
+
+    probabilities: tuple[float, ...]
+
+    def __new__(cls, probabilities: Sequence[float]) -> Self:
+        rating = super().__new__(cls, probabilities.index(max(probabilities)) + 1)
+        rating.probabilities = tuple(probabilities)
+        return rating
+
+
+class Event(NamedTuple):
+    position: int
+    kind: str  # spike, attempt, critique, inject, fork or stop
+    value: float | None  # the signal; for a critique, the rating
+
+
+@dataclass(slots=True)
+class Bill:
+    """What a method would have spent alone."""
+
+    think_tokens: int = 0
+    answer_tokens: int = 0
+    probe_tokens: int = 0
+    sampled_tokens: int = 0  # those that an engine has to decode: not the injected ones, but the replaced ones
+    calls: int = 0
+    forks: int = 0
+    steps: int = 0
+    events: list[Event] = field(default_factory=list)

@@ -1,0 +1,76 @@
+"""The branches of one prompt and seed, and their stored form."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from acts_ray.decoding.branch import Branch
+from acts_ray.decoding.dialect import Dialect
+from acts_ray.decoding.engine import GREEDY, Sampling
+from acts_ray.hashing import digest
+
+PROBES = ("critique", "probe")  # kinds of branch that watch tokens of their own
+
+
+class Tree:
+    """`key` hashes the model, instance, prompt and seed. `stored` are segments that an earlier run decoded."""
+
+    def __init__(self, key: str, prompt: Sequence[int], dialect: Dialect, stored: Iterable[Mapping[str, Any]]) -> None:
+        self.dialect = dialect
+        self.root = Branch(key, None, 0, prompt, GREEDY, dialect.watch, "prompt")  # holds the prompt; decodes nothing
+        self._branches: dict[tuple[object, ...], Branch] = {}
+        self._stored = defaultdict(list)
+        for segment in sorted(stored, key=lambda segment: segment["start"]):
+            self._stored[segment["branch_id"]].append(segment)
+
+    def branch(
+        self,
+        parent: Branch,
+        offset: int,
+        injected: tuple[int, ...],
+        sampling: Sampling,
+        sample: int,
+        kind: str,
+        choices: tuple[int, ...] = (),
+    ) -> Branch:
+        """Neither a method nor a budget is part of a branch's identity: that is what lets them share it."""
+        identity = (parent.id, offset, injected, sampling, sample, choices)
+        if (branch := self._branches.get(identity)) is None:
+            branch = Branch(digest(*identity), parent, offset, injected, sampling, choices or self.dialect.watch, kind)
+            for segment in self._stored.get(branch.id, ()):
+                branch.tokens.extend(segment["tokens"])
+                branch.logprobs.extend(segment["logprobs"])
+                branch.watched.extend(segment["watched"])
+            self._branches[identity] = branch
+        return branch
+
+    def new_segments(self) -> Iterator[dict[str, Any]]:
+        """Rows for the `traces` table: what was decoded here, and the prompt if it is not stored yet."""
+        if self.root.id not in self._stored:
+            yield self._row(self.root, 0, 0, 0, 0)
+        for branch in self._branches.values():
+            for segment in branch.segments:
+                yield self._row(branch, segment.start, segment.end, segment.submitted, segment.cached)
+
+    def _row(self, branch: Branch, start: int, end: int, submitted: int, cached: int) -> dict[str, Any]:
+        width = len(branch.watch)
+        watched = branch.watched[start * width : end * width].tolist()
+        signal = None if branch.kind in PROBES else branch.signal(self.dialect.control_columns).values[start:end]
+        return {
+            "branch_id": branch.id,
+            "parent_id": branch.parent and branch.parent.id,
+            "offset": branch.offset,
+            "kind": branch.kind,
+            "injected": branch.injected.tolist() if start == 0 else [],
+            "start": start,
+            "tokens": branch.tokens[start:end].tolist(),
+            "logprobs": branch.logprobs[start:end].tolist(),
+            "watch": branch.watch,
+            "watched": watched,
+            "signal": None if signal is None else signal.tolist(),
+            "spikes": sorted(spike for spike in branch.spikes if start <= spike < end),
+            "rating": watched.index(max(watched)) + 1 if branch.kind == "critique" else None,
+            "decoded_tokens": end - start,
+            "submitted_tokens": submitted,
+            "cached_tokens": cached,
+        }

@@ -1,0 +1,107 @@
+"""A seeded synthetic model, for tests, scale benchmarks and rehearsals. It guesses a digit; it reads no question."""
+
+import time
+from collections.abc import Iterator
+from itertools import count, islice
+from math import exp
+from statistics import NormalDist
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from acts_ray.decoding.dialect import Dialect
+from acts_ray.decoding.engine import Request, Token
+from acts_ray.settings import Settings
+
+_MASK = 2**64 - 1
+_WORDS = (" so", " we", " it", " is", " of", " to", " an", " if", " by", " as", " on", " at", " up", " do", ",", "\n")
+
+
+class SimOptions(Settings):
+    think_length: Annotated[int, Field(ge=1)] = 200  # medians
+    answer_length: Annotated[int, Field(ge=1)] = 16
+    spread: Annotated[float, Field(ge=0, le=5)] = 0.6  # of the logarithm of a length
+    spike_rate: Annotated[float, Field(ge=0, le=1)] = 0.03
+    step_time: Annotated[float, Field(ge=0)] = 0.0  # seconds
+
+
+def _noise(seed: int, position: int) -> int:
+    """64 well-mixed bits (SplitMix64), so a token depends on nothing but its branch and position."""
+    z = (seed + position * 0x9E3779B97F4A7C15) & _MASK
+    z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
+    z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _MASK
+    return z ^ (z >> 31)
+
+
+def _uniform(seed: int, position: int) -> float:
+    return ((_noise(seed, position) >> 12) + 0.5) / 2**52
+
+
+class SimEngine:
+    def __init__(self, dialect: Dialect, options: SimOptions, max_batch: int | None = None) -> None:
+        self.max_batch = max_batch or 256
+        self.capacity = 2**40
+        self.cached: dict[int, int] = {}
+        self._dialect, self._options = dialect, options
+        self._words = [dialect.token(word) for word in _WORDS]
+        self._control, self._eos = min(dialect.control), min(dialect.eos)
+        self._open: dict[int, tuple[Request, Iterator[Token]]] = {}
+        self._left: dict[int, int] = {}
+
+    def add(self, request: Request) -> None:
+        self._open[request.id] = request, self._generate(request)
+        self._left[request.id] = request.max_tokens
+
+    def abort(self, request_id: int) -> None:
+        del self._open[request_id], self._left[request_id]
+
+    def forget(self) -> None:
+        """It has no cache."""
+
+    def step(self) -> list[Token]:
+        if self._options.step_time:
+            time.sleep(self._options.step_time)
+        tokens, left = [], self._left
+        for request, stream in list(islice(self._open.values(), self.max_batch)):
+            token = next(stream)
+            tokens.append(token)
+            left[request.id] -= 1
+            if not left[request.id] or token[1] in request.stop:
+                self.abort(request.id)
+        return tokens
+
+    def _generate(self, request: Request) -> Iterator[Token]:
+        """Thinking of a drawn length, the control token, then an answer. Resumes anywhere with the same tokens."""
+        options, seed, watch = self._options, request.seed, request.watch
+        if self._control not in watch:  # a probe: random odds that favour the last choice
+            weights = [_uniform(seed, -i) ** 2 * (1 + 2 * (i == len(watch))) for i in range(1, len(watch) + 1)]
+            odds = [weight / sum(weights) for weight in weights]
+            while True:
+                yield request.id, watch[odds.index(max(odds))], -1.0, odds
+        before = np.frombuffer(request.tokens, np.int32)[request.prompt_length : len(request.tokens) - request.position]
+        end = -1
+        if self._dialect.profile.thinks and not (before == self._control).any():
+            # After a Wait there is less left to say.
+            end = self._length(options.think_length / (4 if len(before) else 1), _uniform(seed, -1))
+        filler = end + 1 + self._length(options.answer_length, _uniform(seed, -2))
+        digit = _noise(seed, -3) % 10
+        ending = (*self._dialect.encode(f" \\boxed{{{digit}}}\nAnswer: {digit}"), self._eos)
+        spike_bar = options.spike_rate * 2**20
+        for position in count(request.position):
+            bits = _noise(seed, position)
+            level = (bits >> 40) / 2**24
+            signal = 0.9 * 1e-3**level if bits & 0xFFFFF < spike_bar else 1e-7 * level
+            target = self._control if position <= end else self._eos
+            if position == end:
+                token = target
+            elif position < filler:
+                token = self._words[(bits >> 20) & 15]
+            else:
+                token = ending[min(position - filler, len(ending) - 1)]
+            if token == target:
+                signal = 0.5 + level / 2
+            yield request.id, token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
+
+    def _length(self, median: float, quantile: float) -> int:
+        return int(median * exp(self._options.spread * NormalDist().inv_cdf(quantile)))

@@ -1,0 +1,27 @@
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    """All that a machine needs to load a model."""
+
+    engine: str
+    id: str
+    dtype: str
+    context: int  # the longest sequence that will be asked for
+    revision: str | None = None  # a Hub commit
+    gpus: float = 0
+    max_batch: int | None = None
+    trust_remote_code: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    template: dict[str, Any] = field(default_factory=dict)  # variables of the chat template
+    eos: tuple[int, ...] = ()  # besides the tokenizer's own
+
+
+# The torch engine replaces attention, which is right only where attention is all that mixes positions.
+# Each of these is tested against its own plain forward pass.
+TORCH_MODEL_TYPES = frozenset(
+    {"gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2", "phi3"}
+    | {"qwen2", "qwen3", "qwen3_moe", "smollm3"}
+)

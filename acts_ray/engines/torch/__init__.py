@@ -1,0 +1,1 @@
+"""A continuously batching engine over transformers' models, for CPU, CUDA and MPS."""

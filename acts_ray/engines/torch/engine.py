@@ -1,0 +1,169 @@
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+
+import psutil
+import torch
+from transformers import AutoModelForCausalLM
+from transformers.utils import logging
+
+from acts_ray.decoding.engine import Request, Token
+from acts_ray.engines.spec import EngineSpec
+from acts_ray.engines.torch import attention
+from acts_ray.engines.torch.cache import KvCache, common_length
+from acts_ray.engines.torch.sampler import sample, uniform
+from acts_ray.errors import ActsError
+
+_WORTH_WAITING = 16  # shared tokens for which a request waits a step, while another prefills them
+
+
+@dataclass(slots=True)
+class _Running:
+    request: Request
+    tokens: "array[int]"
+    done: int  # tokens whose keys and values are in the cache
+    produced: int = 0
+
+
+class TorchEngine:
+    def __init__(self, spec: EngineSpec) -> None:
+        logging.disable_progress_bar()
+        self._device = device = _device(spec)
+        dtype = getattr(torch, spec.dtype)
+        self._model = AutoModelForCausalLM.from_pretrained(
+            spec.id,
+            revision=spec.revision,
+            dtype=dtype,
+            device_map=device,
+            attn_implementation=attention.NAME,
+            trust_remote_code=spec.trust_remote_code,
+        ).eval()
+        config = self._model.config
+        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        dimension = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        tokens = _cache_memory(device) // (config.num_hidden_layers * 2 * heads * dimension * dtype.itemsize)
+        if tokens < spec.context:
+            raise ActsError(f"there is memory for {tokens:,} tokens of context, and the job needs {spec.context:,}")
+        wanted = spec.max_batch or (32 if device.type == "cpu" else 128)
+        self.max_batch = max(1, min(wanted, int(0.7 * tokens) // spec.context))
+        running = self.max_batch * spec.context
+        spare = min(tokens - running, running)
+        self.capacity = running + spare
+        self.cached: dict[int, int] = {}
+        shape = (config.num_hidden_layers, 2, heads, spec.context, dimension)
+        self._cache = KvCache(self.max_batch, shape, spare, dtype, device)
+        self._step_tokens = 512 if device.type == "cpu" else 8192
+        self._waiting: dict[int, Request] = {}
+        self._running: list[_Running] = []  # in the order of the cache's rows
+
+    def add(self, request: Request) -> None:
+        self._waiting[request.id] = request
+
+    def abort(self, request_id: int) -> None:
+        if self._waiting.pop(request_id, None) is None:
+            self._release([running.request.id for running in self._running].index(request_id))
+
+    def forget(self) -> None:
+        self._cache.forget()
+
+    def step(self) -> list[Token]:
+        self._admit()
+        if not self._running:
+            return []
+        room, new = self._step_tokens, []
+        for running in self._running:
+            new.append(max(1, min(room, len(running.tokens) - running.done)))
+            room -= new[-1]
+        ready, logprobs = self._forward(new)
+        tokens = self._draw(ready, logprobs) if ready else []
+        for row, (_, token, _, _) in reversed(list(zip(ready, tokens, strict=True))):
+            running = self._running[row]
+            running.tokens.append(token)
+            running.produced += 1
+            if running.produced == running.request.max_tokens or token in running.request.stop:
+                self._release(row)
+        return tokens
+
+    def _admit(self) -> None:
+        """Start waiting requests, each from the longest prefix that is already computed."""
+        room = self._step_tokens - sum(len(running.tokens) - running.done for running in self._running)
+        for request in list(self._waiting.values()):
+            if len(self._running) == self.max_batch or room <= 0:
+                break
+            length, source = self._cache.find(request.tokens)
+            coming = 0
+            for row, running in enumerate(self._running):
+                shared = common_length(request.tokens, running.tokens)
+                coming = max(coming, shared)
+                if min(shared, running.done) > length:
+                    length, source = min(shared, running.done), self._cache.rows[row]
+            if coming > length + _WORTH_WAITING:
+                continue
+            length = min(length, len(request.tokens) - 1)  # the last token's logits are not kept
+            if source is not None:
+                self._cache.fill(len(self._running), source, length)
+            self._running.append(_Running(self._waiting.pop(request.id), request.tokens, length))
+            self.cached[request.id] = length
+            room -= len(request.tokens) - length
+
+    def _release(self, row: int) -> None:
+        running = self._running[row]
+        self._cache.keep(row, running.tokens[: running.done])
+        last = self._running.pop()
+        if last is not running:
+            self._running[row] = last
+            self._cache.fill(row, self._cache.rows[len(self._running)], last.done)
+
+    @torch.no_grad()
+    def _forward(self, new: list[int]) -> tuple[list[int], torch.Tensor]:
+        """Feed each row its next `new` tokens. Returns the rows that reached their end, and their log-probabilities."""
+        packing = attention.Packing(self._cache.rows, [running.done for running in self._running], new)
+        self._cache.prepare(len(new), max(packing.lengths))
+        inputs: list[int] = []
+        for running, count in zip(self._running, new, strict=True):
+            inputs += running.tokens[running.done : running.done + count]
+            running.done += count
+        ready = [row for row, running in enumerate(self._running) if running.done == len(running.tokens)]
+        logits = self._model(
+            input_ids=torch.tensor([inputs], device=self._device),
+            position_ids=packing.positions[None],
+            logits_to_keep=packing.last[ready],
+            use_cache=False,
+            packing=packing,
+        ).logits
+        return ready, logits[0].float().log_softmax(-1)
+
+    def _draw(self, ready: list[int], logprobs: torch.Tensor) -> list[Token]:
+        rows = [self._running[row] for row in ready]
+        draws = [uniform(row.request.seed, row.request.position + row.produced) for row in rows]
+        by_sampling = defaultdict(list)
+        for i, row in enumerate(rows):
+            by_sampling[row.request.sampling].append(i)
+        width = max(len(row.request.watch) for row in rows)
+        # The sampled token goes in column 0, so that one copy from the device brings back everything.
+        columns = torch.tensor(
+            [(0, *row.request.watch, *[0] * width)[: width + 1] for row in rows], device=self._device
+        )
+        for sampling, members in by_sampling.items():
+            columns[members, 0] = sample(logprobs[members], sampling, [draws[i] for i in members])
+        found = logprobs.gather(1, columns)
+        if found.isnan().any():
+            raise ActsError("the model's output is not a number; a wider `dtype` may help")
+        return [
+            (row.request.id, token, logprob, watched[: len(row.request.watch)])
+            for row, token, logprob, watched in zip(
+                rows, columns[:, 0].tolist(), found[:, 0].tolist(), found[:, 1:].exp().tolist(), strict=True
+            )
+        ]
+
+
+def _device(spec: EngineSpec) -> torch.device:
+    if "device" in spec.options:
+        return torch.device(spec.options["device"])
+    return torch.device("cuda" if spec.gpus else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _cache_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(0.75 * torch.cuda.mem_get_info(device)[0])
+    return psutil.virtual_memory().available // 2

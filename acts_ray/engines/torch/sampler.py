@@ -1,0 +1,39 @@
+"""Draws each row's token from one number fixed by its seed and position, so the batch around it changes nothing."""
+
+import torch
+from torch import Tensor
+
+from acts_ray.decoding.engine import Sampling
+from acts_ray.hashing import digest
+
+
+def uniform(seed: int, position: int) -> float:
+    return (int(digest(seed, position)[:5], 16) + 0.5) / 2**20  # few enough bits to stay below 1 in float32
+
+
+def sample(logprobs: Tensor, sampling: Sampling, draws: list[float]) -> Tensor:
+    """Temperature, then min-p, top-k and top-p: the order that vLLM uses."""
+    if sampling.temperature == 0:
+        return logprobs.argmax(-1)
+    probs = (logprobs / sampling.temperature).softmax(-1)
+    if sampling.min_p:
+        probs *= probs >= sampling.min_p * probs.amax(-1, keepdim=True)
+    if 0 < sampling.top_k < probs.shape[-1]:
+        probs *= probs >= probs.topk(sampling.top_k).values[:, -1:]
+    if sampling.top_p < 1:
+        probs *= probs >= _nucleus_floor(probs, sampling.top_p * probs.sum(-1, keepdim=True), 64)
+    cumulative = probs.cumsum(-1)
+    targets = torch.tensor(draws, device=probs.device)[:, None] * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, targets)[:, 0]
+
+
+def _nucleus_floor(probs: Tensor, mass: Tensor, width: int) -> Tensor:
+    """The lowest probability that top-p keeps. Sorting a whole vocabulary is slow, and few rows need it."""
+    width = min(width, probs.shape[-1])
+    top = probs.topk(width).values
+    short = (top.cumsum(-1) < mass).sum(-1, keepdim=True)
+    floor = top.gather(-1, short.clamp(max=width - 1))
+    wide = short[:, 0] == width
+    if width < probs.shape[-1] and wide.any():
+        floor[wide] = _nucleus_floor(probs[wide], mass[wide], width * 32)
+    return floor

@@ -1,0 +1,100 @@
+"""Resolves the `tasks` section, and gives each instance the form in which it is sent and graded."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from acts_ray import grading, plugins
+from acts_ray.errors import InputError, at
+from acts_ray.hashing import digest
+from acts_ray.job.schema import entries
+from acts_ray.job.work import Case
+from acts_ray.judging.judge import Judge
+from acts_ray.prompts import demos
+from acts_ray.prompts.styles import Style
+from acts_ray.tasks import load_tasks
+from acts_ray.tasks.task import Instance, Task
+
+
+@dataclass(eq=False)
+class Dataset:
+    task: Task
+    place: tuple[str | int, ...]
+    grader_version: str
+    judge_entry: Any = None
+    judge: Judge | None = None
+    _cases: dict[str, list[Case]] = field(default_factory=dict)
+    _draws: dict[int, list[Instance]] = field(default_factory=dict)
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        """Of what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
+        return [digest(instance.id, instance.question) for instance in self.task.instances]
+
+    def cases(self, style: Style) -> list[Case]:
+        if style.name not in self._cases:
+            self._cases[style.name] = [
+                Case(
+                    instance.id,
+                    instance_hash,
+                    style.query(instance),
+                    instance.gold,
+                    self.rubric(instance, style.format).to_json(),
+                    json.dumps(instance.meta, ensure_ascii=False),
+                )
+                for instance, instance_hash in zip(self.task.instances, self.hashes, strict=True)
+            ]
+        return self._cases[style.name]
+
+    def rubric(self, instance: Instance, format: Any) -> grading.Rubric:
+        task = self.task
+        # A judge's reference is long, and already in the `gold` column.
+        accepted = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
+        version = self.judge.identity if self.judge else self.grader_version
+        return grading.Rubric(task.grader, accepted, instance.options, format, task.metric, task.pass_at, version)
+
+    def demos(self, count: int, demo_seed: int) -> Sequence[Instance]:
+        if not count:
+            return ()
+        if self.task.pool is None:
+            raise InputError(f"{self.task.name} has no demonstrations of its own; name a file of them with `pool`")
+        if demo_seed not in self._draws:
+            self._draws[demo_seed] = demos.draw(self._pool, demo_seed)
+        if count > len(self._pool):
+            raise InputError(f"{count} demonstrations are asked for, and {self.task.name} has {len(self._pool)}")
+        return self._draws[demo_seed][:count]
+
+    def ungradable(self, folder: Path) -> list[Instance]:
+        """Instances that no response can get right, since their gold answer does not match itself."""
+        if self.judge:
+            return []
+        rubrics = [self.rubric(instance, grading.default_format(self.task.grader)) for instance in self.task.instances]
+        return [self.task.instances[index] for index in grading.self_mismatches(rubrics, str(folder))]
+
+    @cached_property
+    def _pool(self) -> Sequence[Instance]:
+        return self.task.pool() if self.task.pool else ()
+
+
+def read_datasets(section: Any, folder: Path, data_dir: Path | None, limit: int | None) -> list[Dataset]:
+    datasets: dict[str, Dataset] = {}
+    for place, given in entries("tasks", section, "name"):
+        with at(*place):
+            entry = {key: value for key, value in given.items() if key != "judge"}
+            if limit is not None:
+                entry["limit"] = min(limit, entry["limit"]) if type(entry.get("limit")) is int else limit
+            for task in load_tasks(entry, folder=folder, data_dir=data_dir):
+                if task.name in datasets:
+                    raise InputError(f"two tasks are called {task.name!r}")
+                if "judge" in given and task.grader != "judge":
+                    raise InputError(f"{task.name} has its own grader, and takes no judge", "judge")
+                version = str(grading.VERSION)
+                if plugins.is_plugin(task.grader):
+                    with at("grader"):
+                        plugins.load(task.grader, folder)
+                    version += "+" + digest(plugins.source_text(task.grader, folder))
+                datasets[task.name] = Dataset(task, place, version, given.get("judge"))
+    return list(datasets.values())

@@ -1,0 +1,98 @@
+"""The keys of a job file. docs/job-file.md describes each."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from acts_ray.errors import InputError, at
+from acts_ray.settings import Settings
+
+Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
+Name = Annotated[str, Field(min_length=1, max_length=1000)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class JobFile(Settings):
+    name: Name | None = None
+    models: Any
+    tasks: Any
+    prompts: Any = Field(default_factory=dict)
+    methods: Any = "baseline"
+    budget: Any = Field(default_factory=dict)
+    sampling: Any = Field(default_factory=dict)
+    seeds: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    orderings: Annotated[int, Field(ge=1, le=1000)] = 1
+    replicas: Any = Field(default_factory=dict)
+    share: bool = True
+    timing: Literal["shared", "isolated"] = "shared"
+    timeouts: Any = Field(default_factory=dict)
+
+
+class ModelEntry(Settings):
+    id: Name
+    name: Name | None = None
+    revision: Name | None = None
+    engine: Literal["auto", "vllm", "torch", "sim"] = "auto"
+    profile: Any = "auto"
+    gpus: Annotated[float, Field(ge=0)] | None = None
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    context: Tokens | None = None
+    max_batch: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    trust_remote_code: bool = False
+    template: dict[str, Any] = Field(default_factory=dict)
+    options: dict[str, Any] = Field(default_factory=dict)
+    evaluate: bool = True
+
+
+class ProfileEntry(Settings):
+    open: str = ""
+    control: Name | list[Name] = Field(default_factory=list)
+    close: str = ""
+    ask: str = ""
+    cue: str = ""
+    after_control: str = ""
+    wait: Name = "Wait"
+
+
+class PromptEntry(Settings):
+    style: Literal["direct", "cot"] = "cot"
+    demos: Annotated[int, Field(ge=0, le=10_000)] = 0
+    demo_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
+class Budget(Settings):
+    prompt: Tokens | None = None
+    think: Annotated[int, Field(ge=0, le=10_000_000)] = 2048
+    answer: Tokens = 1024
+
+
+class SamplingEntry(Settings):
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class Replicas(Settings):
+    min: Annotated[int, Field(ge=0, le=10_000)] = 1
+    max: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+
+class Timeouts(Settings):
+    method: Seconds = 60.0
+    engine: Seconds = 900.0
+
+
+def entries(section: str, value: Any, shorthand: str | None = None) -> Iterator[tuple[tuple[str | int, ...], Any]]:
+    """Each entry of a section, with its place. One entry needs no list, and a name alone needs no mapping."""
+    if value is None or value == []:
+        raise InputError("is empty", section)
+    for index, entry in enumerate(value if isinstance(value, list) else [value]):
+        place = (section, index) if isinstance(value, list) else (section,)
+        if shorthand and isinstance(entry, str):
+            entry = {shorthand: entry}
+        if not isinstance(entry, dict):
+            with at(*place):
+                raise InputError(f"expected a mapping of settings, got {entry!r:.80}")
+        yield place, entry

@@ -1,0 +1,19 @@
+"""What a method may declare about itself."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0, le=100_000)]
+Positive = Annotated[int, Field(ge=1, le=100_000)]
+Question = Annotated[str, Field(min_length=1)] | None
+
+
+def needs_thinking(method: F) -> F:
+    """Mark a method that injects or forks, so that planning refuses it where there is no thinking phase."""
+    method.needs_thinking = True  # type: ignore[attr-defined]
+    return method

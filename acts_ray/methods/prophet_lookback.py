@@ -1,0 +1,15 @@
+from math import inf
+
+from acts_ray.decoding.cursor import Cursor
+from acts_ray.decoding.outcome import Outcome
+
+
+async def prophet_lookback(think: Cursor) -> Outcome:
+    """Decode to the end, then answer from the position of the highest signal."""
+    best, peak = think, -inf
+    while await think.until(spike=peak):
+        if think.signal > peak:
+            best, peak = think.copy(), think.signal
+        if think.stopping:
+            break
+    return await best.answer()

@@ -1,0 +1,12 @@
+from acts_ray.decoding.cursor import Cursor
+from acts_ray.decoding.outcome import Outcome
+from acts_ray.methods.method import Count, needs_thinking
+
+
+@needs_thinking
+async def wait(think: Cursor, *, n: Count = 1) -> Outcome:
+    """Replace the first n stop attempts with Wait (budget forcing)."""
+    for _ in range(n + 1):
+        if not await think.until():
+            break
+    return await think.answer()

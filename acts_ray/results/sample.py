@@ -1,0 +1,57 @@
+"""Reads one stored sample back, with its trace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+
+from acts_ray.errors import InputError
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.rows import Row
+
+
+class Piece(NamedTuple):
+    tokens: Sequence[int]
+    kind: str  # `sampled`, or the kind of the branch that injected them
+
+
+@dataclass
+class StoredBranch:
+    parent_id: str | None
+    offset: int
+    kind: str
+    injected: list[int]
+    tokens: list[int] = field(default_factory=list)
+
+
+def find_sample(folder: RunFolder, start_of_id: str) -> Row:
+    found = [row for name in folder.parts("samples") for row in _matching(folder, name, "sample_id", start_of_id, 2)]
+    if len(found) != 1:
+        count = "several samples have ids that start" if found else "no sample has an id that starts"
+        raise InputError(f"{folder}: {count} with {start_of_id!r}; the ids are in the `sample_id` column of samples/")
+    return found[0]
+
+
+def read_branches(folder: RunFolder, unit_id: str) -> dict[str, StoredBranch]:
+    segments = [row for name in folder.parts("traces") for row in _matching(folder, name, "unit_id", unit_id)]
+    branches: dict[str, StoredBranch] = {}
+    for row in sorted(segments, key=lambda row: row["start"]):
+        first = StoredBranch(row["parent_id"], row["offset"], row["kind"], row["injected"])
+        branches.setdefault(row["branch_id"], first).tokens += row["tokens"]
+    return branches
+
+
+def path_to(branches: dict[str, StoredBranch], branch_id: str | None, end: int) -> list[Piece]:
+    """The prompt, and then all that leads to a point of a branch."""
+    pieces: list[Piece] = []
+    while branch_id is not None:
+        branch = branches[branch_id]
+        pieces += Piece(branch.tokens[:end], "sampled"), Piece(branch.injected, branch.kind)
+        branch_id, end = branch.parent_id, branch.offset
+    return [piece for piece in reversed(pieces) if piece.tokens]
+
+
+def _matching(folder: RunFolder, name: str, column: str, start: str, most: int | None = None) -> list[Row]:
+    matches = pc.starts_with(folder.read_table(name, [column])[column], start)
+    return folder.read_table(name).filter(matches).slice(0, most).to_pylist() if pc.any(matches).as_py() else []

@@ -1,0 +1,54 @@
+"""How far a run has come, counted from its committed files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from acts_analysis import load_samples
+from acts_ray.results import manifest
+from acts_ray.results.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Status:
+    run: str
+    samples_planned: int
+    samples_done: int
+    samples_failed: int  # they did not run, or their grader failed
+    method_tokens: int  # the sum of `total_tokens`
+    sampled_tokens: int  # what engines would have decoded, had each sample run alone
+    decoded_tokens: int  # what they did decode
+    submitted_tokens: int  # context given to engines, over all requests
+    cached_tokens: int  # how much of that their prefix caches served
+    simulated: bool
+    errors: dict[str, int]  # the commonest
+
+
+def read_status(run: str | Path) -> Status:
+    folder = RunFolder(run)
+    described = manifest.read(folder)
+    rows = load_samples(folder.path, ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"])
+    errors = rows.filter(pl.col("score").is_null()).select(error=pl.coalesce("error", "grade_error")).drop_nulls()
+    commonest = errors.group_by("error").len().sort("len", "error", descending=[True, False]).head(5)
+    units = rows["unit_id"].unique().implode()
+    totals = dict.fromkeys(("decoded_tokens", "submitted_tokens", "cached_tokens"), 0)
+    for name in folder.parts("traces"):
+        segments = pl.DataFrame(folder.read_table(name, ["unit_id", *totals])).filter(pl.col("unit_id").is_in(units))
+        for column in totals:
+            totals[column] += _sum(segments[column])
+    return Status(
+        run=str(folder),
+        samples_planned=described["samples_planned"],
+        samples_done=rows["score"].count(),
+        samples_failed=len(errors),
+        method_tokens=_sum(rows["total_tokens"]),
+        sampled_tokens=_sum(rows["sampled_tokens"]),
+        **totals,
+        simulated=any(model["simulated"] for model in described["models"]),
+        errors=dict(commonest.iter_rows()),
+    )
+
+
+def _sum(column: pl.Series) -> int:
+    return int(column.cast(pl.Int64).sum())

@@ -1,0 +1,87 @@
+"""Commits rows by rewriting one open part file for each table, and seals it when it is large enough."""
+
+from collections import defaultdict
+from time import monotonic
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.schema import SAMPLES, TRACES
+
+SEAL_BYTES = 16_000_000
+SEAL_MEMORY = 128_000_000  # rows that compress very well would otherwise fill the driver first
+LONGEST_INTERVAL = 8.0
+
+
+class PartWriter:
+    def __init__(self, folder: RunFolder, table: str, schema: pa.Schema) -> None:
+        self._folder, self._table = folder, table
+        self._new: list[pa.Table] = []
+        self._number, self._open = 0, schema.empty_table()
+        if parts := folder.parts(table):  # go on with the last one, so that resuming leaves no tiny files
+            self._number = int(parts[-1].removesuffix(".parquet").rpartition("-")[2])
+            self._seal_if_full(folder.size(parts[-1]), parts[-1])
+
+    @property
+    def _name(self) -> str:
+        return f"{self._table}/part-{self._number:06}.parquet"
+
+    def add(self, rows: pa.Table) -> None:
+        if len(rows):
+            self._new.append(rows)
+
+    def commit(self) -> None:
+        if self._new:
+            rows = pa.concat_tables([self._open, pa.concat_tables(self._new).combine_chunks()])
+            size = self._folder.write_table(self._name, rows)
+            self._open, self._new = rows, []
+            self._seal_if_full(size)
+
+    def replace(self, name: str, rows: pa.Table) -> None:
+        """Put samples in place of those with their ids, in the file that holds them."""
+        old = self._open if name == self._name else self._folder.read_table(name)
+        kept = old.filter(pc.invert(pc.is_in(old["sample_id"], rows["sample_id"].combine_chunks())))
+        new = pa.concat_tables([kept, rows])
+        self._folder.write_table(name, new)
+        if name == self._name:
+            self._open = new
+
+    def _seal_if_full(self, size: int, stored: str | None = None) -> None:
+        if stored and size < SEAL_BYTES:
+            self._open = self._folder.read_table(stored)
+        if size >= SEAL_BYTES or self._open.nbytes >= SEAL_MEMORY:
+            self._number, self._open = self._number + 1, self._open.schema.empty_table()
+
+
+class Writer:
+    """`failed` maps the id of each stored sample that will be tried again to its file."""
+
+    def __init__(self, folder: RunFolder, failed: dict[str, str]) -> None:
+        self._samples, self._traces = PartWriter(folder, "samples", SAMPLES), PartWriter(folder, "traces", TRACES)
+        self._failed = failed
+        self._retried: dict[str, list[pa.Table]] = defaultdict(list)
+        self._due = monotonic() + 1
+
+    def add(self, samples: pa.Table, traces: pa.Table) -> None:
+        self._traces.add(traces)
+        if self._failed:
+            files = [self._failed.pop(sample_id, "") for sample_id in samples["sample_id"].to_pylist()]
+            for name in set(files) - {""}:
+                self._retried[name].append(samples.filter([file == name for file in files]))
+            samples = samples.filter(pa.array([not file for file in files], pa.bool_()))
+        self._samples.add(samples)
+
+    def commit_if_due(self) -> None:
+        """As often as costs a twentieth of the time, between once a second and once in LONGEST_INTERVAL."""
+        if (started := monotonic()) >= self._due:
+            self.commit()
+            self._due = started + min(max(20 * (monotonic() - started), 1.0), LONGEST_INTERVAL)
+
+    def commit(self) -> None:
+        # Traces go first: a crash in between leaves traces, which the next run replays in place of decoding.
+        self._traces.commit()
+        self._samples.commit()
+        for name in list(self._retried):
+            self._samples.replace(name, pa.concat_tables(self._retried[name]))
+            del self._retried[name]

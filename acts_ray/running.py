@@ -1,0 +1,103 @@
+"""A job from start to finish: plan, resume, decode, judge, report."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from acts_analysis import write_report
+from acts_ray.errors import at
+from acts_ray.job import lengths
+from acts_ray.job.groups import Group
+from acts_ray.job.plan import Plan, make_plan
+from acts_ray.judging.stage import JudgeStage
+from acts_ray.plugins import is_plugin
+from acts_ray.progress import Progress, note
+from acts_ray.results import manifest, revise
+from acts_ray.results.backlog import Backlog
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.status import Status, read_status
+from acts_ray.results.writer import Writer
+
+USER_METHOD_ROOM = 2048  # context for a user's own probes, which planning cannot see
+
+
+def run(
+    job: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    limit: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    report: bool = True,
+) -> Status:
+    """Run or resume a job, as `acts run` does. `job` is a file, a shipped job's name, or a job file's content."""
+    given = None if out is None else RunFolder(out)
+    plan = make_plan(job, data_dir=data_dir, limit=limit, overrides=overrides)
+    folder = given or RunFolder(Path("runs", plan.name))
+    for dataset in plan.datasets:
+        if dataset.judge and dataset.judge.endpoint:
+            with plan.source.errors(), at(*dataset.place, "judge"):
+                dataset.judge.endpoint.check()
+    for warning in plan.warnings:
+        note(f"warning: {warning}")
+    with folder.writing(), ExitStack() as stack:
+        manifest.read_if_any(folder)
+        backlog = Backlog(plan, folder)
+        if backlog.samples():
+            _connect(plan, stack)  # before the manifest changes, so that a refused job leaves the run as it was
+        manifest.update(folder, plan)
+        if regraded := revise.follow_plan(folder, plan):
+            note(f"graded {regraded:,} stored samples again")
+        if backlog.samples():
+            _decode(plan, folder, backlog)
+        _judge(plan, folder, stack)
+    if report:
+        write_report([folder.path], folder.path / "report")
+    return read_status(folder.path)
+
+
+def _connect(plan: Plan, stack: ExitStack) -> None:
+    from acts_ray.runtime import cluster, stage  # Ray takes seconds to import, and a finished run needs none
+
+    stack.enter_context(cluster.connected())
+    for model in plan.models:
+        stage.allot(plan, model)
+
+
+def _decode(plan: Plan, folder: RunFolder, backlog: Backlog) -> None:
+    """One model after another: none is loaded twice, and none waits for a GPU that another holds."""
+    from acts_ray.runtime.stage import run_stage
+
+    writer = Writer(folder, backlog.failed)
+    try:
+        with Progress(plan.samples, plan.samples - backlog.samples()) as progress:
+            for model in plan.models:
+                groups = [group for group in plan.groups if group.model is model and backlog.units(group)]
+                if not groups:
+                    continue
+                work, units = chain.from_iterable(map(backlog.work, groups)), sum(map(backlog.units, groups))
+                methods = sorted({config.method for group in groups for config in group.configs})
+                context = _context(groups, methods)
+                run_stage(plan, model, work, units, methods=methods, context=context, sink=writer, progress=progress)
+                writer.commit()
+    finally:
+        writer.commit()
+
+
+def _context(groups: Sequence[Group], methods: Sequence[str]) -> int:
+    return max(map(lengths.context_needed, groups)) + (USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16)
+
+
+def _judge(plan: Plan, folder: RunFolder, stack: ExitStack) -> None:
+    for dataset in plan.datasets:
+        if dataset.judge:
+            stage = JudgeStage(plan, folder, dataset, dataset.judge)
+            try:
+                if prompts := stage.unasked():
+                    if dataset.judge.model:
+                        _connect(plan, stack)
+                    stage.ask(prompts)
+            finally:
+                stage.write_verdicts()

@@ -1,0 +1,93 @@
+"""Joins or starts Ray, and works out what replicas the cluster can hold."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import ceil
+
+import psutil
+import ray
+
+from acts_ray.engines.spec import EngineSpec
+from acts_ray.errors import ActsError, InputError, describe
+from acts_ray.job.schema import Replicas
+
+
+@dataclass(frozen=True)
+class Allotment:
+    min: int
+    max: int
+    cpus: int  # for each replica
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Leaves a connection that the caller made as it is."""
+    if ray.is_initialized():
+        yield
+        return
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+    try:
+        ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+    except Exception as error:
+        raise ActsError(f"cannot start or join Ray: {describe(error)}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def gpu_count() -> float:
+    return ray.cluster_resources().get("GPU", 0)
+
+
+def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
+    """Refuses what a cluster of fixed size could never give, since Ray would wait for it for ever."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if spec.gpus:
+        cpus = 0  # so that GPUs alone decide how many fit
+        fit = sum(int(node.get("GPU", 0) * _per_gpu(spec.gpus) + 1e-9) for node in nodes)
+        most = replicas.max or max(fit, replicas.min, 1)
+    elif spec.engine == "sim":
+        return Allotment(replicas.min, replicas.max or max(replicas.min, 1), 0)
+    else:
+        # Ray gives a replica as many threads as it has CPUs.
+        cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+        most = replicas.max or max(replicas.min, 1)
+        cpus = max(1, min(cores) // ceil(most / len(cores))) if cores else 1
+        fit = sum(count // cpus for count in cores)
+    if fit >= most or not _is_fixed():
+        return Allotment(replicas.min, most, cpus)
+    if fit < max(1, replicas.min):
+        kind, each = ("GPU", spec.gpus) if spec.gpus else ("CPU", cpus)
+        have = [node.get(kind, 0) for node in nodes]
+        spread = f", at most {max(have):g} on one node," if sum(have) > max(have) else ""
+        raise InputError(
+            f"the job needs {max(1, replicas.min)} × {each:g} {kind}s (replicas.min × {kind}s for each), "
+            f"and this cluster has {sum(have):g}{spread} and does not autoscale",
+            *(("gpus",) if spec.gpus else ()),
+        )
+    return Allotment(replicas.min, fit, cpus)
+
+
+def _per_gpu(gpus: float) -> float:
+    return 1 / gpus if gpus >= 1 else int(1 / gpus + 1e-9)  # a fraction cannot span two GPUs
+
+
+def _is_fixed() -> bool:
+    ask = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})(_monitor_is_read_only)
+    return ray.get(ask.remote(ray.get_runtime_context().gcs_address.rpartition(":")[2]))
+
+
+def _monitor_is_read_only(gcs_port: str) -> bool:
+    """Ray has no call for this. A head with no monitor leaves scaling to something outside, as under KubeRay."""
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if any("autoscaler" in word and word.endswith("monitor.py") for word in words) and any(
+            word.startswith("--gcs-address=") and word.endswith(f":{gcs_port}") for word in words
+        ):
+            return not any(word.startswith("--autoscaling-config") for word in words)
+    return False

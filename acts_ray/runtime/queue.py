@@ -1,0 +1,48 @@
+"""The units that wait for a replica, and what to make of those that a replica died with."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from acts_ray.job.work import Work
+
+SPLIT = 8  # each round of the search for a poisonous unit costs a model load, so it splits widely
+
+Ticketed = tuple[int, Work]
+
+
+class WorkQueue:
+    def __init__(self, work: Iterator[Work], count: int) -> None:
+        self._fresh, self._fresh_count = enumerate(work), count
+        self._again: deque[Ticketed] = deque()
+        self.suspects: deque[list[Ticketed]] = deque()  # each batch must run with nothing beside it
+        self._losses: Counter[int] = Counter()
+        self._lost_alone: set[int] = set()
+
+    def __len__(self) -> int:
+        return self._fresh_count + len(self._again) + sum(map(len, self.suspects))
+
+    def take(self, count: int) -> list[Ticketed]:
+        shard = [self._again.popleft() for _ in range(min(count, len(self._again)))]
+        fresh = list(islice(self._fresh, max(0, count - len(shard))))
+        self._fresh_count -= len(fresh)
+        return shard + fresh
+
+    def put_back(self, units: Sequence[Ticketed]) -> None:
+        """For units whose loss was not their fault."""
+        self._again += units
+
+    def lose(self, units: Sequence[Ticketed]) -> list[Work]:
+        """Queue a dead replica's units again. Returns any that has now killed two replicas on its own."""
+        if len(units) == 1:
+            ticket, work = units[0]
+            if ticket in self._lost_alone:
+                return [work]
+            self._lost_alone.add(ticket)
+            self.suspects.appendleft(list(units))
+            return []
+        self._losses.update(ticket for ticket, _ in units)
+        self.put_back([unit for unit in units if self._losses[unit[0]] == 1])  # most likely a pre-empted node
+        twice = [unit for unit in units if self._losses[unit[0]] > 1]
+        self.suspects += (twice[start::SPLIT] for start in range(min(SPLIT, len(twice))))
+        return []

@@ -1,0 +1,172 @@
+"""Runs one model's units on its replicas: resize, dispatch, collect, watch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import ceil
+from time import monotonic
+from typing import Protocol
+
+import pyarrow as pa
+
+from acts_ray.errors import ActsError
+from acts_ray.job.schema import Timeouts
+from acts_ray.job.work import Work
+from acts_ray.plugins import is_plugin
+from acts_ray.progress import Progress
+from acts_ray.results.rows import failed_rows
+from acts_ray.results.schema import SAMPLES, TRACES
+from acts_ray.runtime.pool import Handle, Pool
+from acts_ray.runtime.queue import Ticketed, WorkQueue
+from acts_ray.runtime.replica import Delivery
+
+UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
+MOST_HELD = 8192
+LOAD_FAILURES = 3  # in a row, before the model counts as unloadable
+POISONED_IN_A_ROW = 3  # units, before the engine counts as broken
+
+
+class Sink(Protocol):
+    def add(self, samples: pa.Table, traces: pa.Table) -> None: ...
+
+    def commit_if_due(self) -> None: ...
+
+
+class Scheduler:
+    def __init__(self, pool: Pool, queue: WorkQueue, sink: Sink, progress: Progress, timeouts: Timeouts) -> None:
+        self._pool, self._queue, self._sink, self._progress, self._timeouts = pool, queue, sink, progress, timeouts
+        self._banned: dict[str, str] = {}  # method -> why
+        self._crashes: Counter[str] = Counter()
+        self._load_failures = self._poisoned = 0
+
+    def run(self) -> None:
+        pool = self._pool
+        try:
+            while unfinished := len(self._queue) + sum(len(handle.held) for handle in pool.handles):
+                self._resize(unfinished)
+                self._dispatch(unfinished)
+                for handle, reply in pool.collect():
+                    if isinstance(reply, str):
+                        self._lose(handle, reply)
+                    else:
+                        self._accept(handle, reply)
+                self._watch()
+                self._sink.commit_if_due()
+                self._report()
+        finally:
+            pool.release(pool.handles)
+
+    def _resize(self, unfinished: int) -> None:
+        pool = self._pool
+        if not self._queue:
+            pool.release([handle for handle in pool.handles if not handle.held])
+            return
+        wanted = max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA))
+        for _ in range(min(wanted, pool.allotment.max, unfinished) - len(pool.handles)):
+            pool.grow()
+
+    def _dispatch(self, unfinished: int) -> None:
+        handles = self._pool.handles
+        placed = sum(handle.node is not None for handle in handles)
+        loading = any(handle.node and not handle.max_batch for handle in handles)
+        for handle in handles:
+            if handle.call is None:
+                shard = self._shard(handle, ceil(unfinished / placed), loading) if handle.max_batch else []
+                self._pool.send(handle, self._without_banned(shard))
+
+    def _shard(self, handle: Handle, fair_share: int, others_loading: bool) -> list[Ticketed]:
+        """Enough that the batch never drains; toward the end, no more than a fair share of what is left."""
+        handle.suspect &= bool(handle.held)
+        if handle.suspect:
+            return []
+        if self._queue.suspects and not handle.held:
+            handle.suspect = True
+            return self._queue.suspects.popleft()
+        enough = min(max(2 * handle.max_batch, 3 * handle.last_finished), MOST_HELD)
+        share = max(fair_share, handle.max_batch // 2) if others_loading else fair_share
+        return self._queue.take(min(enough, share) - len(handle.held))
+
+    def _accept(self, handle: Handle, delivery: Delivery) -> None:
+        if delivery.tickets or delivery.decoded > handle.decoded:
+            handle.progressed = monotonic()
+        self._progress.decoded += delivery.decoded - handle.decoded
+        handle.node, handle.max_batch, handle.decoded = delivery.node, delivery.max_batch, delivery.decoded
+        handle.last_finished = len(delivery.tickets)
+        if delivery.max_batch:
+            self._load_failures = 0
+        if delivery.tickets:
+            self._poisoned = 0
+            self._record(delivery.samples, delivery.traces)
+        for ticket in delivery.tickets:
+            del handle.held[ticket]
+        if delivery.fault:
+            self._lose(handle, delivery.fault, raised=True)
+
+    def _lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:
+        method = self._pool.kill(handle)
+        model = self._pool.setup.spec.id
+        if not handle.max_batch:
+            self._load_failures += 1
+            # An error from the only replica would come again. A death, or one error among healthy replicas, may not.
+            healthy = any(other.max_batch for other in self._pool.handles)
+            if self._load_failures >= LOAD_FAILURES or (raised and not healthy):
+                raise ActsError(f"cannot load {model}: {cause}")
+        self._progress.note(f"lost a replica with {len(handle.held)} units, which will run again: {cause}")
+        if method and is_plugin(method):
+            self._crashes[method] += 1
+            if self._crashes[method] > 1:  # once may be chance
+                self._ban(method, f"{method} crashed its replica twice", handle)
+                return
+        for work in self._queue.lose(list(handle.held.items())):
+            self._fail([work], f"this unit killed every replica that it ran on: {cause}")
+            self._poisoned += 1
+            if self._poisoned >= POISONED_IN_A_ROW and self._queue:
+                raise ActsError(f"{model} fails on every unit: {cause}")
+
+    def _watch(self) -> None:
+        timeouts = self._timeouts
+        for handle in list(self._pool.handles):
+            now = monotonic()
+            if not handle.held or now - handle.progressed < min(timeouts.method, timeouts.engine):
+                continue
+            if now - handle.inspected < timeouts.method / 4:
+                continue
+            handle.inspected = now
+            method, seconds = self._pool.running_method(handle)
+            if method and seconds >= timeouts.method:
+                self._pool.kill(handle)
+                self._ban(method, f"{method} ran for {timeouts.method:g} s (timeouts.method) without yielding", handle)
+            elif not method and now - handle.progressed >= timeouts.engine:
+                self._lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
+
+    def _ban(self, method: str, why: str, handle: Handle) -> None:
+        if method not in self._banned:
+            self._progress.note(f"{why}; restarting the replica and going on without it")
+        self._banned[method] = why
+        self._queue.put_back(list(handle.held.items()))
+
+    def _without_banned(self, shard: list[Ticketed]) -> list[Ticketed]:
+        for method, why in self._banned.items():
+            refused, kept = [], []
+            for ticket, work in shard:
+                banned = tuple(index for index in work.configs if work.cell.configs[index].method == method)
+                if banned:
+                    refused.append(work._replace(configs=banned))
+                if rest := tuple(index for index in work.configs if index not in banned):
+                    kept.append((ticket, work._replace(configs=rest)))
+            self._fail(refused, why)
+            shard = kept
+        return shard
+
+    def _fail(self, units: Sequence[Work], error: str) -> None:
+        rows = [row for work in units for row in failed_rows(work, error)]
+        self._record(pa.Table.from_pylist(rows, SAMPLES), TRACES.empty_table())
+
+    def _record(self, samples: pa.Table, traces: pa.Table) -> None:
+        self._sink.add(samples, traces)
+        self._progress.count(samples, traces)
+
+    def _report(self) -> None:
+        handles = self._pool.handles
+        ready = sum(handle.max_batch > 0 for handle in handles)
+        pending = sum(handle.node is None for handle in handles)
+        self._progress.show(ready, len(handles) - ready - pending, pending)

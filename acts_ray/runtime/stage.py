@@ -1,0 +1,43 @@
+"""Runs a stream of units on one model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from acts_ray.errors import at
+from acts_ray.job.models import Model
+from acts_ray.job.plan import Plan
+from acts_ray.job.work import Work
+from acts_ray.progress import Progress
+from acts_ray.runtime import cluster
+from acts_ray.runtime.pool import Pool
+from acts_ray.runtime.queue import WorkQueue
+from acts_ray.runtime.replica import Setup
+from acts_ray.runtime.scheduler import Scheduler, Sink
+
+
+def allot(plan: Plan, model: Model) -> cluster.Allotment:
+    with plan.source.errors(), at(*model.place):
+        return cluster.allot(model.spec, plan.replicas)
+
+
+def run_stage(
+    plan: Plan,
+    model: Model,
+    work: Iterator[Work],
+    units: int,
+    *,
+    methods: Sequence[str],
+    context: int,
+    sink: Sink,
+    progress: Progress,
+) -> None:
+    """`context` is the longest sequence that the units need. Engines reserve memory by it."""
+    spec = replace(model.spec, context=min(context, model.spec.context))
+    device = f"{spec.gpus:g} GPU{'s' if spec.gpus > 1 else ''} for each replica" if spec.gpus else "no GPU"
+    profile = model.dialect.profile
+    about = "simulated" if model.simulated else f"{spec.engine}, {spec.dtype}, {device}"
+    progress.note(f"{model.name}: {about}, profile {profile.name}, {units:,} units")
+    if not spec.gpus and not model.simulated and cluster.gpu_count():
+        progress.note("warning: the cluster has GPUs, and this model uses none; set `gpus: 1` on it")
+    setup = Setup(spec, profile, methods, plan.user_code(), alone=plan.job.timing == "isolated")
+    Scheduler(Pool(setup, allot(plan, model)), WorkQueue(work, units), sink, progress, plan.timeouts).run()
