@@ -84,7 +84,10 @@ class VllmEngine:
 def _arguments(spec: EngineSpec) -> dict[str, Any]:
     arguments: dict[str, Any] = {"disable_log_stats": True, "enable_prefix_caching": True}
     if spec.gpus == 0:
-        arguments |= {"enforce_eager": True, "max_num_seqs": 64}
+        # On a CPU, vLLM 0.32 crashes when it splits the prefill of a seeded request.
+        arguments |= {"enable_chunked_prefill": False, "max_num_batched_tokens": max(spec.context, 2048)}
+        # Its default block there is 128 tokens, of which every fork would compute the last again.
+        arguments |= {"enforce_eager": True, "max_num_seqs": 64, "block_size": 32}
     elif spec.gpus < 1:
         arguments["gpu_memory_utilization"] = 0.9 * spec.gpus
     elif spec.gpus > 1:

@@ -1,6 +1,7 @@
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 import torch
@@ -38,6 +39,10 @@ class TorchEngine:
             attn_implementation=attention.NAME,
             trust_remote_code=spec.trust_remote_code,
         ).eval()
+        if device.type == "cpu":
+            for module in self._model.modules():
+                if type(module) is torch.nn.Linear:
+                    module.forward = partial(_weight_first, module)  # type: ignore[method-assign]
         config = self._model.config
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         dimension = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
@@ -155,6 +160,12 @@ class TorchEngine:
                 rows, columns[:, 0].tolist(), found[:, 0].tolist(), found[:, 1:].exp().tolist(), strict=True
             )
         ]
+
+
+def _weight_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
+    """The same product as `layer` makes. At the few rows of a decode step, MKL is much faster in this order."""
+    outputs = (layer.weight @ inputs.flatten(0, -2).T).T.contiguous().unflatten(0, inputs.shape[:-1])
+    return outputs if layer.bias is None else outputs + layer.bias
 
 
 def _device(spec: EngineSpec) -> torch.device:

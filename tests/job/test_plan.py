@@ -1,0 +1,140 @@
+import json
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from acts_ray.job.plan import make_plan
+from acts_ray.job.source import parse_overrides, shipped_jobs
+from real_model import SMALL
+from running import SIM, acts
+from shared_data import DATA, needs_data
+
+TYPED = """\
+# Größe
+models: sim
+tasks:
+  - {name: modarith, depth: 2, limit: 3}
+methods:
+  - name: n_spike
+    threshold: [1e-5, 0.1]
+    label: früh
+"""
+
+
+def ids(job, **options):
+    return {config.label: config.id for group in make_plan(job, **options).groups for config in group.configs}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TYPED.encode("utf-8-sig"),
+        TYPED.encode("utf-16"),
+        TYPED.replace("\n", "\r\n").encode(),
+        ("---\n" + TYPED.replace("\n", "  \n\n")).rstrip().encode(),
+        TYPED.replace("1e-5", "1.0E-05").encode(),
+    ],
+)
+def test_a_job_file_as_people_save_it(tmp_path, saved):
+    (tmp_path / "clean.yaml").write_text(TYPED, "utf-8")
+    (tmp_path / "saved.yaml").write_bytes(saved)
+    assert ids(tmp_path / "saved.yaml") == ids(tmp_path / "clean.yaml")
+    assert list(ids(tmp_path / "saved.yaml")) == ["früh(threshold=1e-05)", "früh(threshold=0.1)"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "samples", "units"),
+    [
+        ({}, 36, 12),
+        ({"share": False}, 36, 36),
+        ({"tasks": {"name": "modarith", "depth": [2, 3], "limit": 6}}, 72, 24),
+        ({"prompts": {"style": ["cot", "direct"], "demos": [0, 1, 2, 3]}, "orderings": 4}, 36 * 2 * 8, 12 * 2 * 8),
+        ({"prompts": {"demos": [0, 4], "demo_seed": [0, 1, 2]}}, 36 * 4, 12 * 4),
+        ({"sampling": {"temperature": [0, 1], "top_p": [0.5, 1]}}, 18 + 2 * 36, 12),  # greedy runs once
+        ({"models": {"id": "sim", "profile": "plain"}, "budget": {"think": [10, 20]}}, 36, 12),
+        ({"models": {"id": "sim", "profile": ["qwen3", "prompted"]}}, 72, 24),
+        ({"methods": ["baseline", "baseline", {"name": "wait", "budget": {"think": [5, 6]}}]}, 36, 12),
+        ({"budget": [{"think": 10, "answer": 10}, {"think": 20, "answer": 20}]}, 72, 12),
+    ],
+)
+def test_axes_multiply_and_cells_that_cannot_differ_run_once(changes, samples, units):
+    counts = make_plan(SIM | changes).counts()
+    assert (counts["samples"], counts["units"]) == (samples, units)
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    ["name=other", "replicas.max=4", "share=false", "seeds=9", "tasks.limit=2", "models.options.step_time=1"],
+)
+def test_what_does_not_decide_a_generation_keeps_its_id(assignment):
+    assert ids(SIM, overrides=parse_overrides([assignment])) == ids(SIM)
+
+
+@pytest.mark.parametrize(
+    "assignment",
+    ["sampling.top_k=5", "budget.answer=9", "prompts.demos=1", "models.0.profile=s1", "models.options.spread=1"],
+)
+def test_what_does_gives_a_new_one(assignment):
+    assert not set(ids(SIM, overrides=parse_overrides([assignment])).values()) & set(ids(SIM).values())
+
+
+def test_a_model_folder_is_known_by_its_content_not_its_path(tmp_path):
+    from transformers import AutoConfig, AutoTokenizer
+
+    for part in AutoConfig, AutoTokenizer:
+        part.from_pretrained(SMALL).save_pretrained(tmp_path / "a")
+    (tmp_path / "a" / "model.safetensors").write_text("weights")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    original = ids(SIM | {"models": str(tmp_path / "a")})
+    assert ids(SIM | {"models": str(tmp_path / "b")}) == original
+    (tmp_path / "b" / "model.safetensors").write_text("retrain")
+    assert ids(SIM | {"models": str(tmp_path / "b")}) != original
+
+
+def test_demonstrations_are_nested_balanced_and_only_reordered():
+    small, large = make_plan(SIM | {"prompts": {"demos": [3, 14]}, "orderings": 4}).groups
+    assert large.demos[:3] == small.demos
+    assert set(Counter(demo.gold for demo in large.demos).values()) == {2}
+    prefixes = [small.prefix(ordering) for ordering in range(4)]
+    assert len(set(prefixes)) == 4
+    assert len({tuple(sorted(prefix.split("\n\n"))) for prefix in prefixes}) == 1
+    assert all(demo.solution in prefixes[0] for demo in small.demos)
+    (direct,) = make_plan(SIM | {"prompts": {"style": "direct", "demos": 3}}).groups
+    assert not any(demo.solution in direct.prefix(0) for demo in direct.demos)
+
+
+def test_planning_warns_of_a_gold_answer_that_cannot_be_matched(tmp_path):
+    (tmp_path / "mine.csv").write_text("q,a\nOne?,1\nTwo?,it depends\n")
+    task = {"name": "mine", "path": str(tmp_path / "mine.csv"), "input": "q", "target": "a", "grader": "number"}
+    assert any("1 of 2 gold answers" in w and "it depends" in w for w in make_plan(SIM | {"tasks": task}).warnings)
+
+
+PAPER = {"acts-table1": 10, "acts-table2": 3, "acts-table4": 48, "acts-table5": 51, "acts-table6": 14, "acts-table7": 5}
+
+
+@needs_data
+@pytest.mark.parametrize("name", PAPER)
+def test_each_of_the_papers_tables_plans_with_one_swap(name):
+    result = acts("plan", name, "--set", f"models={SMALL if name == 'acts-table4' else 'sim'}", "--data-dir", DATA, "--json")
+    assert json.loads(result.out)["configurations"] == PAPER[name]
+
+
+def test_the_quick_start_and_the_template_plan(tmp_path):
+    assert set(shipped_jobs()) == {"quickstart", *PAPER}
+    assert "192 samples in 16 units" in acts("plan", "quickstart").out
+    assert acts("init", tmp_path / "job.yaml").code == 0
+    assert "96 samples in 16 units" in acts("plan", tmp_path / "job.yaml").out
+    listed = acts("list").out
+    assert all(name in listed for name in ("gpqa", "CC BY-NC-SA", "n_critique", "acts-table7"))
+
+
+@needs_data
+@pytest.mark.parametrize("page", ["README.md", "docs/job-file.md"])
+def test_the_documented_job_plans(page, tmp_path):
+    text = (Path(__file__).parents[2] / page).read_text("utf-8")
+    (tmp_path / "job.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
+    result = acts("plan", tmp_path / "job.yaml", "--set", "models.engine=sim", "--data-dir", DATA)
+    assert result.code == 0, result.err
