@@ -1,10 +1,10 @@
 """Finds a user's `module:function`, and packs its source for machines that do not have it."""
 
+import ast
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Mapping
-from modulefinder import ModuleFinder
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +34,16 @@ def load(name: str, folder: Path | None = None) -> Callable[..., Any]:
 
 def sources(name: str, folder: Path) -> dict[str, bytes]:
     """The function's module and all that it imports from the job's folder, by relative path. Empty if installed."""
-    folder = folder.resolve()
-    finder = ModuleFinder(path=[str(folder)])
-    try:
-        finder.import_hook(name.partition(":")[0])
-    except (ImportError, AttributeError):  # the second is how the finder meets a folder with no __init__.py
-        return {}
-    paths = sorted(Path(file) for module in finder.modules.values() if (file := getattr(module, "__file__", None)))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    packed: dict[str, bytes] = {}
+    pending = [name.partition(":")[0].split(".")]
+    while pending:
+        parts = pending.pop()
+        stems = ("/".join(parts[:length]) for length in range(1, len(parts) + 1))
+        for path in (f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")):
+            if path not in packed and (folder / path).is_file():
+                packed[path] = (folder / path).read_bytes()
+                pending += _imports(path, packed[path])
+    return dict(sorted(packed.items()))
 
 
 def source_text(name: str, folder: Path) -> list[str]:
@@ -65,3 +67,18 @@ def _look_in(folder: Path, module_name: str) -> None:
     if (folder / module_name.replace(".", "/")).with_suffix(".py").exists():
         sys.modules.pop(module_name, None)
     importlib.invalidate_caches()
+
+
+def _imports(path: str, source: bytes) -> Iterator[list[str]]:
+    """Every module that a file may import, inside functions too."""
+    try:
+        tree = ast.parse(source, path)
+    except SyntaxError as error:
+        raise InputError(describe(error)) from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = path.split("/")[: -node.level] if node.level else []
+            module = package + (node.module.split(".") if node.module else [])
+            yield from ([*module, alias.name] for alias in node.names)

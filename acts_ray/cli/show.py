@@ -63,7 +63,7 @@ def _marked(trace: Sequence[Piece], events: Sequence[Row], decode: Decode) -> Te
     marks = defaultdict(list)
     for event in events:
         if event["kind"] != "inject":  # the injected text is its own mark
-            marks[event["position"]].append(_MARKS.get(event["kind"], event["kind"]).format(event["value"]))
+            marks[event["position"]].append(_MARKS.get(event["kind"], str(event["kind"])).format(event["value"]))
     text, position = Text(), 0
 
     def mark() -> None:

@@ -115,7 +115,8 @@ class Branch:
             for source, end in (branch.tokens, length), (branch.injected, len(branch.injected)):
                 pieces.append(source[max(0, end - missing) : end])
                 missing -= len(pieces[-1])
-            branch, length = branch.parent, branch.offset
+            length = branch.offset
+            branch = branch.parent
         return array("i", b"".join(reversed(pieces)))
 
     def signal(self, columns: tuple[int, ...]) -> Signal:

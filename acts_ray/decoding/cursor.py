@@ -28,6 +28,7 @@ class Cursor:
     signal: float  # at the pending token
     total: float  # the sum of all signals so far, that one included
     stopping: bool  # the pending token is a stop attempt
+    _pending: bool
 
     def __init__(self, tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[str] | None) -> None:
         self._tree, self._attempt, self._context, self._stop = tree, attempt, context, stop

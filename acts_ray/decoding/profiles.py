@@ -38,7 +38,7 @@ PROFILES = {
             after_control="answer",
             sampling=Sampling(0.0),
         ),
-        Profile("prompted", ask="Now give only your final answer, in the format that I asked for."),
+        Profile("prompted", ask="Now give only your final answer, in the format that I asked for.", cue="Answer:"),
         Profile("plain"),
     )
 }

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 TEMPLATE_DATE = date(2025, 7, 1)  # what a template that prints today's date is told
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # transformers lets no caller replace the function
 
 
 class Tokenizer(Protocol):
@@ -30,9 +31,12 @@ class HubTokenizer:
 
     def __init__(self, tokenizer: Any, eos: Sequence[int], template_args: dict[str, Any] | None = None) -> None:
         self._tokenizer = tokenizer
-        self._template_args = {"strftime_now": TEMPLATE_DATE.strftime, **(template_args or {})}
+        self._template_args = dict(template_args or {})
         self.eos = tuple(eos)
         self.has_chat = bool(tokenizer.chat_template)
+        if self.has_chat:
+            dated = _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), tokenizer.get_chat_template())
+            self._template_args["chat_template"] = dated
 
     def encode(self, text: str, *, literal: bool = False) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=literal, verbose=False)

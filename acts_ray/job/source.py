@@ -48,7 +48,8 @@ class Source:
             raise InputError(": ".join(filter(None, (where, path, str(error))))) from None
 
     def _set(self, node: Any, path: Place, value: Any, done: Place) -> None:
-        part, rest = path[0], path[1:]
+        part: Any = path[0]
+        rest = path[1:]
         if isinstance(node, list) and isinstance(part, str):
             for index in range(len(node)):
                 self._set(node, (index, *path), value, done)
@@ -110,7 +111,7 @@ def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
     lines: dict[Place, int] = {}
     try:
         # Measure the document before building it: building is what expands merged aliases.
-        pending = [((), YAML(typ="safe", pure=True).compose(content))]
+        pending: list[tuple[Place, Any]] = [((), YAML(typ="safe", pure=True).compose(content))]
         for _ in range(MAX_VALUES):
             if not pending:
                 return _copy(YAML(typ="safe", pure=True).load(content)), lines

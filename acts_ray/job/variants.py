@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,7 +55,7 @@ class Variant:
     def label(self, profile: Profile) -> str:
         params = [f"{key}={_short(value)}" for key, value in self.params(profile).items() if key in self.shown]
         rest = {"think": self.budget.think if profile.thinks else None, "answer": self.budget.answer}
-        words = [self.prompt.style] if "style" in self.shown else []
+        words: list[str] = [self.prompt.style] if "style" in self.shown else []
         for key, value in (rest | self.sampling.model_dump()).items():
             if key in self.shown and value is not None:
                 words.append(f"{key}={_short(value)}")
@@ -77,7 +78,8 @@ def read_variants(job: JobFile, folder: Path) -> list[Variant]:
 
 def _variants(entry: dict[str, Any], place: tuple[str | int, ...], job: JobFile, folder: Path) -> list[Variant]:
     if "name" not in entry:
-        check(_Common, entry)
+        typos = [key for key in entry if get_close_matches(key, ["name"])]
+        raise InputError(unknown("key", typos[0], ["name"]) if typos else "'name' is required")
     common = check(_Common, {key: value for key, value in entry.items() if key in _Common.model_fields})
     with at("name"):
         method = methods.find(common.name, folder)

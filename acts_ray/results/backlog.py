@@ -37,7 +37,7 @@ class Backlog:
         self._index_stored_traces()
 
     def samples(self) -> int:
-        return sum(np.count_nonzero(todo) for todo in self._todo.values())
+        return sum(int(np.count_nonzero(todo)) for todo in self._todo.values())
 
     def units(self, group: Group) -> int:
         todo = self._todo[group]
@@ -65,7 +65,7 @@ class Backlog:
             for (config_id,), done in rows.filter(~failed).group_by("config_id"):
                 if config_id in configs:
                     group, index = configs[config_id]
-                    self._todo[group][(*_indices(self._in_plan(group, done)), index)] = False
+                    self._todo[group][..., index][_indices(self._in_plan(group, done))] = False
 
     def _index_stored_traces(self) -> None:
         """A unit that gains a method must read its old branches: decoding them again could give other tokens."""

@@ -36,7 +36,7 @@ def run_stage(
     device = f"{spec.gpus:g} GPU{'s' if spec.gpus > 1 else ''} for each replica" if spec.gpus else "no GPU"
     profile = model.dialect.profile
     about = "simulated" if model.simulated else f"{spec.engine}, {spec.dtype}, {device}"
-    progress.note(f"{model.name}: {about}, profile {profile.name}, {units:,} units")
+    progress.note(f"{model.name}: {about}, profile {profile.name}, {units:,} unit{'s' * (units > 1)}")
     if not spec.gpus and not model.simulated and cluster.gpu_count():
         progress.note("warning: the cluster has GPUs, and this model uses none; set `gpus: 1` on it")
     setup = Setup(spec, profile, methods, plan.user_code(), alone=plan.job.timing == "isolated")

@@ -34,7 +34,10 @@ def test_end_of_sequence_during_thinking_is_a_stop_attempt():
 
 
 def test_s1_gets_its_cue_only_when_it_is_stopped():
-    stopped, natural = play("n_spike", Script({1: 0.5}), profile="s1"), play("baseline", Script(attempts=[1]), profile="s1")
+    stopped, natural = (
+        play("n_spike", Script({1: 0.5}), profile="s1"),
+        play("baseline", Script(attempts=[1]), profile="s1"),
+    )
     assert stopped.owner.contexts[-1] == " so\n<|im_start|>answer\nFinal Answer:"
     assert stopped.outcome.candidates[0].text == "Final Answer:abc def"
     assert natural.owner.contexts[-1] == " so<|im_start|>answer"
@@ -42,7 +45,9 @@ def test_s1_gets_its_cue_only_when_it_is_stopped():
 
 def test_prompted_ends_the_turn_and_asks():
     context = play("baseline", Script(attempts=[1]), profile="prompted").owner.contexts[-1]
-    assert re.fullmatch(r" so<\|im_end\|>\n<\|im_start\|>user\n.*final answer.*\n<\|im_start\|>assistant\n", context)
+    assert re.fullmatch(
+        r" so<\|im_end\|>\n<\|im_start\|>user\n.*final answer.*\n<\|im_start\|>assistant\nAnswer:", context
+    )
 
 
 def test_a_wait_of_two_tokens_counts_twice_and_never_overruns_the_budget():

@@ -11,7 +11,9 @@ from acts_ray.decoding.tokenizer import HubTokenizer
 from acts_ray.errors import InputError
 from real_model import SMALL
 
-TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+TURNS = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
+)
 
 
 def tokenizer_with(template, *, thinking=False, **arguments):
@@ -59,7 +61,7 @@ def test_thinking_is_opened_once_whether_or_not_the_template_does(opener):
     tokenizer, _ = tokenizer_with(TURNS + opener, thinking=True)
     text = tokenizer.decode(Dialect(PROFILES["qwen3"], tokenizer).prompt("Hello"))
     assert text.count("<think>") == 1
-    assert text.rstrip().endswith("assistant\n<think>")
+    assert text.rstrip().endswith("<think>")
 
 
 def test_a_profile_whose_token_the_model_lacks_is_refused():

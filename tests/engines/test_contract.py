@@ -123,6 +123,7 @@ def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, r
         rig.request("What is 2 + 2? Answer in one word.", sampling=Sampling(0.3, 0.5, 3), stop=rig.dialect.eos),
         rig.request(STORY, sampling=Sampling(1.5, min_p=0.01), watch=digits),  # requests may watch different tokens
         rig.request("Say hi. " * 30, stop=rig.dialect.eos),
+        rig.request("What is 2 + 2?", after=rig.dialect.encode("The answer is 4."), stop=rig.dialect.eos),
     ]
     highest = 0.0
     for request, output in zip(requests, rig.run(*requests), strict=True):

@@ -1,4 +1,4 @@
-"""Bad input gets exit code 2 and one line that names the file, the place and the cause. Nothing is started or written."""
+"""Bad input gets exit code 2 and one line that names the file, the place and the cause. Nothing starts."""
 
 import pytest
 
@@ -6,7 +6,9 @@ from real_model import SMALL
 from running import acts
 
 GOOD = "models: sim\ntasks: modarith\n"
-LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12)
+)
 MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 9}]}}\n" for n in range(1, 10))
 
 
@@ -26,7 +28,10 @@ def refusal(*arguments):
 
 CASES = [
     (GOOD + "seed: 3", "job.yaml:3: seed: unknown key 'seed'; did you mean 'seeds'?"),
-    (GOOD + "methods:\n  - baseline\n  - name: nspike", "job.yaml:5: methods[1].name: unknown method 'nspike'; did you"),
+    (
+        GOOD + "methods:\n  - baseline\n  - name: nspike",
+        "job.yaml:5: methods[1].name: unknown method 'nspike'; did you",
+    ),
     (GOOD + "methods: {name: n_spike, treshold: 0.1}", "methods.treshold: unknown key 'treshold'; did you mean 'thr"),
     (GOOD + "methods: {name: n_spike, threshold: [0.5, 1.5]}", "threshold: should be less than or equal to 1, got 1.5"),
     (GOOD + "methods: {name: n_spike, threshold: -0.1}", "greater than or equal to 0"),

@@ -118,7 +118,9 @@ PAPER = {"acts-table1": 10, "acts-table2": 3, "acts-table4": 48, "acts-table5": 
 @needs_data
 @pytest.mark.parametrize("name", PAPER)
 def test_each_of_the_papers_tables_plans_with_one_swap(name):
-    result = acts("plan", name, "--set", f"models={SMALL if name == 'acts-table4' else 'sim'}", "--data-dir", DATA, "--json")
+    result = acts(
+        "plan", name, "--set", f"models={SMALL if name == 'acts-table4' else 'sim'}", "--data-dir", DATA, "--json"
+    )
     assert json.loads(result.out)["configurations"] == PAPER[name]
 
 
