@@ -1,0 +1,77 @@
+"""AlpacaEval from the job file to the win rate, with a judge on loopback and with a model of the job."""
+
+import json
+import re
+
+import polars as pl
+import pytest
+
+from judge_server import JudgeServer, Reply
+from running import acts, job_file, samples
+
+pytestmark = pytest.mark.usefixtures("ray_cluster")
+
+KEY = "sk-not-for-the-manifest"
+
+
+def job(folder, judge, **changes):
+    rows = [{"dataset": "koala", "instruction": f"Write note {n}.", "output": f"REFERENCE {n}"} for n in range(12)]
+    (folder / "notes.json").write_text(json.dumps(rows))
+    return job_file(folder, tasks={"name": "alpacaeval", "path": "notes.json", "judge": judge}, **changes)
+
+
+def endpoint(server):
+    return {"url": server.url, "model": "umpire", "key_env": "JUDGE_KEY", "requests_per_minute": 1e6}
+
+
+def favours_the_reference(prompt):
+    return 0.75 if re.search(r"<reply_A>\s*REFERENCE", prompt) else 0.25
+
+
+def test_each_response_is_judged_once_in_a_random_order(tmp_path, monkeypatch):
+    run = tmp_path / "run"
+    with JudgeServer(favours_the_reference, key=KEY) as server:
+        path = job(tmp_path, endpoint(server))
+        missing = acts("run", path, "--out", run)
+        assert (missing.code, "JUDGE_KEY" in missing.err, run.exists()) == (2, True, False)
+        monkeypatch.setenv("JUDGE_KEY", KEY)
+        result = acts("run", path, "--out", run)
+        assert result.code == 0, result.err
+        rows = samples(run)
+        assert rows["score"].to_list() == pytest.approx([0.25] * 72)
+        assert len(set(server.prompts)) == len(server.prompts) < 72
+        assert 0.2 < sum(favours_the_reference(prompt) > 0.5 for prompt in server.prompts) / len(server.prompts) < 0.8
+
+        # The same responses under a new configuration cost nothing.
+        asked = len(server.prompts)
+        assert acts("run", path, "--out", run, "--set", "timing=isolated").code == 0
+        assert (len(samples(run)), len(server.prompts)) == (144, asked)
+    rates = pl.read_csv(run / "report" / "win_rates.csv")
+    assert (set(rates["judge"]), rates["win_rate"].to_list()) == ({"umpire"}, pytest.approx([0.25] * 3))
+    assert not any(KEY.encode() in file.read_bytes() for file in run.rglob("*") if file.is_file())
+
+
+def test_judgments_that_were_paid_for_survive_a_failing_endpoint(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    with JudgeServer(favours_the_reference, script=[None] * 5 + [Reply(401)]) as server:
+        path = job(tmp_path, endpoint(server) | {"concurrency": 1}, methods="baseline", seeds=1)
+        assert acts("run", path, "--out", tmp_path / "run").code == 1
+        assert (len(samples(tmp_path / "run")), samples(tmp_path / "run")["score"].count()) == (12, 5)
+        assert acts("run", path, "--out", tmp_path / "run").code == 0
+        assert len(server.prompts) == 12 + 1
+
+
+def test_a_model_of_the_job_judges_and_a_new_judge_replaces_its_verdicts(tmp_path):
+    def run(judge):
+        models = ["sim", *({"id": name, "engine": "sim", "evaluate": False} for name in ("first", "second"))]
+        result = acts("run", job(tmp_path, judge, models=models, methods="baseline"), "--out", tmp_path / "run")
+        assert result.code == 0, result.err
+        assert f"{judge} (simulated)" in result.out
+        return samples(tmp_path / "run")
+
+    first, second = run("first"), run("second")
+    assert (set(first["model"]), first["score"].n_unique()) == ({"sim"}, 24)
+    assert first["response"].equals(second["response"])
+    assert (first["score"] != second["score"]).all()
+    assert run("first")["score"].equals(first["score"])
+    assert len(pl.read_parquet(tmp_path / "run" / "judgments" / "*.parquet")) == 48
