@@ -3,42 +3,40 @@
 import re
 from collections.abc import Iterator
 
-from acts_ray.grading import hedges
+from acts_ray.grading import endings, hedges
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.statements import Statement, answer_line, statements, without_negation
 from acts_ray.grading.text import WINDOW, after_thinking, plain
 
-_NEXT_PROBLEM = re.compile(r"\n[#* ]{0,6}(?:Q|Question|Problem)(?: \d{1,3})?\*{0,2}:")
+_NEXT_PROBLEM = re.compile(r"\n[#* ]{0,6}(?:Q|Question|Problem|Human|User)(?: \d{1,3})?\*{0,2}:")
 _REFUSAL = re.compile(
     r"\W*(?:I (?:do not|don't|can ?not|can't|am not|am un)|none\b|neither\b|n/a|un(?:known|clear|sure|determined)"
     r"|(?:it )?(?:can ?not|can't|couldn't)|no (?:idea|solution|answer)|impossible|(?:somewhere )?between\b)",
     re.I,
 )
-_OPEN_BOX = re.compile(r"\\boxed ?\{(?:[^{}]|\{[^{}]{0,80}\}){0,200}(?:\{[^{}]{0,80})?\Z")
 _UNIT = re.compile(r"(?:[$ *]|\\\))*(?!or\b|and\b)([a-z]+)")
 _LABEL_IN_BOX = re.compile(r"^(\s*(?:\\text\w*\{)?)(?:final )?answer ?: ?", re.I)
 
 
 def extract(response: str, grader: Grader) -> tuple[str | None, bool]:
     """The final answer, if there is one, and whether it came in the format that the prompt asked for."""
-    text = plain(after_thinking(response) or "")
+    whole = plain(endings.first_turn(after_thinking(response) or ""))
+    text = endings.without_broken_repeat(whole)
     found = statements(text)
-    ends_properly = True
     # A model with demonstrations often goes on to invent a further problem, and answers that too.
     if found and (problem := _NEXT_PROBLEM.search(text, found[0].end)):
-        text, ends_properly = text[: problem.start()], False
+        text = text[: problem.start()]
         found = statements(text)
     stated = _last_stated(text, found, grader)
     if stated is None:
-        cut_off = "\\boxed" in text and _OPEN_BOX.search(text[-300:])
-        reading = None if cut_off else grader.unstated(text)
+        reading = endings.conclusion(text, grader)
         answer = reading.answer if reading else None
         return (None if answer in _denied(found, grader) else answer), False
     answer, statement = stated
     if answer is None or statement is None:
         return answer, False
     if grader.rubric.format == "line":
-        line = answer_line(text) if ends_properly else None
+        line = answer_line(text) if text == whole else None
         return answer, bool(line and statement.end > len(text.rstrip()) - len(line) and _direct(statement, grader))
     box = _last_box(found)
     in_box = _direct(box, grader) if box and box is not statement else None
@@ -57,7 +55,7 @@ def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str
     following = text[statement.end if statement.kind == "box" else statement.body_start + reading.end :]
     following = following if following.strip(" $.*\n") else ""  # most responses end here
     if following and (rest := hedges.after_retraction(following)) is not None:
-        return (grader.unstated(rest) or NO_ANSWER).answer, None
+        return (endings.conclusion(rest, grader) or NO_ANSWER).answer, None
     items, first = [reading.answer], statement
     for earlier, other in readings:
         if other.answer is None or (earlier.end > first.start >= earlier.body_start and first.kind == "box"):
@@ -125,9 +123,12 @@ def _indirect(
     if unsure:
         return unsure
     is_heading = "\n" in text[statement.start : statement.body_start]
-    prose = text[statement.body_start :] if is_heading else statement.body
-    if reading := grader.unstated(prose):
-        return reading._replace(end=len(statement.body))
+    # s1 is made to start with "Final Answer:", and may then work through the problem first.
+    is_preface = statement.start <= len("Final ") and endings.concludes(text)
+    prose = text[statement.body_start :] if is_heading or is_preface else statement.body
+    is_last = not text[statement.body_start + len(prose) :].strip()  # only then can it have been cut off
+    if reading := (endings.conclusion(prose, grader) if is_last else grader.unstated(prose)):
+        return reading._replace(end=len(prose if is_preface else statement.body))
     return NO_ANSWER if earlier and not box else None
 
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from acts_ray.grading.equations import unsolved
 from acts_ray.grading.grader import Reading
 from acts_ray.grading.guard import Guard
 from acts_ray.grading.latex import as_words, measure, split_base, split_unit
@@ -10,7 +11,7 @@ from acts_ray.grading.numerals import as_number, rounds, same_number
 from acts_ray.grading.text import unwrapped
 
 _SPACE = re.compile(r"(?<!\d) | (?!\d)")
-_ASSIGNMENT = re.compile(r"[a-zA-Z](?:_\{?\w\}?)? ?= ?")
+_ASSIGNMENT = re.compile(r"[a-zA-Z](?:_\{?\w\}?|\([^()]{1,40}\))? ?= ?(?=[^=]*$)")
 
 
 def same_formula(gold: str, answer: str, guard: Guard) -> bool:
@@ -29,7 +30,9 @@ def same_formula(gold: str, answer: str, guard: Guard) -> bool:
     (gold, gold_unit), (answer, unit) = split_unit(gold), split_unit(answer)
     if measure(gold_unit) and measure(unit) and measure(gold_unit) != measure(unit):
         return False
-    if "=" not in gold and answer.count("=") == 1 and (assignment := _ASSIGNMENT.match(answer)):
+    if "=" not in gold and unsolved(answer):  # math-verify would take its right side; only an identity has that value
+        return all(same_formula(gold, side.strip(), guard) for side in answer.split("="))
+    if "=" not in gold and (assignment := _ASSIGNMENT.match(answer)):
         answer = answer[assignment.end() :]
     (gold, gold_base), (answer, base) = split_base(gold), split_base(answer)
     if gold_base or base:  # the question names the base, so the answer need not

@@ -27,6 +27,18 @@ _AND = re.compile(rf"{_MARKUP}(?:, ?(?:and )?|and |[/&;] ?|to )\}}?\s*", re.I)
 _ITEM_END = re.compile(rf"{_MARKUP}(?:[.,;/&]|$|and\b|or\b|are both\b)|[ *]*\n", re.I)
 _ROUGHLY = re.compile(r"about|around|approx|roughly|nearly|equivalent|simply|in other", re.I)
 _BOUND = re.compile(r"(?:more|less|fewer|higher|lower|greater)\b(?! (?:precis|exact|simpl|formal|common))", re.I)
+_QUALIFIED = re.compile(
+    r"(?:\bat (?:least|most)|(?:^|\bis |\bbe |: )(?:just )?(?:up to|over|under|above|below|nearly|almost)"
+    r"|(?<![-=])>=?|<=?|!=|[≤≥≠±]|\\(?:[lg]eq?|[lg]t|neq?|pm)"
+    r"|\b(?:root|square|cube|reciprocal|multiple|factor|half|third|quarter) of|\btwice)(?:[ $*}]|\\[($]){0,4}$",
+    re.I,
+)
+# "14+", "14 at most", "14 *" where the text breaks off, and the first part of "2 hours and 30 minutes".
+_INCOMPLETE = re.compile(
+    r"\+(?! ?[\w$\\(])| [-+*/×=] ?\Z|[$*]{0,2}(?: [a-z]{1,15})?,? at (?:the )?(?:least|most)[ *]{0,3}(?:[.,\n]|$)"
+    r"|[$*]{0,2} (?:hours?|minutes?|feet|foot|dollars?|pounds?|years?)(?: and)? [1-9]\d? "
+    r"(?:minutes?|seconds?|inch(?:es)?|cents?|ounces?|months?)\b"
+)
 _OR_BEFORE = re.compile(
     rf"(?:^|[a-z:] )[$(*]{{0,3}}(-?\w[\w.]{{0,20}})[$)*]{{0,3}},? or(?: {_DOUBT})?[ $*]{{0,4}}(?:\\\( ?)?$", re.I
 )
@@ -60,8 +72,10 @@ _RETRACTION = re.compile(
 
 
 def rival_after(reading: Reading, following: str, grader: Grader) -> bool:
-    """Whether the text that follows an answer offers another: "or maybe 16", ", D"."""
+    """Whether the text that follows an answer offers another: "or maybe 16", ", D", "at most"."""
     following = following[:300]
+    if _INCOMPLETE.match(following) and re.search(r"\d", str(reading.answer)):
+        return True
     if link := _OR.match(following):
         rest = following[link.end() :]
         if _BOUND.match(rest):
@@ -87,6 +101,11 @@ def rival_before(reading: Reading, preceding: str, grader: Grader) -> bool:
     link = _OR_BEFORE.search(preceding) if " or" in preceding else None
     rival = grader.leading(link[1]) if link else None
     return bool(rival and rival.answer and rival.sure and not grader.restates(rival, reading))
+
+
+def qualified(preceding: str) -> bool:
+    """Whether the value that comes next is a bound or an operand, as after "at least" or "half of"."""
+    return bool(_QUALIFIED.search(preceding, max(len(preceding) - 30, 0)))
 
 
 def only_offers(sentence: str) -> bool:

@@ -15,14 +15,19 @@ _UNKNOWN = ("uncertain", "undetermined", "indeterminate", "cannot be determined"
 _LEAD = re.compile(rf"(?:{LEAD}|[(\[]|\(?[A-Z]\) ){{0,30}}", re.I)
 _NOT = re.compile(r"not[ *]{1,3}", re.I)
 _NEGATED = re.compile(
-    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan|false that)\b[*_]{0,2}(?: \w+){0,4} \W{0,3}$", re.I
+    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bthan|false that)\b[*_]{0,2}(?: \w+){0,4} \W{0,3}$"
+    r"|(?:\bnot|n't|\bcannot|\bno|\bnothing|\bimpossible|\bunable)(?: (?!(?:we|so|and|which|means)\b)\w+){1,4}"
+    r" that(?: \w+){1,6} \W{0,3}$",
+    re.I,
 )
+_IN_PART = re.compile(r"\b(?:partially|partly|half|sometimes|(?:may|might|could) be) \W{0,3}$", re.I)
 _PLAINLY_NEGATED = re.compile(r"(?:\bnot|\bisn't)[*_]{0,2}(?: a)?(?: logically| deductively)? \W{0,3}$", re.I)
 _SUPPOSED = re.compile(r"\b(?:if|whether|suppose|assume|assuming|unless)\b[^,;]*$", re.I)
 _QUALIFIES = re.compile(
     r" (?!(?:or|and|because|since|as|but|given|based|so|in|for|according|is|here|it|he|she|they|you)\b)[a-z]", re.I
 )
 _REASON = re.compile(r",? (?:because|since|given that|as)\b", re.I)
+_RESULT = re.compile(r"(?:\bis(?: actually| really| in fact)?|=|\bto|:) \W{0,3}$")
 _ONE_WORD = re.compile(r"([^\W_][\w-]*)\W*")
 
 
@@ -78,8 +83,6 @@ class Label(Grader):
         return opening
 
     def _conclusion(self, sentence: str) -> Reading | None:
-        if sentence.endswith("?"):
-            return None
         found: list[tuple[int, str | None]] = []
         mentions = list(self.pattern.finditer(sentence))[-20:]
         reason = _REASON.search(sentence, mentions[0].end()) if mentions else None
@@ -99,9 +102,9 @@ class Label(Grader):
             return NO_ANSWER if found else None
         start, label = affirmed[-1]
         # "True or False is True" works something out; "true or false" does not choose.
-        if len({label for _, label in affirmed}) > 1 and not re.search(r"(?:\bis|=|\bto|:) \W{0,3}$", sentence[:start]):
+        if len({label for _, label in affirmed}) > 1 and not _RESULT.search(sentence[:start][-30:]):
             return NO_ANSWER
-        return Reading(label)
+        return NO_ANSWER if _IN_PART.search(sentence[:start][-30:]) else Reading(label)
 
 
 def _fold(label: str) -> str:

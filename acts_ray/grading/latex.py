@@ -15,8 +15,8 @@ MEASURES = {name: names.split()[0] for names in _MEASURES.split("|") for name in
 FUNCTIONS = "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi"
 # After a number, these change what it says, so they are never dropped as a unit.
 _NOT_UNITS = re.compile(
-    rf"\b(?:or|and|not|to|than|if|maybe|plus|minus|times|over|squared|cubed|factorial|percent|half|halves|thirds?"
-    rf"|fourths?|fifths?|tenths?|[ie]|(?!sec\b)(?:{FUNCTIONS})|{'|'.join(SCALES)})\b",
+    rf"\b(?:or|and|not|to|than|least|most|if|maybe|plus|minus|times|over|squared|cubed|factorial|percent|half"
+    rf"|halves|thirds?|fourths?|fifths?|tenths?|[ie]|(?!sec\b)(?:{FUNCTIONS})|{'|'.join(SCALES)})\b",
     re.I,
 )
 _SIGNS = {"π": r"\pi ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": "/", "±": r"\pm "}

@@ -3,6 +3,7 @@
 import re
 
 from acts_ray.grading import hedges
+from acts_ray.grading.equations import unsolved
 from acts_ray.grading.formulas import converted, same_formula
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.guard import Guard
@@ -25,6 +26,8 @@ _BARE = re.compile(
 )
 _WORDS = re.compile(r"([^\W\d_]+(?: [^\W\d_]+){0,2}?)[*\"]*(?=[.,;!]| or | because | since |$)")
 _LIST_LINK = re.compile(r" ?(?:,? ?(?:and|or) |, ?)")
+_VARIABLE = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]")
+_COORDINATE = re.compile(r"(?<![\\a-zA-Z])[xyz](?!_)")
 _NEGATED = re.compile(r"(?:\bnot|n't)(?: be)? $")
 
 
@@ -114,6 +117,7 @@ class Math(Grader):
         reading = Reading(", ".join(dict.fromkeys(items)))
         if (
             _NEGATED.search(sentence[: spans[first].start()][-12:])
+            or hedges.qualified(sentence[: spans[first].start()])
             or not reading.answer
             or hedges.only_offers(sentence)
         ):
@@ -124,5 +128,7 @@ class Math(Grader):
 def _result(formula: str) -> str:
     """What a chain such as `a = 2 + 3 = 5` comes to. One equation stays whole, since it may be the answer."""
     left, _, right = formula.rpartition("=")
-    is_sum = as_number(right.strip()) and not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", left)
-    return right.strip() if ("=" in left and "," not in formula) or is_sum else formula
+    is_sum = as_number(right.strip()) and not _VARIABLE.search(left)
+    # In prose, "the side is 2a = 16" works a value out; "the line is 2x + y = 7" does not.
+    is_value = unsolved(formula) and not (_COORDINATE.search(left) or _VARIABLE.search(right))
+    return right.strip() if (("=" in left or is_value) and "," not in formula) or is_sum else formula

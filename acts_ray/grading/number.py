@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from acts_ray.grading import hedges
+from acts_ray.grading.equations import ends_in_left_side, unsolved
 from acts_ray.grading.formulas import converted, same_formula
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.latex import split_unit, tidy
@@ -43,7 +44,8 @@ _RULED_OUT = re.compile(
 )
 _CIRCUMSTANCE = re.compile(
     r"\b(?:after|before|for|in|over|on|across|among|within|during|from|per|each|every|all|the|these|those|her|his"
-    r"|their|page|day|week) $",
+    r"|their|page|day|week"
+    r"|\d+ [a-z]+ to (?!get|give|obtain|be|equal|find|yield|leave)[a-z]+) $",
     re.I,
 )
 _REASON = re.compile(r"(?<=\w),? (?:because|since|given|when|if|after|as there|which is|counting|including)\b| \(")
@@ -60,6 +62,8 @@ class Number(Grader):
         if number := as_number(text):
             return Reading(number, len(text))
         value, unit = split_unit(tidy(text))
+        if unsolved(value):
+            return NO_ANSWER
         value = " ".join(unwrapped(value).split())
         if "," not in value:
             value = value.rpartition("=")[2].strip()
@@ -75,6 +79,9 @@ class Number(Grader):
 
     def leading(self, text: str) -> Reading | None:
         start = skip(_LEAD, text)
+        left, sign, _ = text.partition("=")
+        if ends_in_left_side(left + sign) and not re.search(r"[a-zA-Z]{2}|[,;]|\. ", left[start:]):
+            return None  # an equation, which the rest of the sentence may go on to solve
         numeral = NUMERAL.match(text, start)
         if numeral is None:
             return self._formula(text, start) if text.startswith(("\\", "√", "π"), start) else None
@@ -136,6 +143,7 @@ class Number(Grader):
             return (
                 before.rstrip("$").endswith("**") and "**" in sentence[numeral.end() :],
                 main_end is None or numeral.start() < main_end,
+                not hedges.qualified(sentence[: numeral.start()]),
                 bool(numeral["currency"]) or not _CIRCUMSTANCE.search(before),
             )
 
@@ -146,12 +154,15 @@ class Number(Grader):
                 break
             index -= 1
         first = mentions[index]
-        reading = self._read(sentence, first)
-        if reading is None or reading.answer is None or _RANGE.search(sentence[: first.start()][-40:]):
+        reading, before = self._read(sentence, first), sentence[: first.start()]
+        if reading is None or reading.answer is None:
+            return NO_ANSWER
+        if _RANGE.search(before[-40:]) or hedges.qualified(before) or ends_in_left_side(before):
             return NO_ANSWER
         for numeral in mentions[max(index - 1, 0) : index + 1]:
             other = self._read(sentence, numeral)
-            if other and other.answer and hedges.rival_after(other, sentence[other.end :], self):
+            is_step = ends_in_left_side(sentence[: numeral.start()])
+            if other and other.answer and not is_step and hedges.rival_after(other, sentence[other.end :], self):
                 return NO_ANSWER
         return reading
 

@@ -67,18 +67,18 @@ def as_number(text: str) -> str | None:
     return canonical(numeral) if numeral else None
 
 
-def same_number(first: str, second: str) -> bool:
+def same_number(gold: str, answer: str) -> bool:
     """Compare canonical spellings. 35% matches 35 and 0.35, since questions ask for either; it never matches 0.35%."""
-    if first == second:
+    if gold == answer:
         return True
-    if first.isdigit() and second.isdigit():
+    if gold.isdigit() and answer.isdigit():
         return False
-    a, b = Fraction(first.removesuffix("%")), Fraction(second.removesuffix("%"))
-    if first.endswith("%") != second.endswith("%"):
-        return a == b or (a == 100 * b if first.endswith("%") else b == 100 * a)
-    # A computer printed one of them: 0.30000000000000004.
-    is_float = any(len(text.partition(".")[2].lstrip("0")) >= 14 for text in (first, second))
-    return is_float and abs(a - b) * 10**13 <= abs(a)
+    a, b = Fraction(gold.removesuffix("%")), Fraction(answer.removesuffix("%"))
+    if gold.endswith("%") != answer.endswith("%"):
+        return a == b or (a == 100 * b if gold.endswith("%") else b == 100 * a)
+    # A gold answer that a program printed, as 0.30000000000000004, stands for the short number within a few bits.
+    is_float = "." in gold and len(gold.replace(".", "").lstrip("-0")) in (16, 17)
+    return is_float and len(answer) <= 10 and abs(a - b) * 2**51 <= abs(a)
 
 
 def rounds(exact: str, rounded: str) -> bool:

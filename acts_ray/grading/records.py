@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 GRADERS = ("number", "math", "choice", "span", "label")
-VERSION = 1  # raise it whenever some response would get another verdict
+VERSION = 2  # raise it whenever some response would get another verdict
 
 Format = Literal["boxed", "line"]
 

@@ -39,14 +39,15 @@ _CUE = re.compile(
 # Every cue holds one of these, and they are several times quicker to look for.
 _HINT = re.compile("ans|####|a:|答|correct|right|best|final|it's|it is| be|make|mean|rather|choose|pick|select|go with")
 _SUPPOSED = re.compile(
-    r"\b(?:(?:if|whether|suppose|supposing|assume|assuming|unless|(?:might|may|could) (?:think|say|guess))(?: that)?"
-    r"(?: \w+){1,2}|wrong|incorrect|tempting|naive|common|(?:check|verify|explain)\w*(?: of)? (?:the|our|this|my)) $",
+    r"\b(?:(?:if|whether|suppose|supposing|assume|assuming|unless"
+    r"|(?:might|may|could|many|some|people|students) (?:think|say|guess|believe))(?: that)?(?: \w+){1,2}"
+    r"|wrong|incorrect|tempting|naive|common|(?:check|verify|explain)\w*(?: of)? (?:the|our|this|my)) $",
     re.I,
 )
 _DOUBTED = re.compile(r"(?:n't|\bnot) (?:think|believe|sure)(?: that)?(?: \w+){1,2} $", re.I)
 _REJECTED = re.compile(r"\b(?:not|rather than|instead of) (?:\$|\\\( ?)?\Z")
 _HEADING = re.compile(r"[#*_ \d.]*(?:(?:the|my) )?(?:final |correct )?", re.I)
-_GAP = re.compile(r"(?:[\s:]|[*_]{2}(?=[\s:])|[*_](?=\n)|```\w*\n){0,200}")
+_GAP = re.compile(r"(?:[\s:]|[*_]{2}(?=[\s:])|[*_](?=\n)|```\w*\n|(?<=\n)> (?=[*\w$\\])){0,200}")
 _NOT = re.compile(r"(?:(?:definitely|certainly|clearly) )?[*_]{0,2}not\b[*_]{0,2} ?", re.I)
 _PLACEHOLDER = re.compile(
     r"(\\text\{)?(?:[.?_\s]*|\\[lc]?dots|\\q?quad|\\ |[<\[][a-z ]{0,20}(?:answer|letter|number|label)[a-z ]{0,9}[>\]]"

@@ -10,32 +10,46 @@ import sympy
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
 from latex2sympy2_extended.math_normalization import NormalizationConfig
 from math_verify import verify
-from math_verify.grader import should_treat_as_complex
+from math_verify.grader import should_treat_as_complex, sympy_numeric_eq
 
 logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns that its own timeout is off; ours replaces it
 
 # Its unit rule would read 2m as 2, and its lower-casing would read R - r as 0.
 _NORMALIZATION = NormalizationConfig(basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none")
 _CONVERSION = ConversionConfig(lowercase_symbols=False)
+_ANGLE = re.compile(
+    r"(\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d|\^\{\d\})? ?[({]?)([\d.]{1,20}) ?\^ ?(?:\\circ|\{\\circ ?\})"
+)
+_LETTER_I = re.compile(r"\\(?:text\w*|math\w*|mbox|begin|end|operatorname) ?\{[^{}]*\}|\\[a-zA-Z]+|_\{?i|(i)")
 
 
 def equivalent(gold: str, answer: str) -> bool:
+    """With i as a letter, which it may be, or else as the imaginary unit, which the parser spells I."""
+    imaginary = [_LETTER_I.sub(lambda token: "{I}" if token[1] else token[0], formula) for formula in (gold, answer)]
+    return _verified(gold, answer) or (imaginary != [gold, answer] and _verified(*imaginary))
+
+
+def _verified(gold: str, answer: str) -> bool:
     parsed_gold, parsed = _parse(gold), _parse(answer)
     if parsed_gold is None or parsed is None:
         return False
-    try:
-        same = verify(parsed_gold, parsed, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
-        return bool(same) and not _apart(parsed_gold, parsed)
-    except MemoryError:
-        raise
-    except Exception:  # SymPy raises for things that cannot be compared, such as a matrix and a number
-        return False
+    # Patched, so that the stricter test reaches the items of tuples, sets, intervals, matrices and equations too.
+    with patch("math_verify.grader.sympy_numeric_eq", _same_value):
+        try:
+            return bool(
+                verify(parsed_gold, parsed, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
+            )
+        except MemoryError:
+            raise
+        except Exception:  # SymPy raises for things that cannot be compared, such as a matrix and a number
+            return False
 
 
 @lru_cache(1024)
 def _parse(formula: str) -> Any:
     """The whole formula or nothing: `math_verify.parse` would settle for a part, and passes some text to `eval`."""
     formula = re.sub(r",(?=\d)", ", ", formula)  # or the interval (12,102) would be a number
+    formula = _ANGLE.sub(r"\1{(\2 \\pi / 180)}", formula)  # the parser drops the degree sign
     try:
         for word, combine in ((r"\lor ", sympy.Union), (r"\land ", sympy.Intersection)):
             if word in formula:
@@ -55,12 +69,16 @@ def _parse(formula: str) -> Any:
         return None
 
 
-def _apart(first: Any, second: Any) -> bool:
-    """math-verify takes any difference below about 1e-15 for none, so 2^-99 would pass for 2^-100."""
-    if not all(isinstance(value, sympy.Expr) and value.is_number for value in (first, second)):
-        return False
-    a, b = first.doit().evalf(50), second.doit().evalf(50)
-    return bool(a.is_finite and b.is_finite and a and b and abs(a - b) > abs(a) * 1e-30)
+def _same_value(first: Any, second: Any, float_rounding: int, numeric_precision: int) -> bool:
+    """math-verify's own test takes any difference below about 1e-15 for none, so 2^-99 would pass for 2^-100."""
+    if not all(isinstance(value, sympy.Expr) and not value.is_Matrix for value in (first, second)):
+        return bool(sympy_numeric_eq(first, second, float_rounding, numeric_precision))
+    difference = (first - second).doit()
+    if difference.is_Rational or not difference.is_number:
+        return bool(difference == 0)  # with variables in it, math-verify goes on to simplify
+    # Rounding error shrinks as digits are added. A real difference, however small, stays as it is.
+    coarse, fine = (abs(difference.evalf(digits, maxn=digits)) for digits in (300, 600))
+    return bool(coarse.is_Number and coarse.is_finite and fine * 10**100 <= coarse)
 
 
 # The parser builds its tables on first use. That must not count against the first comparison's time.

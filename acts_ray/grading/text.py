@@ -11,8 +11,11 @@ from functools import cache
 
 WINDOW = 2000  # characters; no answer is longer
 
-_THINK = re.compile(r"[<\[](/?)think(?:ing)?[>\]]", re.I)
+_THINK = re.compile(r"[<\[](/?)think(?:ing)?[>\]]|<\|im_start\|>(?:think|(answer))\b", re.I)  # the latter are s1's
 _NOISE = re.compile(r"<\|\w{1,30}\|>|</s>|<<[^<>\n]{1,80}=[^<>\n]{1,40}>>|</?(?:b|i|u|em|strong|code|p|span|mark)>")
+_STRUCK_OUT = re.compile(r"(?<!\S)~~(?=\S)[^~\n]{1,200}(?<=\S)~~(?!\w)")
+# Where no value comes before it, a spaced "-" is a sign. At the start of a line it is a bullet.
+_SPACED_SIGN = re.compile(r"((?:[:=({\[]|(?<![\w}])\$|\b(?:is|was|be|equals|get))[ *]{0,4}-) {1,2}(?=\\?\$?\.?\d)")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
 _LOOK_ALIKES = {
@@ -43,17 +46,21 @@ def after_thinking(text: str) -> str | None:
     """The text that counts, or None if the thinking never closed. The opening tag is often in the prompt."""
     start, closed = 0, True
     for tag in _THINK.finditer(text):
-        start, closed = tag.end(), bool(tag[1])
+        start, closed = tag.end(), bool(tag[1] or tag[2])
     return text[start:].strip() if closed else None
 
 
 def plain(text: str) -> str:
-    """With ASCII digits and signs, and without chat tokens, HTML emphasis and GSM8K's calculator notes."""
+    """With ASCII digits and signs, and without chat tokens, HTML emphasis, calculator notes or struck-out text."""
     if "<" in text:
         text = _NOISE.sub("", text)
     if not text.isascii():
         text = _SUPERSCRIPT.sub(lambda run: "^{" + unicodedata.normalize("NFKC", run[0]) + "}", text)
         text = unicodedata.normalize("NFC", _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text))
+    if "~~" in text:
+        text = _STRUCK_OUT.sub("", text)
+    if "- " in text:
+        text = _SPACED_SIGN.sub(r"\1", text)
     return text.replace("\r\n", "\n")
 
 
@@ -86,11 +93,15 @@ def skip(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
     return match.end() if match else start
 
 
-def last_sentences(text: str, limit: int = 40) -> Iterator[str]:
-    """The closing sentences, last first."""
+def sentences_of(text: str) -> list[str]:
+    """The sentences and lines near the end, in order."""
     tail = text[-4 * WINDOW :]
-    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(tail)[len(tail) < len(text) :]]
-    return reversed([sentence for sentence in sentences if 0 < len(sentence) <= WINDOW][-limit:])
+    return [sentence for piece in _SENTENCE_END.split(tail)[len(tail) < len(text) :] if (sentence := piece.strip())]
+
+
+def last_sentences(text: str, limit: int = 40) -> Iterator[str]:
+    """The closing sentences that assert something, last first."""
+    return reversed([one for one in sentences_of(text) if len(one) <= WINDOW and not one.endswith("?")][-limit:])
 
 
 def sentence_before(text: str, position: int) -> str:
