@@ -67,7 +67,8 @@ def play(method, script, *, budget=20, profile="qwen3", wait="Hm", context=10_00
     dialect = Dialect(replace(PROFILES[profile], wait=wait), SimTokenizer())
     engine = ScriptedEngine(dialect, script)
     answer = 8 if dialect.profile.thinks else budget
-    call = Call(METHODS.get(method, method), settings, Sampling(), budget, answer, eos)
+    sampling = Sampling(settings.pop("temperature", 1.0))
+    call = Call(METHODS.get(method, method), settings, sampling, budget, answer, eos)
     (decoding,) = Decoder(engine, dialect, context).run([Unit("unit", dialect.prompt("?"), [call], stop)])
     assert not engine.open
     (attempt,) = decoding.attempts

@@ -1,6 +1,7 @@
 """Tables and summaries for the terminal."""
 
 import inspect
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,10 +61,9 @@ def print_status(status: "Status") -> None:
     simulated = " (simulated)" if status.simulated else ""
     say(f"{status.run}{simulated}: {status.samples_done:,} of {status.samples_planned:,} samples done{failed}")
     if status.decoded_tokens:
-        say(
-            f"{status.method_tokens:,} method tokens from {status.decoded_tokens:,} decoded; "
-            f"without sharing, {status.sampled_tokens / status.decoded_tokens:.1f} times as many would be decoded"
-        )
+        gain = f"without sharing, {status.sampled_tokens / status.decoded_tokens:.1f} times as many would be decoded"
+        remark = "that may include branches of the job's earlier settings" if status.edited else gain
+        say(f"{status.method_tokens:,} method tokens from {status.decoded_tokens:,} decoded; {remark}")
     if status.cached_tokens:
         say(f"The prefix cache served {status.cached_tokens / status.submitted_tokens:.0%} of the context submitted")
     for error, count in status.errors.items():
@@ -74,7 +74,9 @@ def print_status(status: "Status") -> None:
 
 def print_report(report: "Report", out: Path) -> None:
     for (model, task), cells in report.summary.group_by("model", "task", maintain_order=True):
-        say(f"\n{model} on {task}" + (" (simulated)" if cells["simulated"].any() else ""), "bold")
+        labels, ending = _split_ending(cells["label"].to_list())
+        simulated = " (simulated)" if cells["simulated"].any() else ""
+        say(f"\n{model} on {task}{simulated}" + (f": {ending}" if ending else ""), "bold")
         rows = cells.to_dicts()
         columns = {"n": [f"{row['n']:,}" for row in rows]}
         if cells["demos"].sum():
@@ -96,7 +98,7 @@ def print_report(report: "Report", out: Path) -> None:
         for key in ("failed", "ungraded"):
             if cells[key].sum():
                 columns[key] = [f"{row[key]:,}" for row in rows]
-        print_table(["label", *columns], zip(cells["label"], *columns.values(), strict=True))
+        print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
     say()
     for text in report.notes:
         say(text)
@@ -120,6 +122,17 @@ def print_catalogue() -> None:
     say()
     jobs = ((name, path.read_text("utf-8").partition("\n")[0].lstrip("# ")) for name, path in shipped_jobs().items())
     print_table(["job", "what it runs"], jobs, 2)
+
+
+def _split_ending(labels: list[str]) -> tuple[list[str], str]:
+    """Move the style and budgets that all labels end with into the heading, so that the table fits a terminal."""
+    words = [label.split(" ") for label in labels]
+    shared = 0
+    while all(len(own) > shared + 1 and own[-shared - 1] == words[0][-shared - 1] for own in words):
+        if not re.fullmatch(r"cot|direct|\w+=[\d.]+", words[0][-shared - 1]):
+            break
+        shared += 1
+    return [" ".join(own[: len(own) - shared]) for own in words], " ".join(words[0][len(words[0]) - shared :])
 
 
 def _interval(row: dict[str, Any], value: str, ends: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from copy import copy
-from math import inf
+from math import ceil, inf
 
 from acts_ray.decoding.attempt import Attempt, Strand
 from acts_ray.decoding.branch import Read
@@ -13,6 +13,7 @@ from acts_ray.decoding.outcome import Candidate, Outcome, Rating
 from acts_ray.decoding.tree import Tree
 from acts_ray.errors import ActsError
 
+_LIMITS = ("budget", "context")
 _STOP_WINDOW = 48  # tokens in which to look for a stop pattern before decoding the whole answer
 
 
@@ -39,7 +40,8 @@ class Cursor:
         self._kind: str | None = "start"
         self._sample = 0
         self._forks: tuple[tuple[int, int, Strand], ...] = ()
-        self._thought, self._cue = 0, ""
+        self._thought, self._closing, self._cue = 0, 0, ""  # set when thinking ends
+        self._thinking_cut = ""  # the limit that ended it, where the method sees only the answer
         self._steered = True  # false while an answer merely runs to its end
         if dialect.profile.thinks:
             self._begin(attempt.call.think, dialect.reserve(attempt.call.answer), thinking=True)
@@ -61,6 +63,8 @@ class Cursor:
         Events: a stop attempt, a signal above `spike`, the sum of all signals reaching `total`, and `position`.
         A pending stop attempt is first replaced by `Wait`. In the answer it stands, and there are no more events.
         """
+        # A value of the wrong type must fail here, in the method, and not later in the loop that all methods share.
+        spike, total, position = float(spike), float(total), None if position is None else ceil(position)
         if self.stopping:
             if not self._thinking:
                 return False
@@ -126,7 +130,7 @@ class Cursor:
         self._note("fork")
         self._attempt.bill.forks += 1
         for _ in range(answers):
-            strand = self._attempt.spawn(self.copy()._finish(self._drawn))
+            strand = self._same_answer() or self._attempt.spawn(self.copy()._finish(self._drawn))
             self._forks += ((self.position, -self._drawn, strand),)
             self._drawn += 1
 
@@ -134,22 +138,32 @@ class Cursor:
         """Stop here and decode the answer. With `force` off, thinking that the budget cut short gets no answer."""
         reason = self._reason()
         self._note("stop")
-        if self._thinking and not force and reason in ("budget", "context"):
-            own = Candidate("", 0.0, self.position, True, self._branch.id, self._offset)
+        if not force and (self._thinking_cut or (self._thinking and reason in _LIMITS)):
+            thought = self.position if self._thinking else self._thought
+            own = Candidate("", 0.0, thought, True, self._branch.id, self._offset)
         else:
-            own = await self.copy()._finish(self._drawn)
+            own = await (self._same_answer() or self.copy()._finish(self._drawn))
         # Of the answers at one position the first drawn goes last: it is the one that other methods give there.
         found = [(position, order, await strand) for position, order, strand in self._forks]
         found = sorted([*found, (self.position, -self._drawn, own)], key=lambda entry: entry[:2])
-        return Outcome([candidate for _, _, candidate in found], "vote" if self._forks else "last", reason)
+        candidates, pick = [candidate for _, _, candidate in found], "vote" if self._forks else "last"
+        if reason == "model" and self._thinking_cut:
+            reason = self._thinking_cut
+        return Outcome(candidates, pick, reason)
+
+    def _same_answer(self) -> Strand | None:
+        """Under greedy decoding, an answer already forked at this point: another could not differ."""
+        return self._forks[-1][2] if self._drawn and not self._attempt.call.sampling.temperature else None
 
     async def _skip_thinking(self) -> None:
         """Let the model think as it would, and move on to the start of its answer."""
         if self._thinking:
-            await self.until()
+            if not await self.until():
+                self._thinking_cut = self._limit
             self._close(0)
 
     async def _finish(self, sample: int) -> Candidate:
+        cut = bool(self._thinking_cut) or self._reason() in _LIMITS
         if self._thinking:
             self._close(sample)
             self._steered = False
@@ -162,21 +176,22 @@ class Cursor:
         if self._stop and (match := self._stop.search(text)):
             text = text[: match.start(match.lastindex or 0)]
         logprob = sum(self._branch.logprobs[start:end]) / max(1, end - start)
-        truncated = not ended and self.position >= self.budget
+        truncated = cut or (not ended and self.position >= self.budget)
         return Candidate((self._cue + text).strip(), logprob, self._thought, truncated, self._branch.id, end)
 
     def _close(self, sample: int) -> None:
         dialect = self._dialect
         if self._samples_control():
             self._offset += 1
-            self._attempt.bill.answer_tokens += 1
+            self._closing = 1
             closing = dialect.encode(dialect.profile.after_control)
         else:
             closing = dialect.closing(self._last(2))
             self._cue = dialect.profile.cue
         if closing or sample:
             self._injected, self._kind, self._sample = self._injected + closing, "answer", sample
-        self._attempt.bill.answer_tokens += len(closing)
+        self._closing += len(closing)
+        self._attempt.bill.answer_tokens += self._closing
         self._thought = self.position
         self._begin(self._attempt.call.answer, 0, thinking=False)
 
@@ -247,7 +262,7 @@ class Cursor:
         return self._limit if self._spent or self.position >= self.budget else "policy"
 
     def _note(self, kind: str, value: float | None = None) -> None:
-        self._attempt.note(self._thought + self.position, kind, value)
+        self._attempt.note(self._thought + self._closing + self.position, kind, value)
 
     def _need_thinking(self, action: str) -> None:
         if not self._thinking:
@@ -262,6 +277,6 @@ async def run_call(tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[
     if call.watch_eos:
         await cursor._skip_thinking()
     outcome = await call.method(cursor, **call.settings)
-    if not isinstance(outcome, Outcome):
+    if not isinstance(outcome, Outcome) or {type(candidate) for candidate in outcome.candidates} != {Candidate}:
         raise ActsError(f"a method must end with `return await think.answer()`; this one returned {outcome!r:.80}")
     attempt.outcome = outcome

@@ -9,7 +9,7 @@ class Candidate(NamedTuple):
     text: str
     logprob: float  # the mean over its sampled tokens
     position: int  # thinking tokens before it
-    truncated: bool
+    truncated: bool  # a budget or the context cut it off, or the thinking before it
     branch_id: str
     end: int  # tokens of that branch that it includes
 

@@ -7,9 +7,22 @@ from typing import Any
 from acts_ray.decoding.branch import Branch
 from acts_ray.decoding.dialect import Dialect
 from acts_ray.decoding.engine import GREEDY, Sampling
+from acts_ray.errors import ActsError
 from acts_ray.hashing import digest
 
 PROBES = ("critique", "probe")  # kinds of branch that watch tokens of their own
+
+
+def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
+    """Refuse a stored tree with a part missing: what is left would be replayed in the wrong place."""
+    ordered = sorted(segments, key=lambda segment: segment["start"])
+    lengths: dict[str | None, int] = {None: 0}
+    whole = True
+    for segment in ordered:
+        whole &= segment["start"] == lengths.get(segment["branch_id"], 0)
+        lengths[segment["branch_id"]] = segment["start"] + len(segment["tokens"])
+    if not whole or any(lengths.get(segment["parent_id"], -1) < segment["offset"] for segment in ordered):
+        raise ActsError("its stored trace has a gap; restore the missing file of traces/, or use a new run folder")
 
 
 class Tree:

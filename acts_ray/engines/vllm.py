@@ -23,8 +23,10 @@ class VllmEngine:
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
         from vllm import EngineArgs, LLMEngine
+        from vllm.usage.usage_lib import UsageContext
 
-        self._engine = LLMEngine.from_engine_args(EngineArgs(**_arguments(spec)))
+        # The batch sizes that `LLM()` gets for this GPU; the default context gets the smallest on any.
+        self._engine = LLMEngine.from_engine_args(EngineArgs(**_arguments(spec)), UsageContext.LLM_CLASS)
         config = self._engine.vllm_config
         self.max_batch = config.scheduler_config.max_num_seqs
         self.capacity = config.cache_config.kv_cache_size_tokens

@@ -82,6 +82,7 @@ class Replicas(Settings):
 class Timeouts(Settings):
     method: Seconds = 60.0
     engine: Seconds = 900.0
+    load: Seconds = 3600.0
 
 
 def entries(section: str, value: Any, shorthand: str | None = None) -> Iterator[tuple[tuple[str | int, ...], Any]]:

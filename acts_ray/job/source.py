@@ -14,6 +14,8 @@ MAX_BYTES = 256 * 1024
 MAX_VALUES = 100_000  # once aliases are expanded
 MAX_DEPTH = 20
 
+_SHORTHAND = {"models": "id", "prompts": "style"}
+
 Place = tuple[str | int, ...]
 
 
@@ -63,7 +65,7 @@ class Source:
         if isinstance(node, dict) and node.get(part) is None:
             node[part] = {}
         elif isinstance(node[part], str) and len(done) <= 1:  # an entry written as just its name
-            node[part] = {"id" if (*done, part)[0] == "models" else "name": node[part]}
+            node[part] = {_SHORTHAND.get(str((*done, part)[0]), "name"): node[part]}
         self._set(node[part], rest, value, (*done, part))
 
 

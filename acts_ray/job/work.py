@@ -56,6 +56,7 @@ class Work(NamedTuple):
     seed: int
     configs: tuple[int, ...]  # those of the cell that have no sample yet
     stored: Sequence[Mapping[str, Any]] = ()  # trace segments from an earlier run
+    retry: bool = False  # it failed in an earlier run
 
     @property
     def key(self) -> str:

@@ -19,6 +19,7 @@ _INSTRUCTIONS = {
     ): 'Reason step by step, then end with one line that starts with "Answer:" and gives only the answer.',
 }
 _NEXT_QUESTION = r"\S\s*(\nQuestion:)"
+_STOPS = {"boxed": _NEXT_QUESTION, "line": rf"(?m)^Answer:[ \t]*\S.*(\n)|{_NEXT_QUESTION}"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Style:
 
     def stop(self, demos: int) -> str | None:
         """After demonstrations a model may go on to a question of its own, whose answer would be taken as the last."""
-        return _NEXT_QUESTION if demos and not self._bare else None
+        return _STOPS[self.format] if demos and not self._bare else None
 
     @property
     def _bare(self) -> bool:

@@ -53,8 +53,14 @@ class Backlog:
                     configs = everything if all(flags) else tuple(index for index in everything if flags[index])
                     for shared in [configs] if group.share else product(configs):
                         if shared:
-                            work = Work(cell, group.cases[instance], seed, shared)
-                            yield work._replace(stored=self._stored(work.id)) if self._trace_files else work
+                            yield self._with_history(Work(cell, group.cases[instance], seed, shared))
+
+    def _with_history(self, work: Work) -> Work:
+        if self._trace_files:
+            work = work._replace(stored=self._stored(work.id))
+        if self.failed and work.sample_id(work.cell.configs[work.configs[0]]) in self.failed:
+            work = work._replace(retry=True)
+        return work
 
     def _strike_stored_samples(self) -> None:
         configs = {config.id: (group, index) for group in self._todo for index, config in enumerate(group.configs)}
@@ -91,7 +97,7 @@ class Backlog:
         return segments
 
     def _read_traces(self, name: str) -> tuple[pl.DataFrame, dict[str, tuple[int, int]]]:
-        columns = ["unit_id", "branch_id", "start", "tokens", "logprobs", "watched"]
+        columns = ["unit_id", "branch_id", "parent_id", "offset", "start", "tokens", "logprobs", "watched"]
         rows = pl.DataFrame(self._folder.read_table(name, columns)).sort("unit_id")
         spans = rows.with_row_index().group_by("unit_id").agg(pl.col("index").first(), pl.len())
         return rows, {unit_id: (start, length) for unit_id, start, length in spans.iter_rows()}

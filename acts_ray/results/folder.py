@@ -54,9 +54,9 @@ class RunFolder:
             with pq.ParquetFile(self.path / name) as file:
                 return file.read(columns)
         except (OSError, pa.ArrowException) as error:
-            raise InputError(
-                f"{self.path / name} is damaged ({describe(error):.200}); restore it, or move it away and run again"
-            ) from None
+            # Samples and judgments can be made again. Traces cannot: other rows point into them.
+            fix = "use a new run folder" if name.startswith("traces") else "move it away and run again"
+            raise InputError(f"{self.path / name} is damaged ({describe(error):.200}); restore it, or {fix}") from None
 
     def write_table(self, name: str, table: pa.Table) -> int:
         sink = pa.BufferOutputStream()

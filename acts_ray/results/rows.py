@@ -85,8 +85,7 @@ def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
 
 def _choose(row: Row, index: int) -> None:
     chosen = row["candidates"][index]
-    cut = chosen["truncated"] or row["stop_reason"] in ("budget", "context")
-    row.update(chosen=index, response=chosen["text"], truncated=cut)
+    row.update(chosen=index, response=chosen["text"], truncated=chosen["truncated"])
 
 
 def _identity(work: Work, unit_id: str, config: Config) -> Row:

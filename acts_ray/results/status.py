@@ -21,6 +21,7 @@ class Status:
     decoded_tokens: int  # what they did decode
     submitted_tokens: int  # context given to engines, over all requests
     cached_tokens: int  # how much of that their prefix caches served
+    edited: bool  # it holds earlier configurations, whose branches the engines' counts may include
     simulated: bool
     errors: dict[str, int]  # the commonest
 
@@ -45,6 +46,7 @@ def read_status(run: str | Path) -> Status:
         method_tokens=_sum(rows["total_tokens"]),
         sampled_tokens=_sum(rows["sampled_tokens"]),
         **totals,
+        edited=not all(config["current"] for config in described["configs"]),
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(commonest.iter_rows()),
     )

@@ -25,6 +25,7 @@ _read_marker = ray.remote(num_cpus=0, max_retries=0)(marker.read)
 class Handle:
     name: str
     actor: Any
+    attempt: int  # loads that had failed in a row when it was started
     call: Any = None  # the one exchange that is under way
     node: str | None = None  # None while Ray has found no room for it
     max_batch: int = 0  # 0 until its model has loaded
@@ -41,11 +42,11 @@ class Pool:
         self.setup, self.allotment = setup, allotment
         self.handles: list[Handle] = []
 
-    def grow(self) -> None:
+    def grow(self, attempt: int) -> None:
         """An actor that does not fit stays pending, which is what makes Ray's autoscaler add a node."""
         name = uuid4().hex
         actor = _Actor.options(num_cpus=self.allotment.cpus, num_gpus=self.setup.spec.gpus).remote(name, self.setup)
-        self.handles.append(Handle(name, actor))
+        self.handles.append(Handle(name, actor, attempt))
 
     def send(self, handle: Handle, shard: Sequence[tuple[int, Work]]) -> None:
         if not handle.held:

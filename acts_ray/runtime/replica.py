@@ -1,15 +1,15 @@
-"""The Ray actor that owns one model. One thread decodes; the actor's own tokenizes, grades and talks to the driver."""
+"""The Ray actor that owns one model. One thread decodes, one grades, and the actor's own talks to the driver."""
 
 import re
 import shutil
 import threading
+import time
 from array import array
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from time import monotonic
-from typing import NamedTuple
+from queue import Empty, SimpleQueue
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 import ray
@@ -19,6 +19,7 @@ from acts_ray.decoding.attempt import Call
 from acts_ray.decoding.decoder import Decoder, Decoding, Unit
 from acts_ray.decoding.dialect import Dialect
 from acts_ray.decoding.profiles import Profile
+from acts_ray.decoding.tree import check_stored
 from acts_ray.engines.loading import load_engine, load_tokenizer
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.errors import ActsError, describe
@@ -29,7 +30,9 @@ from acts_ray.results.schema import SAMPLES, TRACES
 from acts_ray.runtime import marker
 
 POLL_S = 0.25  # the longest that a call waits for results
-GATHER_S = 0.02  # the shortest, so that results travel in batches
+GATHER_S = 0.02  # between rounds of grading, so that results travel in batches
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,16 @@ class Delivery(NamedTuple):
     samples: pa.Table
     traces: pa.Table
     decoded: int  # since the start, unfinished units included
+    decoding: bool  # the engine has units
+
+
+class _Batch(NamedTuple):
+    tickets: list[int]
+    samples: pa.Table
+    traces: pa.Table
+
+
+_NOTHING = _Batch([], SAMPLES.empty_table(), TRACES.empty_table())
 
 
 class Replica:
@@ -60,80 +73,82 @@ class Replica:
         self._grader = GradingProcess(str(self._folder))
         self._method = cache(methods.find)
         self._calls: dict[str, Call] = {}
-        self._inbox: deque[Unit] = deque()
-        self._outbox: deque[Decoding] = deque()
-        self._has_work, self._has_results = threading.Event(), threading.Event()
+        self._units: SimpleQueue[Unit] = SimpleQueue()
+        self._decoded: SimpleQueue[Decoding] = SimpleQueue()
+        self._graded: SimpleQueue[_Batch] = SimpleQueue()
         self._decoder: Decoder | None = None
         self._fault: str | None = None
-        threading.Thread(target=self._serve, name="engine", daemon=True).start()
+        for loop in self._decode, self._grade:
+            threading.Thread(target=self._guard, args=[loop], name=loop.__name__, daemon=True).start()
 
     def exchange(self, shard: Sequence[tuple[int, Work]]) -> Delivery:
         """Take units, each with its ticket, and hand back those that have finished."""
-        started = monotonic()
-        tickets: list[int] = []
-        samples: list[rows.Row] = []
         for ticket, work in shard:
             try:
-                self._inbox.append(self._unit(ticket, work))
-                self._has_work.set()
+                self._units.put(self._unit(ticket, work))
             except ActsError as error:
-                tickets.append(ticket)
-                samples += rows.failed_rows(work, str(error))
-        if self._has_results.wait(POLL_S):
-            threading.Event().wait(started + GATHER_S - monotonic())
-        self._has_results.clear()
-        traces: list[rows.Row] = []
-        gradable: list[rows.Row] = []
-        for _ in range(len(self._outbox)):
-            decoding = self._outbox.popleft()
-            ticket, work = decoding.unit.note
-            tickets.append(ticket)
-            traces += rows.trace_rows(work, decoding)
-            samples += (new := list(rows.sample_rows(work, decoding)))
-            gradable += [row for row in new if work.cell.graded and "error" not in row]
-        rows.grade(gradable, self._grader)
+                self._pass_on([ticket], list(rows.failed_rows(work, str(error))), [])
+        batches = _drain(self._graded, POLL_S) or [_NOTHING]
+        decoder = self._decoder
         return Delivery(
             node=ray.get_runtime_context().get_node_id(),
-            max_batch=self._decoder.engine.max_batch if self._decoder else 0,
+            max_batch=decoder.engine.max_batch if decoder else 0,
             fault=self._fault,
-            tickets=tickets,
-            samples=pa.Table.from_pylist(samples, SAMPLES),
-            traces=pa.Table.from_pylist(traces, TRACES),
-            decoded=self._decoder.decoded if self._decoder else 0,
+            tickets=[ticket for batch in batches for ticket in batch.tickets],
+            samples=pa.concat_tables(batch.samples for batch in batches),
+            traces=pa.concat_tables(batch.traces for batch in batches),
+            decoded=decoder.decoded if decoder else 0,
+            decoding=bool(decoder and (decoder.running or decoder.queue)),
         )
 
     def close(self) -> None:
         self._grader.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _serve(self) -> None:
+    def _guard(self, loop: Callable[[], None]) -> None:
         try:
-            spec, profile = self._setup.spec, self._setup.profile
-            # A tokenizer for each thread: they are not safe to share.
-            self._prompt = lru_cache(16)(Dialect(profile, load_tokenizer(spec)).prompt)
-            dialect = Dialect(profile, load_tokenizer(spec))
-            for name in self._setup.methods:
-                self._method(name)
-            engine = load_engine(spec, dialect)
-            decoder = self._decoder = Decoder(
-                engine, dialect, spec.context, alone=self._setup.alone, marker=self._marker
-            )
-            self._has_results.set()
-            while True:
-                if not decoder.running and not decoder.queue:
-                    self._has_work.wait()
-                    self._has_work.clear()
-                while self._inbox:
-                    decoder.queue.append(self._inbox.popleft())
-                if finished := decoder.step():
-                    self._outbox += finished
-                    self._has_results.set()
+            loop()
         except BaseException as error:
             self._fault = str(error) if isinstance(error, ActsError) else describe(error)
-            self._has_results.set()
             raise  # into Ray's log, with its traceback
 
+    def _decode(self) -> None:
+        spec, profile = self._setup.spec, self._setup.profile
+        # A tokenizer for each thread: they are not safe to share.
+        self._prompt = lru_cache(16)(Dialect(profile, load_tokenizer(spec)).prompt)
+        dialect = Dialect(profile, load_tokenizer(spec))
+        for name in self._setup.methods:
+            self._method(name)
+        decoder = Decoder(
+            load_engine(spec, dialect), dialect, spec.context, alone=self._setup.alone, marker=self._marker
+        )
+        self._decoder = decoder
+        while True:
+            decoder.queue += _drain(self._units, 0 if decoder.running or decoder.queue else None)
+            for decoding in decoder.step():
+                self._decoded.put(decoding)
+
+    def _grade(self) -> None:
+        while True:
+            tickets: list[int] = []
+            samples: list[rows.Row] = []
+            traces: list[rows.Row] = []
+            gradable: list[rows.Row] = []
+            for decoding in _drain(self._decoded, None):
+                ticket, work = decoding.unit.note
+                tickets.append(ticket)
+                traces += rows.trace_rows(work, decoding)
+                samples += (new := list(rows.sample_rows(work, decoding)))
+                gradable += [row for row in new if work.cell.graded and "error" not in row]
+            rows.grade(gradable, self._grader)
+            self._pass_on(tickets, samples, traces)
+            time.sleep(GATHER_S)
+
+    def _pass_on(self, tickets: list[int], samples: list[rows.Row], traces: list[rows.Row]) -> None:
+        self._graded.put(_Batch(tickets, pa.Table.from_pylist(samples, SAMPLES), pa.Table.from_pylist(traces, TRACES)))
+
     def _unit(self, ticket: int, work: Work) -> Unit:
+        check_stored(work.stored)
         cell = work.cell
         prompt = array("i", self._prompt(cell.prefix + work.case.query))
         if len(prompt) >= self._setup.spec.context:
@@ -149,3 +164,12 @@ class Replica:
             budgets = config.think, config.answer
             self._calls[config.id] = Call(method, config.settings, config.sampling, *budgets, config.watch_eos, tag)
         return self._calls[config.id]
+
+
+def _drain(queue: "SimpleQueue[T]", timeout: float | None) -> list[T]:
+    """All that is in a queue with one reader, after waiting that long for the first item."""
+    try:
+        first = queue.get(timeout=timeout)
+    except Empty:
+        return []
+    return [first, *(queue.get() for _ in range(queue.qsize()))]

@@ -22,7 +22,7 @@ from acts_ray.runtime.replica import Delivery
 UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
 MOST_HELD = 8192
 LOAD_FAILURES = 3  # in a row, before the model counts as unloadable
-POISONED_IN_A_ROW = 3  # units, before the engine counts as broken
+POISONED = 3  # units, before an engine that has finished none counts as broken
 
 
 class Sink(Protocol):
@@ -37,6 +37,8 @@ class Scheduler:
         self._banned: dict[str, str] = {}  # method -> why
         self._crashes: Counter[str] = Counter()
         self._load_failures = self._poisoned = 0
+        self._proven = False  # some unit has finished
+        self._most = pool.allotment.max
 
     def run(self) -> None:
         pool = self._pool
@@ -61,8 +63,8 @@ class Scheduler:
             pool.release([handle for handle in pool.handles if not handle.held])
             return
         wanted = max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA))
-        for _ in range(min(wanted, pool.allotment.max, unfinished) - len(pool.handles)):
-            pool.grow()
+        for _ in range(min(wanted, self._most, unfinished) - len(pool.handles)):
+            pool.grow(self._load_failures)
 
     def _dispatch(self, unfinished: int) -> None:
         handles = self._pool.handles
@@ -86,15 +88,16 @@ class Scheduler:
         return self._queue.take(min(enough, share) - len(handle.held))
 
     def _accept(self, handle: Handle, delivery: Delivery) -> None:
-        if delivery.tickets or delivery.decoded > handle.decoded:
+        # A replica that is only grading is not stuck: the grader has a time limit of its own.
+        if handle.node is None or delivery.decoded > handle.decoded or (delivery.max_batch and not delivery.decoding):
             handle.progressed = monotonic()
+        if delivery.max_batch and not handle.max_batch:
+            self._load_failures = 0
         self._progress.decoded += delivery.decoded - handle.decoded
         handle.node, handle.max_batch, handle.decoded = delivery.node, delivery.max_batch, delivery.decoded
         handle.last_finished = len(delivery.tickets)
-        if delivery.max_batch:
-            self._load_failures = 0
         if delivery.tickets:
-            self._poisoned = 0
+            handle.progressed, self._proven = monotonic(), True
             self._record(delivery.samples, delivery.traces)
         for ticket in delivery.tickets:
             del handle.held[ticket]
@@ -103,13 +106,9 @@ class Scheduler:
 
     def _lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:
         method = self._pool.kill(handle)
-        model = self._pool.setup.spec.id
         if not handle.max_batch:
-            self._load_failures += 1
-            # An error from the only replica would come again. A death, or one error among healthy replicas, may not.
-            healthy = any(other.max_batch for other in self._pool.handles)
-            if self._load_failures >= LOAD_FAILURES or (raised and not healthy):
-                raise ActsError(f"cannot load {model}: {cause}")
+            self._fail_to_load(handle, cause, raised)
+            return
         self._progress.note(f"lost a replica with {len(handle.held)} units, which will run again: {cause}")
         if method and is_plugin(method):
             self._crashes[method] += 1
@@ -118,25 +117,37 @@ class Scheduler:
                 return
         for work in self._queue.lose(list(handle.held.items())):
             self._fail([work], f"this unit killed every replica that it ran on: {cause}")
-            self._poisoned += 1
-            if self._poisoned >= POISONED_IN_A_ROW and self._queue:
-                raise ActsError(f"{model} fails on every unit: {cause}")
+            self._poisoned += not work.retry
+            if self._poisoned >= POISONED and not self._proven and self._queue:
+                raise ActsError(f"{self._pool.setup.spec.id} fails on every unit: {cause}")
+
+    def _fail_to_load(self, handle: Handle, cause: str, raised: bool) -> None:
+        # Replicas that were started together count once, since one lost node can take them all.
+        self._load_failures = max(self._load_failures, handle.attempt + 1)
+        hopeless = self._load_failures >= LOAD_FAILURES
+        # An error would come again, unless it is that node's own. A death may be a pre-emption.
+        if (raised or hopeless) and not any(other.max_batch for other in self._pool.handles):
+            raise ActsError(f"cannot load {self._pool.setup.spec.id}: {cause}")
+        self._progress.note(f"a replica failed to load: {cause}")
+        if hopeless:
+            self._most = len(self._pool.handles)
 
     def _watch(self) -> None:
         timeouts = self._timeouts
         for handle in list(self._pool.handles):
             now = monotonic()
-            if not handle.held or now - handle.progressed < min(timeouts.method, timeouts.engine):
-                continue
-            if now - handle.inspected < timeouts.method / 4:
-                continue
-            handle.inspected = now
-            method, seconds = self._pool.running_method(handle)
-            if method and seconds >= timeouts.method:
-                self._pool.kill(handle)
-                self._ban(method, f"{method} ran for {timeouts.method:g} s (timeouts.method) without yielding", handle)
-            elif not method and now - handle.progressed >= timeouts.engine:
-                self._lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
+            quiet = now - handle.progressed
+            if handle.node and not handle.max_batch and quiet >= timeouts.load:
+                self._lose(handle, f"it took over {timeouts.load:g} s (timeouts.load)", raised=True)
+            elif handle.held and min(quiet, 4 * (now - handle.inspected)) >= min(timeouts.method, timeouts.engine):
+                handle.inspected = now
+                method, seconds = self._pool.running_method(handle)
+                if method and seconds >= timeouts.method:
+                    self._pool.kill(handle)
+                    why = f"{method} ran for {timeouts.method:g} s (timeouts.method) without yielding"
+                    self._ban(method, why, handle)
+                elif not method and quiet >= timeouts.engine:
+                    self._lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
 
     def _ban(self, method: str, why: str, handle: Handle) -> None:
         if method not in self._banned:

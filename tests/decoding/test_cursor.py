@@ -5,6 +5,10 @@ import re
 
 import pytest
 
+from acts_ray import Outcome
+from acts_ray.engines.sim_tokenizer import SimTokenizer
+from acts_ray.prompts.styles import Style
+from acts_ray.tasks.task import Task
 from scripted import Script, play
 
 
@@ -83,6 +87,39 @@ def test_watching_eos_leaves_the_thinking_alone():
     assert (attempt.outcome.stop_reason, attempt.owner.contexts) == ("policy", [""])
 
 
+def test_watching_eos_still_says_that_the_thinking_was_cut():
+    script = Script(answer="abcdefghijkl", answer_signals={2: 0.5})
+    whole, stopped = play("baseline", script, eos=True), play("n_spike", script, eos=True)
+    assert whole.outcome == play("baseline", script).outcome
+    assert (whole.outcome.stop_reason, stopped.outcome.stop_reason) == ("budget", "policy")
+    assert stopped.outcome.candidates[0].truncated
+    assert stopped.bill.events[0][:2] == (20 + 4 + 2, "spike")  # thinking, closing text, answer
+    assert play("baseline", script, eos=True, force_answer=False).outcome.candidates[0].text == ""
+
+
+def test_greedy_answers_from_one_point_are_decoded_once():
+    attempt = play("fork", Script({2: 0.5}, attempts=[5]), answers=3, temperature=0)
+    assert [candidate.position for candidate in attempt.outcome.candidates] == [2, 2, 2, 5, 5, 5, 5]
+    assert attempt.bill.sampled_tokens == 6 + 2 * 4
+
+
+@pytest.mark.parametrize(
+    ("grader", "answer", "kept"),
+    [
+        ("choice", "Hm.\nAnswer: B\nAnswer: C", "Hm.\nAnswer: B"),
+        ("choice", "Answer:\nB\n\nQuestion: x", "Answer:\nB"),
+        ("number", "Answer: 3\nSo 4.\nQuestion: x", "Answer: 3\nSo 4."),
+    ],
+)
+def test_after_demonstrations_an_answer_ends_at_its_line_or_the_next_question(grader, answer, kept):
+    tokens = SimTokenizer().encode(answer)
+    script = Script(texts={at: SimTokenizer().decode([token]) for at, token in enumerate(tokens)})
+    stop = re.compile(Style("cot", Task("t", grader, [], "")).stop(demos=2))
+    attempt = play("baseline", script, profile="plain", budget=40, stop=stop)
+    assert (attempt.outcome.candidates[0].text, attempt.outcome.stop_reason) == (kept, "model")
+    assert attempt.bill.sampled_tokens < len(tokens)
+
+
 def test_a_stop_pattern_ends_the_answer_but_never_the_thinking():
     script = Script(texts={1: "\n", 2: "Q", 3: ":"}, attempts=[8], answer="a:b\nQ:cdefgh")
     attempt = play("baseline", script, stop=re.compile(r"\S(\nQ:)"))
@@ -95,7 +132,7 @@ def test_a_method_can_pause_at_a_position_and_read_the_text():
     seen = []
 
     async def every_third(think):
-        while await think.until(position=think.position + 3):
+        while await think.until(position=think.position + 2.5):
             seen.append((think.position, think.text))
         return await think.answer()
 
@@ -124,6 +161,14 @@ async def injects_nothing(think):
     think.inject("")
 
 
+async def passes_none(think):
+    await think.until(spike=None)
+
+
+async def has_no_candidate(think):
+    return Outcome([], "last", "policy")
+
+
 async def goes_in_circles(think):
     while True:
         await think.critique()
@@ -137,6 +182,8 @@ async def goes_in_circles(think):
         (forgets_to_answer, "must end with"),
         (sleeps, "can await only its cursor"),
         (injects_nothing, "needs some text"),
+        (passes_none, "TypeError"),
+        (has_no_candidate, "must end with"),
         (goes_in_circles, "decisions without ending"),
     ],
 )

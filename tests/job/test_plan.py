@@ -81,6 +81,14 @@ def test_what_does_gives_a_new_one(assignment):
     assert not set(ids(SIM, overrides=parse_overrides([assignment])).values()) & set(ids(SIM).values())
 
 
+def test_set_reaches_into_entries_written_as_names():
+    job = {"models": "sim", "tasks": ["modarith"], "prompts": ["direct"], "methods": "wait"}
+    changes = ["models.profile=s1", "tasks.limit=2", "prompts.demos=3", "methods.n=4"]
+    (group,) = make_plan(job, overrides=parse_overrides(changes)).groups
+    assert (group.model.dialect.profile.name, group.samples, len(group.demos)) == ("s1", 2, 3)
+    assert group.configs[0].label.startswith("wait(n=4) direct")
+
+
 def test_a_model_folder_is_known_by_its_content_not_its_path(tmp_path):
     from transformers import AutoConfig, AutoTokenizer
 

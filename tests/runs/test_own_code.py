@@ -17,7 +17,7 @@ EXAMPLE, CHECK = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:2]
 
 FAULTY = """
 import os
-import re
+import re, time
 from pathlib import Path
 
 async def raises(think, *, flag: str):
@@ -35,6 +35,10 @@ async def freezes(think):
 
 async def crashes(think):
     os._exit(1)
+
+def slow_grader(response, gold):
+    time.sleep(3)
+    return True
 
 def grader(response, gold):
     if Path(FLAG).exists():
@@ -121,6 +125,14 @@ def test_a_grading_fault_loses_no_generation(ray_cluster, tmp_path, flag, monkey
     assert acts("run", job, "--out", tmp_path / "run").code == 0
     after = samples(tmp_path / "run")
     assert (after["response"].to_list(), after["correct"].sum()) == (before["response"].to_list(), 6)
+
+
+def test_slow_grading_is_not_taken_for_a_stuck_engine(ray_cluster, tmp_path, flag):
+    (tmp_path / "mine.jsonl").write_text('{"q": "One?", "a": "1"}\n')
+    task = {"name": "mine", "path": "mine.jsonl", "input": "q", "target": "a", "grader": "faulty:slow_grader"}
+    job = job_file(tmp_path, tasks=task, methods="baseline", seeds=1, timeouts={"engine": 2})
+    result = acts("run", job, "--out", tmp_path / "run")
+    assert (result.code, "lost a replica" in result.err) == (0, False)
 
 
 @pytest.mark.parametrize("name", METHODS)

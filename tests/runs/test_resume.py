@@ -63,6 +63,19 @@ def test_traces_committed_without_their_samples_are_replayed(tmp_path):
     assert (tmp_path / "traces" / "part-000000.parquet").read_bytes() == traces
 
 
+def test_a_trace_with_a_gap_is_not_replayed(tmp_path):
+    def run(think):
+        return acts_ray.run(job | {"budget": {"think": think, "answer": 8}}, out=tmp_path, limit=1)
+
+    job = SIM | {"models": "sim", "methods": "baseline", "seeds": 1}
+    run(5), run(10)
+    folder, name = RunFolder(tmp_path), "traces/part-000000.parquet"
+    table = folder.read_table(name)
+    folder.write_table(name, table.filter([(row["kind"], row["start"]) != ("start", 0) for row in table.to_pylist()]))
+    (error,) = run(20).errors
+    assert "has a gap" in error
+
+
 def test_an_edited_job_adds_only_what_is_new_and_reports_only_what_is_current(tmp_path, no_replicas, monkeypatch):
     monkeypatch.setattr("acts_ray.results.writer.SEAL_BYTES", 1)  # a file for each commit
     run = tmp_path / "run"
