@@ -139,6 +139,8 @@ def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
             cause = "a tab where YAML allows only spaces"
         elif hasattr(error, "encoding"):
             cause += "; save the file as UTF-8"
+        elif "\N{NO-BREAK SPACE}".encode() in content:
+            cause += "; the file has non-breaking spaces, as text pasted from a web page may, and YAML needs plain ones"
         raise InputError(f"{name}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {cause}") from None
     raise InputError(f"{name}: more than {MAX_VALUES:,} values once its aliases are expanded")
 

@@ -21,6 +21,7 @@ from acts_ray.runtime.replica import Delivery
 
 UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
 MOST_HELD = 8192
+START_S = 20  # a replica that has not answered by then is waiting for a node, not starting its process
 LOAD_FAILURES = 3  # in a row, before the model counts as unloadable
 POISONED = 3  # units, before an engine that has finished none counts as broken
 
@@ -179,5 +180,5 @@ class Scheduler:
     def _report(self) -> None:
         handles = self._pool.handles
         ready = sum(handle.max_batch > 0 for handle in handles)
-        pending = sum(handle.node is None for handle in handles)
+        pending = sum(handle.node is None and monotonic() - handle.progressed > START_S for handle in handles)
         self._progress.show(ready, len(handles) - ready - pending, pending)

@@ -58,6 +58,7 @@ CASES = [
     (GOOD + f"methods: {{name: fork, waits: {list(range(200))}, max_forks: {list(range(200))}}}", "the limit is"),
     (GOOD + "seeds: 1\nseeds: 2", 'job.yaml:4: not valid YAML: found duplicate key "seeds"'),
     (GOOD + "budget:\n\tthink: 5", "job.yaml:4: not valid YAML: a tab"),
+    ("models:\N{NO-BREAK SPACE}sim\ntasks: modarith", "non-breaking spaces"),
     (GOOD + "name: !!python/object/apply:os.getcwd []", "not valid YAML"),
     ("models: {id: sim, profile: plain}\ntasks: modarith\nmethods: wait", "`profile: prompted` gives"),
     ("models: {id: sim, profile: qwen}\ntasks: modarith", "models.profile: unknown profile 'qwen'; did you mean"),
@@ -81,7 +82,7 @@ CASES = [
 
 @pytest.mark.parametrize(("text", "message"), CASES, ids=[message for _, message in CASES])
 def test_a_bad_job(tmp_path, text, message):
-    (tmp_path / "job.yaml").write_text(text)
+    (tmp_path / "job.yaml").write_text(text, "utf-8")
     assert message in refusal("run", "job.yaml")
     assert [path.name for path in tmp_path.iterdir()] == ["job.yaml"]
 

@@ -132,6 +132,13 @@ def test_grade_repairs_the_verdicts_of_a_stored_run(tmp_path):
     assert_frame_equal(samples(tmp_path), before)
 
 
+def test_grade_prints_a_line_for_each_row_of_a_file(tmp_path):
+    rows = [{"id": n, "grader": "number", "response": f"Answer: {n}", "gold": "07"} for n in (7, 8)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    printed = map(json.loads, acts("grade", tmp_path / "rows.jsonl").out.splitlines())
+    assert [(row["id"], row["answer"], row["correct"]) for row in printed] == [(7, "7", True), (8, "8", False)]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
