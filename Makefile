@@ -23,8 +23,10 @@ lint: .venv/.installed
 
 setup-vllm: .venv-vllm/.installed .venv/.downloaded
 
+# Two processes, since an engine keeps its memory until its process ends.
 test-vllm: setup-vllm
-	.venv-vllm/bin/pytest -q -m vllm tests/engines tests/runs
+	.venv-vllm/bin/pytest -q -m vllm tests/engines
+	.venv-vllm/bin/pytest -q -m vllm tests/runs
 
 .venv/.installed: pyproject.toml constraints.txt constraints-cpu.txt
 	@$(PYTHON) -c 'import sys; sys.exit("acts-ray needs Python 3.11 or newer: make PYTHON=python3.12 ..." if sys.version_info < (3, 11) else 0)'

@@ -14,6 +14,6 @@ def ray_cluster():
     """One real Ray for the whole test run. `acts_ray.run` joins it, and so do commands given its address."""
     import ray
 
-    context = ray.init(address="local", num_cpus=2, num_gpus=0, include_dashboard=False, log_to_driver=False)
+    context = ray.init(address="local", num_cpus=2, include_dashboard=False, log_to_driver=False)
     yield context.address_info["gcs_address"]
     ray.shutdown()

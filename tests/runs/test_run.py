@@ -110,8 +110,8 @@ def test_isolated_timing_sets_latency_and_nothing_else_does(sweep, tmp_path):
 
 
 def test_more_gpus_than_a_fixed_cluster_has_is_refused(tmp_path):
-    result = acts("run", job_file(tmp_path, models={"id": "sim", "gpus": 2}), "--out", tmp_path / "run")
+    result = acts("run", job_file(tmp_path, models={"id": "sim", "gpus": 64}), "--out", tmp_path / "run")
     assert result.code == 2
-    assert "needs 1 × 2 GPUs" in result.err
-    assert "has 0 and does not autoscale" in result.err
+    assert "needs 1 × 64 GPUs" in result.err
+    assert "and does not autoscale" in result.err
     assert not (tmp_path / "run" / "manifest.json").exists()
