@@ -3,7 +3,11 @@ MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 PIP := -m pip install --quiet --constraint constraints.txt
 HAS_GPU := $(shell nvidia-smi -L 2>/dev/null)
 # The pinned torch is for CPUs. With a GPU, vLLM chooses torch and transformers.
-FOR_THIS_MACHINE := $(if $(HAS_GPU),--editable '.[dev,vllm]',--constraint constraints-cpu.txt --editable '.[dev]')
+ifeq ($(HAS_GPU),)
+FOR_THIS_MACHINE := --constraint constraints-cpu.txt --editable '.[dev]'
+else
+FOR_THIS_MACHINE := --editable '.[dev,vllm]'
+endif
 
 .PHONY: setup quickstart test lint setup-vllm test-vllm
 

@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Step(NamedTuple):
+    """One line of a structured trace: what is done, and the state variable that it sets."""
+
+    text: str
+    name: str = ""
+    value: str = ""
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,13 @@ class Instance:
     options: Mapping[str, str] = field(default_factory=dict)  # for `choice`: key -> text; for `label`: label -> ""
     solution: str = ""  # worked reasoning, shown when this is a demonstration
     meta: Mapping[str, Any] = field(default_factory=dict)  # strata, as JSON values
+    # For the `phasepilot` style. Where these are empty, it shows the question and the solution.
+    layout: Sequence[str] = ()  # the whole question again, as labelled lists in the question's own order
+    state: Mapping[str, str] = field(default_factory=dict)  # the task's state variables before the first step
+    steps: Sequence[Step] = ()
+    # Of generated tasks.
+    distractors: str = ""  # the part of the question that has no bearing on the answer
+    proof: Mapping[str, Any] = field(default_factory=dict)  # JSON, from which grading finds a trace's first bad step
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,7 @@ class Task:
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning
+    state: tuple[str, ...] = ()  # the names of its state variables
 
 
 @dataclass(frozen=True)
