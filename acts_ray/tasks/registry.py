@@ -10,13 +10,14 @@ from acts_ray.errors import InputError, unknown
 from acts_ray.settings import expand
 from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
-from acts_ray.tasks.generated import modarith
+from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith
 from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
 from acts_ray.tasks.user.table import load_table
 
-_MODULES = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval, modarith)
-BUILTINS = {builtin.info.name: builtin for module in _MODULES for builtin in module.BUILTINS}
+_BENCHMARKS = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval)
+_GENERATORS = (dyck, logictree, modarith, deduction, distractor)
+BUILTINS = {builtin.info.name: builtin for module in _BENCHMARKS + _GENERATORS for builtin in module.BUILTINS}
 
 
 def catalogue() -> list[TaskInfo]:

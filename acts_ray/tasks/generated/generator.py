@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 from pydantic import Field
 
@@ -16,12 +16,25 @@ from acts_ray.tasks.task import Instance, Task, TaskInfo
 
 POOL_SIZE = 256
 SMALL_POOL_SIZE = 64  # where a full pool would take over a quarter of all the problems
+MAX_TEXT = 100_000_000  # characters in all of a task's questions
+
+# The variable that steps update, then the one that stays fixed. Prompts rename them by position.
+STATE_NAMES: dict[str, tuple[str, str]] = {
+    "dyck": ("stack", "length"),
+    "logictree": ("pending", "target"),
+    "modarith": ("value", "modulus"),
+    "deduction": ("known", "goal"),
+    "distractor": ("person", "sought"),
+}
+YES_OR_NO = {"yes": "", "no": ""}
 
 T = TypeVar("T")
 E = TypeVar("E", bound="GeneratedEntry")
 
 
 class GeneratedEntry(Entry):
+    named_by: ClassVar[tuple[str, ...]] = ("depth",)  # in the task's name even at their defaults
+
     depth: int
     seed: int = 0
     size: int = Field(500, ge=1, le=MAX_ROWS)
@@ -36,6 +49,9 @@ class Draws:
     def choice(self, items: Sequence[T]) -> T:
         return items[int(self._random() * len(items))]
 
+    def chance(self, probability: float) -> bool:
+        return self._random() < probability
+
     def shuffled(self, items: Sequence[T]) -> list[T]:
         return sorted(items, key=lambda _: self._random())
 
@@ -43,7 +59,8 @@ class Draws:
 class Family(Protocol):
     """The problems of one generator at one setting."""
 
-    answers: Sequence[str]
+    grader: str
+    answers: Sequence[str]  # to be balanced; where there are too many, how they begin
     per_answer: int  # `make` can reach at least this many distinct questions for each answer
 
     def make(self, answer: str, draws: Draws) -> Instance:
@@ -52,14 +69,15 @@ class Family(Protocol):
 
 def generator(info: TaskInfo, schema: type[E], family: Callable[[E], Family]) -> Builtin:
     def load(entry: E, places: Places) -> list[Task]:
-        return [_generate(entry, family(entry), info.grader)]
+        return [_generate(entry, family(entry))]
 
     return Builtin(info, schema, load)
 
 
-def _generate(entry: GeneratedEntry, family: Family, grader: str) -> Task:
+def _generate(entry: GeneratedEntry, family: Family) -> Task:
     own = [key for key in type(entry).model_fields if key not in GeneratedEntry.model_fields]
-    name = task_name(entry.name, {"depth": entry.depth, **entry.changed([*own, "seed", "size"])})
+    shown = {key: getattr(entry, key) for key in entry.named_by}
+    name = task_name(entry.name, shown | entry.changed([*own, "seed", "size"]))
     total, pool_size = family.per_answer * len(family.answers), _pool_size(family)
     if entry.size > total - pool_size:
         raise InputError(
@@ -67,13 +85,22 @@ def _generate(entry: GeneratedEntry, family: Family, grader: str) -> Task:
             f"lower `size` to {total - pool_size:,}, or choose a deeper or wider setting",
             "size",
         )
+    count = min(entry.size, entry.limit or entry.size)
+    length = len(family.make(family.answers[0], Draws()).question)
+    if count * length > MAX_TEXT:
+        raise InputError(
+            f"{name} has questions of about {length:,} characters, and the limit for all of them is {MAX_TEXT:,}; "
+            f"lower `size` to {MAX_TEXT // length:,}",
+            "size",
+        )
     # The pool is drawn first and `size` stays out of the seed, so a larger size changes nothing that came before.
     draws = Draws(entry.name, entry.depth, entry.seed, entry.changed(own))
     taken: set[str] = set()
     pool = _draw(family, pool_size, draws, taken)
     # The draws are already a seeded sample, and the first `limit` of them are balanced too.
-    instances = _draw(family, min(entry.size, entry.limit or entry.size), draws, taken)
-    return Task(name, grader, instances, revision=revision_of(pool), pool=lambda: pool)
+    instances = _draw(family, count, draws, taken)
+    state = STATE_NAMES[entry.name]
+    return Task(name, family.grader, instances, revision=revision_of(pool), pool=lambda: pool, state=state)
 
 
 def _pool_size(family: Family) -> int:
@@ -90,8 +117,13 @@ def _draw(family: Family, count: int, draws: Draws, taken: set[str]) -> list[Ins
     instances: list[Instance] = []
     while len(instances) < count:
         for answer in draws.shuffled(family.answers)[: count - len(instances)]:
-            while (instance := family.make(answer, draws)).question in taken:
+            while (content := _content(instance := family.make(answer, draws))) in taken:
                 pass
-            taken.add(instance.question)
+            taken.add(content)
             instances.append(replace(instance, id=digest(instance.question)[:16]))
     return instances
+
+
+def _content(instance: Instance) -> str:
+    """The same facts in another order are the same problem."""
+    return "".join(sorted(instance.question.split(". ")))

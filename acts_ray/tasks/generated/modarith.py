@@ -5,8 +5,10 @@ from math import gcd
 
 from pydantic import Field
 
-from acts_ray.tasks.generated.generator import Draws, GeneratedEntry, generator
-from acts_ray.tasks.task import Instance, TaskInfo
+from acts_ray.tasks.generated.generator import STATE_NAMES, Draws, GeneratedEntry, generator
+from acts_ray.tasks.task import Instance, Step, TaskInfo
+
+VALUE, MODULUS = STATE_NAMES["modarith"]
 
 
 class ModArithEntry(GeneratedEntry):
@@ -21,6 +23,8 @@ class ModArith:
     no step wipes out the ones before it, as a product with zero would: a problem is as deep as it looks.
     """
 
+    grader = "number"
+
     def __init__(self, entry: ModArithEntry) -> None:
         self.depth, self.modulus = entry.depth, entry.modulus
         operands = range(1, self.modulus)
@@ -28,11 +32,12 @@ class ModArith:
         self.steps += [("*", operand) for operand in operands[1:] if gcd(operand, self.modulus) == 1]
         self.answers: Sequence[str] = [str(value) for value in range(self.modulus)]
         self.per_answer = len(self.steps) ** self.depth
+        self.branching = len({sign for sign, _ in self.steps})
 
     def make(self, answer: str, draws: Draws) -> Instance:
         modulus, after = self.modulus, int(answer)
         steps = [draws.choice(self.steps) for _ in range(self.depth)]
-        lines = []
+        lines, trace = [], []
         for sign, operand in reversed(steps):
             if sign == "*":
                 before = after * pow(operand, -1, modulus) % modulus
@@ -42,14 +47,20 @@ class ModArith:
                 before = (after - change) % modulus
                 exact = before + change
             lines.append(f"{before} {sign} {operand} = {exact}, and {exact} mod {modulus} = {after}.")
+            trace.append(Step(f"{before}{sign}{operand}={exact}, mod {modulus} is {after}", VALUE, str(after)))
             after = before
+        operations = [f"{sign}{operand}" for sign, operand in steps]
         expression = "(" * self.depth + str(after) + "".join(f" {sign} {operand})" for sign, operand in steps)
         return Instance(
             id="",
             question=f"What is {expression} mod {modulus}?",
             gold=answer,
             solution="\n".join(reversed(lines)),
-            meta={"depth": self.depth, "modulus": modulus},
+            meta={"depth": self.depth, "branching": self.branching, "modulus": modulus},
+            layout=(f"START={after}", f"OPS=[{', '.join(operations)}]", f"GOAL=apply OPS in order, mod {modulus}"),
+            state={VALUE: str(after), MODULUS: str(modulus)},
+            steps=trace[::-1],
+            proof={"kind": "arithmetic", "start": after, "operations": " ".join(operations), "modulus": modulus},
         )
 
 
