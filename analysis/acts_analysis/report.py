@@ -11,6 +11,11 @@ from acts_analysis.errors import AnalysisError, using
 from acts_analysis.loading import read_parts
 from acts_analysis.manifest import Manifest, read_manifest
 from acts_analysis.notes import summary_notes, win_rate_notes
+from acts_analysis.page.blocks import Csv
+from acts_analysis.page.data import Data, Options, Source
+from acts_analysis.page.files import write_files
+from acts_analysis.page.outline import SECTIONS
+from acts_analysis.page.render import Page
 from acts_analysis.preferences import IN_JUDGED_CELL, IS_JUDGED, TEXTS, measure, measured_win_rates
 from acts_analysis.summary import IS_TEST, name_cell, summarize
 
@@ -32,16 +37,18 @@ def write_report(paths: Sequence[Path], out: Path) -> Report:
     _refuse_collisions(paths, parts)
     summary = pl.concat(part.summary for part in parts).sort(CELL)
     rates = pl.concat(part.win_rates for part in parts).sort(CELL)
-    out = Path(out)
-    with using(out):
-        out.mkdir(parents=True, exist_ok=True)
-        _write_csv(summary, out / "summary.csv")
-        if len(rates):
-            _write_csv(rates, out / "win_rates.csv")
-        else:
-            (out / "win_rates.csv").unlink(missing_ok=True)  # an earlier job's would pass for this one's
     coverage = [note for part in parts for note in part.notes]
-    return Report(summary, rates, [*coverage, *summary_notes(summary), *win_rate_notes(rates)])
+    notes = [*coverage, *summary_notes(summary), *win_rate_notes(rates)]
+    sources = [Source(Path(path), read_manifest(Path(path)) if Path(path).is_dir() else None) for path in paths]
+    data = Data(sources, Options(), summary)
+    page = Page(set(summary.filter("simulated")["model"]))
+    for title, blocks in SECTIONS:
+        page.add(title, blocks(data))
+    if len(rates):
+        page.add("Win rates", [Csv("win_rates", rates)])
+    notes += page.warnings
+    write_files(page.finish("Report", "", notes), Path(out))
+    return Report(summary, rates, notes)
 
 
 def _analyse(path: Path) -> Report:
@@ -89,8 +96,3 @@ def _refuse_collisions(paths: Sequence[Path], parts: Sequence[Report]) -> None:
         raise AnalysisError(
             f"{first} and {second} both have {name_cell(shared)}; report them apart, or give them different labels"
         )
-
-
-def _write_csv(table: pl.DataFrame, path: Path) -> None:
-    # A spreadsheet runs a cell that starts like a formula; an apostrophe makes it text.
-    table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")).write_csv(path)

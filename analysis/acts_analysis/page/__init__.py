@@ -1,0 +1,1 @@
+"""The report's HTML page, with its CSV tables and SVG figures."""
