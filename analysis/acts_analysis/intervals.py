@@ -1,23 +1,28 @@
 """95% intervals for means over instances."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from statistics import NormalDist
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 from acts_analysis.errors import AnalysisError
 
 Floats = NDArray[np.float64]
 
 TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
+TIE = 1e-9  # means closer than this differ by rounding alone
 # Below either of these, the bootstrap's intervals cover too rarely.
 MIN_INSTANCES = 100
 MIN_OUTCOMES = 10
 
 _BLOCK = 1_000_000  # weights in memory at once
+_KEPT = 16_000_000  # the largest matrix that is drawn once for all tables
 
 
 class Estimate(NamedTuple):
@@ -27,30 +32,91 @@ class Estimate(NamedTuple):
     method: str | None = None
 
 
-def check_resampling(resamples: int, seed: int) -> None:
+def check_resampling(resamples: int, seed: int, interval: str = "percentile") -> None:
     if resamples < 100:
         raise AnalysisError(f"a 95% interval needs at least 100 resamples, got {resamples}")
     if seed < 0:
         raise AnalysisError(f"the seed should be 0 or more, got {seed}")
+    if interval not in ("percentile", "bca"):
+        raise AnalysisError(f"the interval should be 'percentile' or 'bca', got {interval!r}")
 
 
-def estimate_means(cells: Sequence[Floats], resamples: int, seed: int) -> list[Estimate]:
+def estimate_means(cells: Sequence[Floats], resamples: int, seed: int, interval: str = "percentile") -> list[Estimate]:
     """The mean and interval of each array of instance means, which lie in [0, 1]."""
-    # Sorted, a cell's result depends on its values alone, and not on their order or their ids.
-    cells = [np.sort(means) for means in cells]
-    estimates = [Estimate()] * len(cells)
-    by_size = defaultdict(list)
-    for index, means in enumerate(cells):
-        if len(means) >= MIN_INSTANCES and has_both_outcomes(means):
-            by_size[len(means)].append(index)
-        elif len(means):
-            estimates[index] = wilson(float(means.mean()), len(means))
-    for n, indices in by_size.items():
-        matrix = np.stack([cells[index] for index in indices], axis=1)
-        resampled = np.concatenate([block @ matrix for block in weights(n, resamples, seed)]) / n
-        for index, low, high in zip(indices, *np.quantile(resampled, [TAIL, 1 - TAIL], axis=0), strict=True):
-            estimates[index] = Estimate(float(cells[index].mean()), float(low), float(high), "bootstrap")
+    check_resampling(resamples, seed, interval)
+    large = [len(means) >= MIN_INSTANCES and has_both_outcomes(means) for means in cells]
+    estimates = [
+        wilson(float(np.sort(means).mean()), len(means)) if len(means) and not resample else Estimate()
+        for means, resample in zip(cells, large, strict=True)
+    ]
+    method = "bca" if interval == "bca" else "bootstrap"
+    for indices, matrix in stacked(cells, np.flatnonzero(large)):
+        draws = resampled_means(matrix, resamples, seed)
+        ends = bca(draws, matrix) if interval == "bca" else percentile(draws)
+        for index, mean, low, high in zip(indices, matrix.mean(axis=0), *ends, strict=True):
+            estimates[index] = Estimate(float(mean), float(low), float(high), method)
     return estimates
+
+
+def estimate_columns(estimates: Sequence[Estimate], *names: str) -> list[pl.Series]:
+    """The values, the two ends and the method, as columns with these names."""
+    schema = dict(zip(names, [pl.Float64, pl.Float64, pl.Float64, pl.String], strict=True))
+    return pl.DataFrame(list(estimates), schema, orient="row").get_columns()
+
+
+def stacked(cells: Sequence[Floats], chosen: Iterable[int]) -> Iterator[tuple[list[int], Floats]]:
+    """The chosen arrays as matrices with a column for each, so that one product resamples all of one length.
+
+    Each column is sorted, so that its result depends on its values alone, and not on their order or their ids.
+    """
+    by_size = defaultdict(list)
+    for index in chosen:
+        by_size[len(cells[index])].append(index)
+    for n, indices in by_size.items():
+        step = max(1, _BLOCK // n)
+        for start in range(0, len(indices), step):
+            some = indices[start : start + step]
+            yield some, np.sort(np.stack([cells[index] for index in some]), axis=1).T
+
+
+def resampled_means(matrix: Floats, resamples: int = 1000, seed: int = 0) -> Floats:
+    """The column means of an instances × cells matrix in each resample. All columns see the same resamples.
+
+    A NaN marks an instance that a cell lacks. A resample with none of a cell's instances gives NaN.
+    """
+    blocks = weights(len(matrix), resamples, seed)
+    if not (absent := np.isnan(matrix)).any():
+        return np.concatenate([block @ matrix for block in blocks]) / len(matrix)
+    filled, present = np.where(absent, 0.0, matrix), (~absent).astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        return np.concatenate([(block @ filled) / (block @ present) for block in blocks])
+
+
+def percentile(draws: Floats) -> tuple[Floats, Floats]:
+    """The ends of each column's interval."""
+    low, high = np.quantile(np.sort(draws.T), [TAIL, 1 - TAIL], axis=-1)  # sorting is quicker than selecting
+    return low, high
+
+
+def bca(draws: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """The ends of the bias-corrected and accelerated interval for the mean of each column of `matrix`."""
+    mean = matrix.mean(axis=0)
+    centred = matrix - mean
+    return corrected_ends(draws, mean, (centred**2).sum(axis=0), (centred**3).sum(axis=0))
+
+
+def corrected_ends(draws: Floats, value: Floats, squares: Floats, cubes: Floats) -> tuple[Floats, Floats]:
+    """BCa ends, given the sums of the squares and of the cubes of the instances' influences."""
+    # Means of few distinct values often equal the estimate; such a tie counts as half below it.
+    below = ((draws < value - TIE).mean(axis=0) + (draws <= value + TIE).mean(axis=0)) / 2
+    bias = ndtri(below.clip(0.5 / len(draws), 1 - 0.5 / len(draws)))
+    acceleration = cubes / (6 * np.maximum(squares, TIE**2) ** 1.5)
+    z = bias + ndtri([[TAIL], [1 - TAIL]])
+    places = ndtr(bias + z / (1 - acceleration * z)) * (len(draws) - 1)
+    ordered = np.sort(draws, axis=0)
+    under, over = (np.take_along_axis(ordered, near(places).astype(int), axis=0) for near in (np.floor, np.ceil))
+    low, high = under + (over - under) * (places % 1)
+    return low, high
 
 
 def has_both_outcomes(means: Floats) -> bool:
@@ -64,16 +130,31 @@ def weights(n: int, resamples: int, seed: int, width: int = 0) -> Iterator[Float
 
     A caller that widens the rows to `width` gets shorter blocks of the same matrix.
     """
-    rng = np.random.default_rng(seed)
     step = max(1, _BLOCK // max(n, width))
+    if n * resamples <= _KEPT:
+        counts = _kept_counts(n, resamples, seed)
+        for start in range(0, resamples, step):
+            yield counts[start : start + step].astype(np.float64)
+        return
+    rng = np.random.default_rng(seed)
     for start in range(0, resamples, step):
-        draws = rng.integers(0, n, (min(step, resamples - start), n))
-        yield np.array([np.bincount(row, minlength=n) for row in draws], dtype=np.float64)
+        yield _counts(rng, n, min(step, resamples - start)).astype(np.float64)
 
 
-def wilson(mean: float, n: int) -> Estimate:
-    z = NormalDist().inv_cdf(1 - TAIL)
-    centre = (n * mean + z * z / 2) / (n + z * z)
-    half = z * (n * mean * (1 - mean) + z * z / 4) ** 0.5 / (n + z * z)
+@lru_cache(maxsize=8)
+def _kept_counts(n: int, resamples: int, seed: int) -> NDArray[np.uint8]:
+    rng, step = np.random.default_rng(seed), max(1, _BLOCK // n)
+    return np.concatenate([_counts(rng, n, min(step, resamples - start)) for start in range(0, resamples, step)])
+
+
+def _counts(rng: np.random.Generator, n: int, rows: int) -> NDArray[np.uint8]:
+    draws = rng.integers(0, n, (rows, n)) + n * np.arange(rows)[:, None]
+    # A count has a mean of 1, and never comes near 255.
+    return np.bincount(draws.ravel(), minlength=rows * n).reshape(rows, n).astype(np.uint8)
+
+
+def wilson(mean: float, n: float) -> Estimate:
+    centre = (n * mean + Z * Z / 2) / (n + Z * Z)
+    half = Z * (n * mean * (1 - mean) + Z * Z / 4) ** 0.5 / (n + Z * Z)
     # At 0 and 1, rounding could leave the mean just outside.
     return Estimate(mean, 0.0 if mean == 0 else centre - half, 1.0 if mean == 1 else centre + half, "wilson")

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from acts_analysis.columns import optional
 from acts_analysis.intervals import MIN_INSTANCES, MIN_OUTCOMES, TAIL, Floats, has_both_outcomes, weights
+
+TEXTS = ["response", "gold", "meta"]
 
 _MAX_STEPS = 50
 _MAX_STEP = 3.0  # a full Newton step can overshoot
@@ -29,6 +33,14 @@ class Controlled(NamedTuple):
     low: float | None = None
     high: float | None = None
     reason: str | None = None  # why there is no value, or no interval
+
+
+def measure(samples: pl.DataFrame) -> pl.DataFrame:
+    """Replace the two outputs by the numbers that the fit needs."""
+    response, gold, meta = (pl.lit(optional(samples, name, pl.String())) for name in TEXTS)
+    ours, theirs = (text.str.len_chars().cast(pl.Float64) for text in (response, gold))
+    difficulty = meta.str.json_path_match("$.difficulty").cast(pl.Float64, strict=False)
+    return samples.with_columns(length_gap=ours - theirs, difficulty=difficulty).drop("response", "gold", strict=False)
 
 
 def length_controlled(judgments: Judgments, resamples: int, seed: int) -> Controlled:

@@ -1,6 +1,7 @@
 """Reads samples from a run folder, or from another harness's Parquet or CSV file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,7 @@ from acts_analysis.errors import AnalysisError, using
 from acts_analysis.manifest import KEYS, Manifest, read_manifest
 
 BULKY = ["response", "gold", "meta", "candidates", "events"]
+SLICE = 250_000  # rows in memory at once, with all their columns
 
 
 def load_samples(path: str | Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
@@ -29,14 +31,15 @@ def load_samples(path: str | Path, columns: Sequence[str] | None = None) -> pl.D
     return samples.select(list(dict.fromkeys(columns)))
 
 
-def read_parts(path: Path, manifest: Manifest | None, columns: Sequence[str] | None) -> Iterator[pl.DataFrame]:
-    """One frame for each file, and at least one. Those of `columns` that a file lacks are left out."""
+def read_parts(
+    path: Path, manifest: Manifest | None, columns: Sequence[str] | None, if_judged: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """One frame for each file or slice of a large one, and at least one. Columns that a file lacks are left out.
+
+    The columns `if_judged` are read only from files that have a judge's preferences.
+    """
     if manifest is None:
-        with using(path):
-            table = _scan_table(path)
-            require(table.collect_schema().names(), REQUIRED)
-            samples = standardize(table.select(_choose(table, columns, KNOWN)).collect())
-        yield samples.select(_choose(samples.lazy(), columns))
+        yield from _read_table(path, columns, if_judged)
         return
     files = sorted((path / "samples").glob("[!.]*.parquet"))
     if not files:
@@ -46,8 +49,34 @@ def read_parts(path: Path, manifest: Manifest | None, columns: Sequence[str] | N
         with using(file), file.open("rb") as handle:
             table = pl.scan_parquet(handle)
             require(table.collect_schema().names(), KEYS)
-            part = manifest.current(table).select(_choose(table, columns)).collect()
-        yield part
+            chosen = _choose(table, columns, if_judged if if_judged and _is_judged(table) else ())
+            for start in range(0, table.select(pl.len()).collect().item() or 1, SLICE):
+                yield manifest.current(table.slice(start, SLICE)).select(chosen).collect()
+
+
+def _read_table(path: Path, columns: Sequence[str] | None, if_judged: Sequence[str]) -> Iterator[pl.DataFrame]:
+    with using(path):
+        table = _scan_table(path)
+        require(table.collect_schema().names(), REQUIRED)
+        extra = if_judged if if_judged and _is_judged(table) else ()
+        table = table.select(_choose(table, columns, [*KNOWN, *extra]))
+        if path.suffix.lower() == ".parquet":
+            starts = range(0, table.select(pl.len()).collect().item(), SLICE)
+            slices: Iterable[pl.DataFrame] = (table.slice(start, SLICE).collect() for start in starts)
+        else:
+            slices = table.collect_batches(chunk_size=SLICE)
+        before = 0
+        for part in chain(slices, [pl.DataFrame(schema=table.collect_schema())]):
+            if len(part) or not before:
+                samples = standardize(part, before)
+                yield samples.select(_choose(samples.lazy(), columns, extra))
+            before += len(part)
+
+
+def _is_judged(table: pl.LazyFrame) -> bool:
+    return table.collect_schema().get("metric") in (pl.String, pl.Categorical, pl.Enum) and bool(
+        table.select((pl.col("metric").cast(pl.String) == "win_rate").any()).collect().item()
+    )
 
 
 def _choose(table: pl.LazyFrame, columns: Sequence[str] | None, also: Sequence[str] = ()) -> list[str]:

@@ -1,7 +1,7 @@
-"""What a run's manifest says about which rows belong to its current job."""
+"""What a run's manifest says about its current job, and which rows belong to it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +14,45 @@ FORMAT_VERSION = 1
 # The columns that `Manifest.current` reads.
 KEYS = ["config_id", "instance_hash", "seed", "ordering"]
 
+_NEEDED = ["config_id", "model", "task", "label", "seeds", "orderings"]
 _CONFIG = pl.Schema(
-    {"config_id": pl.String, "model": pl.String, "task": pl.String, "label": pl.String}
-    | {"seeds": pl.Int32, "orderings": pl.Int32}
+    dict.fromkeys(["config_id", "model", "task", "split", "label"], pl.String)
+    | dict.fromkeys(["demos", "demo_seed", "seeds", "orderings"], pl.Int32)
+    | dict.fromkeys(["method", "params", "prompt", "prompt_params"], pl.String)
+    | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget", "skipped"], pl.Int64)
+    | dict.fromkeys(["template_tokens", "distractor_tokens"], pl.Float64)
 )
+_TASK = pl.Schema(dict.fromkeys(["task", "split", "suite", "metric", "judge"], pl.String) | {"instances": pl.Int64})
+_CHOICE = pl.Schema(
+    dict.fromkeys(["model", "task", "label", "proxy"], pl.String)
+    | {"demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
+)
+_INSTANCE = pl.Schema(dict.fromkeys(["task", "planned_split", "instance_hash"], pl.String))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Manifest:
+    name: str | None
     samples_planned: int
-    configs: pl.DataFrame  # the current ones
-    instances: pl.DataFrame  # task, instance_hash
-    judges: dict[str, str | None]  # by task
+    configs: pl.DataFrame  # the current ones; `params` and `prompt_params` are JSON, as in the samples
+    tasks: pl.DataFrame  # one row for each task and split
+    instances: pl.DataFrame  # task, planned_split, instance_hash
+    choices: pl.DataFrame  # what `demos: auto` chose
+    raw: dict[str, Any] = field(repr=False)
+
+    @property
+    def judges(self) -> dict[str, str | None]:
+        return dict(self.tasks.select("task", "judge").rows())
 
     def current(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Keep the current job's rows, under its names: renaming a label or a model computes nothing again."""
+        configs = self.configs.lazy().select(*_NEEDED, planned_split="split")
         return (
             rows.drop("model", "task", "label", strict=False)
-            .join(self.configs.lazy(), on="config_id", maintain_order="left")
+            .join(configs, on="config_id", maintain_order="left")
             .filter(pl.col("seed") < pl.col("seeds"), pl.col("ordering") < pl.col("orderings"))
-            .join(self.instances.lazy(), on=["task", "instance_hash"], how="semi", maintain_order="left")
-            .drop("seeds", "orderings")
+            .join(self.instances.lazy(), on=_INSTANCE.names(), how="semi", maintain_order="left")
+            .drop("seeds", "orderings", "planned_split")
         )
 
 
@@ -47,7 +65,7 @@ def read_manifest(run: Path) -> Manifest:
             return _parse(json.loads(path.read_bytes()))
         except KeyError as error:
             raise AnalysisError(f"not a run's manifest, since it has no {error}") from None
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, AttributeError) as error:
             raise AnalysisError(f"not a run's manifest: {error}") from None
 
 
@@ -57,14 +75,29 @@ def _parse(given: Any) -> Manifest:
             f"the run has format version {given['format_version']}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade acts-ray"
         )
-    rows = [[config[key] for key in _CONFIG] for config in given["configs"] if config["current"]]
-    configs = pl.DataFrame(rows, _CONFIG, orient="row")
+    configs = pl.DataFrame([_config(entry) for entry in given["configs"] if entry["current"]], _CONFIG, orient="row")
     if len(twice := configs.filter(pl.col("config_id").is_duplicated())):
         raise AnalysisError(f"configuration {twice['config_id'][0]} is listed twice, so its rows would count twice")
-    instances = [(task["name"], instance) for task in given["tasks"] for instance in task["instances"]]
+    tasks = [{"split": "test"} | task | {"task": task["name"]} for task in given["tasks"]]
+    instances = [(task["task"], task["split"], instance) for task in tasks for instance in task["instances"]]
     return Manifest(
+        name=given.get("name"),
         samples_planned=int(given["samples_planned"]),
         configs=configs,
-        instances=pl.DataFrame(instances, {"task": pl.String, "instance_hash": pl.String}, orient="row"),
-        judges={task["name"]: task["judge"] for task in given["tasks"]},
+        tasks=_table([task | {"instances": len(task["instances"])} for task in tasks], _TASK),
+        instances=pl.DataFrame(instances, _INSTANCE, orient="row"),
+        choices=_table(given.get("choices", []), _CHOICE),
+        raw=given,
     )
+
+
+def _config(entry: dict[str, Any]) -> list[Any]:
+    # Runs of earlier releases lack some of these keys.
+    entry = {"split": "test", "demos": 0, "skipped": 0, "params": {}, "prompt_params": {}} | entry
+    for key in ("params", "prompt_params"):
+        entry[key] = entry[key] if isinstance(entry[key], str) else json.dumps(entry[key], sort_keys=True)
+    return [entry[key] if key in _NEEDED else entry.get(key) for key in _CONFIG]
+
+
+def _table(entries: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame([[entry.get(key) for key in schema] for entry in entries], schema, orient="row")
