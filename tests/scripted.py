@@ -22,7 +22,7 @@ class Script:
 
 
 class ScriptedEngine:
-    max_batch, capacity = 64, 10**9
+    max_batch, capacity, block_size = 64, 10**9, 0
 
     def __init__(self, dialect, script):
         self.dialect, self.script, self.open, self.cached, self.contexts = dialect, script, {}, {}, []

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from acts_ray.cli.report import make_report
 from acts_ray.errors import ActsError, InputError
 
 app = typer.Typer(
@@ -76,19 +77,7 @@ def status(run: Run, as_json: Json = False) -> None:
         printing.print_status(read_status(run))
 
 
-@app.command("report")
-def make_report(
-    runs: Annotated[list[Path], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
-    out: Annotated[Path | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
-) -> None:
-    """Write and print accuracy, intervals and tokens for each configuration."""
-    from acts_analysis import write_report
-    from acts_ray.cli import printing
-
-    if out is None and len(runs) > 1:
-        raise InputError("a report of several runs needs --out")
-    out = out or (runs[0] if runs[0].is_dir() else runs[0].parent) / "report"
-    printing.print_report(write_report(runs, out), out)
+app.command("report")(make_report)
 
 
 @app.command()

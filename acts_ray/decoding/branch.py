@@ -70,6 +70,8 @@ class Segment:
     end: int  # while the request is open, the most that it can reach
     submitted: int
     cached: int = 0
+    cacheable: int = 0  # if it submits only the prompt: how much of that earlier prompts shared
+    pieces: Sequence[str] = ()
 
 
 class Branch:
@@ -94,6 +96,7 @@ class Branch:
             kind,
         )
         self.injected = array("i", injected)
+        self.injected_text = ""
         self.base: int = (parent.base + offset if parent else 0) + len(injected)  # context before its first token
         self.tokens = array("i")
         self.logprobs = array("f")

@@ -14,6 +14,7 @@ from acts_ray.decoding.branch import Branch, Read, Segment
 from acts_ray.decoding.cursor import run_call
 from acts_ray.decoding.dialect import Dialect
 from acts_ray.decoding.engine import Engine, Request
+from acts_ray.decoding.prefixes import SeenPrefixes
 from acts_ray.decoding.tree import Tree
 from acts_ray.errors import ActsError, describe
 
@@ -62,6 +63,7 @@ class Decoder:
         self._requests: dict[int, tuple[Branch, Decoding, int]] = {}
         self._request_ids = count()
         self._finished: list[Decoding] = []
+        self._prefixes = SeenPrefixes(engine.block_size)
         self._typical: float | None = None  # tokens that a unit decodes, averaged over the latest
 
     def run(self, units: Iterable[Unit]) -> list[Decoding]:
@@ -91,6 +93,7 @@ class Decoder:
                 break
             if self.alone:
                 self.engine.forget()
+                self._prefixes.forget()
             self._start(self.queue.popleft())
             self._settle()
 
@@ -182,6 +185,8 @@ class Decoder:
     def _open(self, branch: Branch, decoding: Decoding) -> None:
         start, end = len(branch.tokens), max(read.end for read in branch.reads)
         branch.open = segment = Segment(next(self._request_ids), start, end, branch.base + start)
+        if segment.submitted == len(decoding.unit.prompt):
+            segment.cacheable = self._prefixes.add(decoding.unit.prompt)
         self._requests[segment.request_id] = branch, decoding, end
         decoding.live[branch] = None
         request = Request(
@@ -208,6 +213,7 @@ class Decoder:
         del self._requests[segment.request_id], decoding.live[branch]
         segment.end, segment.cached = len(branch.tokens), self.engine.cached.pop(segment.request_id, 0)
         if segment.end > segment.start:
+            segment.pieces = self.dialect.pieces(branch.tokens[segment.start : segment.end])
             branch.segments.append(segment)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from acts_ray.decoding.pieces import Pieces
 from acts_ray.decoding.profiles import Profile
 from acts_ray.decoding.tokenizer import Tokenizer
 from acts_ray.errors import InputError
@@ -29,6 +30,7 @@ class Dialect:
         self.profile = profile
         self.tokenizer = tokenizer
         self.encode: Callable[[str], tuple[int, ...]] = lru_cache(1024)(lambda text: tuple(tokenizer.encode(text)))
+        self.pieces = Pieces(tokenizer).of
         if not tokenizer.eos:
             raise InputError("the model names no end-of-sequence token")
         self.eos = frozenset(tokenizer.eos)

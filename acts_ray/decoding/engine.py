@@ -35,6 +35,7 @@ Token = tuple[int, int, float, Sequence[float]]
 class Engine(Protocol):
     max_batch: int  # requests that it decodes at once; more may be added, and wait in order
     capacity: int  # tokens that its KV cache holds
+    block_size: int  # tokens that its prefix cache serves at a time; 0 if it has none
     cached: dict[int, int]  # request id -> context tokens served from the cache; set by its first token, popped by us
 
     def add(self, request: Request) -> None: ...

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from acts_ray.decoding.branch import Branch
+from acts_ray.decoding.branch import Branch, Segment
 from acts_ray.decoding.dialect import Dialect
 from acts_ray.decoding.engine import GREEDY, Sampling
 from acts_ray.errors import ActsError
 from acts_ray.hashing import digest
 
-PROBES = ("critique", "probe")  # kinds of branch that watch tokens of their own
+PROBES = ("critique", "probe", "verify")  # kinds of branch that watch tokens of their own
 
 
 def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
@@ -31,6 +31,7 @@ class Tree:
     def __init__(self, key: str, prompt: Sequence[int], dialect: Dialect, stored: Iterable[Mapping[str, Any]]) -> None:
         self.dialect = dialect
         self.root = Branch(key, None, 0, prompt, GREEDY, dialect.watch, "prompt")  # holds the prompt; decodes nothing
+        self.root.injected_text = "".join(dialect.pieces(prompt))
         self._branches: dict[tuple[object, ...], Branch] = {}
         self._stored = defaultdict(list)
         for segment in sorted(stored, key=lambda segment: segment["start"]):
@@ -50,6 +51,7 @@ class Tree:
         identity = (parent.id, offset, injected, sampling, sample, choices)
         if (branch := self._branches.get(identity)) is None:
             branch = Branch(digest(*identity), parent, offset, injected, sampling, choices or self.dialect.watch, kind)
+            branch.injected_text = "".join(self.dialect.pieces(injected))
             for segment in self._stored.get(branch.id, ()):
                 branch.tokens.extend(segment["tokens"])
                 branch.logprobs.extend(segment["logprobs"])
@@ -60,13 +62,13 @@ class Tree:
     def new_segments(self) -> Iterator[dict[str, Any]]:
         """Rows for the `traces` table: what was decoded here, and the prompt if it is not stored yet."""
         if self.root.id not in self._stored:
-            yield self._row(self.root, 0, 0, 0, 0)
+            yield self._row(self.root, Segment(0, 0, 0, 0))
         for branch in self._branches.values():
             for segment in branch.segments:
-                yield self._row(branch, segment.start, segment.end, segment.submitted, segment.cached)
+                yield self._row(branch, segment)
 
-    def _row(self, branch: Branch, start: int, end: int, submitted: int, cached: int) -> dict[str, Any]:
-        width = len(branch.watch)
+    def _row(self, branch: Branch, segment: Segment) -> dict[str, Any]:
+        start, end, width = segment.start, segment.end, len(branch.watch)
         watched = branch.watched[start * width : end * width].tolist()
         signal = None if branch.kind in PROBES else branch.signal(self.dialect.control_columns).values[start:end]
         return {
@@ -75,8 +77,10 @@ class Tree:
             "offset": branch.offset,
             "kind": branch.kind,
             "injected": branch.injected.tolist() if start == 0 else [],
+            "injected_text": branch.injected_text if start == 0 else "",
             "start": start,
             "tokens": branch.tokens[start:end].tolist(),
+            "pieces": segment.pieces,
             "logprobs": branch.logprobs[start:end].tolist(),
             "watch": branch.watch,
             "watched": watched,
@@ -84,6 +88,7 @@ class Tree:
             "spikes": sorted(spike for spike in branch.spikes if start <= spike < end),
             "rating": watched.index(max(watched)) + 1 if branch.kind == "critique" else None,
             "decoded_tokens": end - start,
-            "submitted_tokens": submitted,
-            "cached_tokens": cached,
+            "submitted_tokens": segment.submitted,
+            "cached_tokens": segment.cached,
+            "cacheable_tokens": segment.cacheable,
         }

@@ -41,7 +41,7 @@ def _uniform(seed: int, position: int) -> float:
 class SimEngine:
     def __init__(self, dialect: Dialect, options: SimOptions, max_batch: int | None = None) -> None:
         self.max_batch = max_batch or 256
-        self.capacity = 2**40
+        self.capacity, self.block_size = 2**40, 0
         self.cached: dict[int, int] = {}
         self._dialect, self._options = dialect, options
         self._words = [dialect.token(word) for word in _WORDS]

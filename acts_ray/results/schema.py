@@ -9,13 +9,15 @@ _text, _count, _flag = pa.string(), pa.int32(), pa.bool_()
 CANDIDATE = pa.struct(
     {
         "text": _text,
-        "logprob": pa.float64(),  # the mean over its sampled tokens
+        "logprob": pa.float64(),  # the mean over the sampled tokens that lead to it
         "position": _count,  # thinking tokens before it
         "truncated": _flag,
         "branch_id": _text,
         "end": _count,  # tokens of that branch that it includes
+        "score": pa.float64(),  # a verifier's
         "answer": _text,
         "correct": _flag,
+        "formatted": _flag,
     }
 )
 
@@ -33,6 +35,9 @@ SAMPLES = pa.schema(
         "instance_id": _text,
         "instance_hash": _text,
         "prompt": _text,
+        "prompt_params": _text,
+        "prompt_budget": _count,
+        "overflow": _text,
         "demos": _count,
         "demos_used": _count,
         "demo_seed": _count,
@@ -53,6 +58,10 @@ SAMPLES = pa.schema(
         "correct_strict": _flag,
         "metric": _text,
         "score": pa.float64(),
+        "error_class": _text,
+        "step_error": _text,
+        "schema_adherent": _flag,
+        "format_score": pa.float64(),
         "grading": _text,
         "grade_error": _text,
         "prompt_tokens": _count,
@@ -62,6 +71,8 @@ SAMPLES = pa.schema(
         "total_tokens": pa.int64(),
         "sampled_tokens": pa.int64(),
         "calls": _count,
+        "verifier_calls": _count,
+        "verifier_tokens": _count,
         "forks": _count,
         "steps": _count,
         "latency_s": pa.float64(),
@@ -85,8 +96,10 @@ TRACES = pa.schema(
         "offset": _count,
         "kind": _text,
         "injected": pa.list_(pa.int32()),
+        "injected_text": _text,
         "start": _count,
         "tokens": pa.list_(pa.int32()),
+        "pieces": pa.list_(_text),
         "logprobs": pa.list_(pa.float32()),
         "watch": pa.list_(pa.int32()),
         "watched": pa.list_(pa.float32()),
@@ -96,7 +109,12 @@ TRACES = pa.schema(
         "decoded_tokens": _count,
         "submitted_tokens": _count,
         "cached_tokens": _count,
+        "cacheable_tokens": _count,
     }
 )
 
 JUDGMENTS = pa.schema({"judgment_id": _text, "judge": _text, "preference": pa.float64()})
+
+RATINGS = pa.schema(
+    {"rating_id": _text, "verifier": _text, "score": pa.float64(), "tokens": _count, "latency_s": pa.float64()}
+)

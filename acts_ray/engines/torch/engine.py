@@ -1,17 +1,14 @@
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 
-import psutil
 import torch
-from transformers import AutoModelForCausalLM
-from transformers.utils import logging
 
 from acts_ray.decoding.engine import Request, Token
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
+from acts_ray.engines.torch.model import cache_memory, device_of, load_model
 from acts_ray.engines.torch.sampler import sample, uniform
 from acts_ray.errors import ActsError
 
@@ -28,25 +25,13 @@ class _Running:
 
 class TorchEngine:
     def __init__(self, spec: EngineSpec) -> None:
-        logging.disable_progress_bar()
-        self._device = device = _device(spec)
+        self._device = device = device_of(spec)
         dtype = getattr(torch, spec.dtype)
-        self._model = AutoModelForCausalLM.from_pretrained(
-            spec.id,
-            revision=spec.revision,
-            dtype=dtype,
-            device_map=device,
-            attn_implementation=attention.NAME,
-            trust_remote_code=spec.trust_remote_code,
-        ).eval()
-        if device.type == "cpu":
-            for module in self._model.modules():
-                if type(module) is torch.nn.Linear:
-                    module.forward = partial(_weight_first, module)  # type: ignore[method-assign]
+        self._model = load_model(spec, attention.NAME)
         config = self._model.config
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         dimension = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        tokens = _cache_memory(device) // (config.num_hidden_layers * 2 * heads * dimension * dtype.itemsize)
+        tokens = cache_memory(device) // (config.num_hidden_layers * 2 * heads * dimension * dtype.itemsize)
         if tokens < spec.context:
             raise ActsError(f"there is memory for {tokens:,} tokens of context, and the job needs {spec.context:,}")
         wanted = spec.max_batch or (32 if device.type == "cpu" else 128)
@@ -54,6 +39,7 @@ class TorchEngine:
         running = self.max_batch * spec.context
         spare = min(tokens - running, running)
         self.capacity = running + spare
+        self.block_size = _WORTH_WAITING  # it serves any length, but waits only for this much
         self.cached: dict[int, int] = {}
         shape = (config.num_hidden_layers, 2, heads, spec.context, dimension)
         self._cache = KvCache(self.max_batch, shape, spare, dtype, device)
@@ -160,21 +146,3 @@ class TorchEngine:
                 rows, columns[:, 0].tolist(), found[:, 0].tolist(), found[:, 1:].exp().tolist(), strict=True
             )
         ]
-
-
-def _weight_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
-    """The same product as `layer` makes. At the few rows of a decode step, MKL is much faster in this order."""
-    outputs = (layer.weight @ inputs.flatten(0, -2).T).T.contiguous().unflatten(0, inputs.shape[:-1])
-    return outputs if layer.bias is None else outputs + layer.bias
-
-
-def _device(spec: EngineSpec) -> torch.device:
-    if "device" in spec.options:
-        return torch.device(spec.options["device"])
-    return torch.device("cuda" if spec.gpus else "mps" if torch.backends.mps.is_available() else "cpu")
-
-
-def _cache_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(0.75 * torch.cuda.mem_get_info(device)[0])
-    return psutil.virtual_memory().available // 2
