@@ -1,9 +1,43 @@
 """Statistics for evaluation results, as functions from Polars frames to Polars frames."""
 
+from acts_analysis.breakdowns import error_classes, strata, strictness, token_use
+from acts_analysis.changes import Changes, compare_runs
+from acts_analysis.comparing import compare_cells, comparisons, suite_comparisons
 from acts_analysis.errors import AnalysisError
+from acts_analysis.frontier import frontiers
 from acts_analysis.loading import load_samples
 from acts_analysis.preferences import win_rates
+from acts_analysis.reading import read_results
+from acts_analysis.recommending import recommendations
+from acts_analysis.repeats import pass_at_k, spread, variance_split
 from acts_analysis.report import Report, write_report
-from acts_analysis.summary import summarize
+from acts_analysis.results import Results
+from acts_analysis.suites import suite_summary
+from acts_analysis.summary import coverage, summarize
 
-__all__ = ["AnalysisError", "Report", "load_samples", "summarize", "win_rates", "write_report"]
+__all__ = [
+    "AnalysisError",
+    "Changes",
+    "Report",
+    "Results",
+    "compare_cells",
+    "compare_runs",
+    "comparisons",
+    "coverage",
+    "error_classes",
+    "frontiers",
+    "load_samples",
+    "pass_at_k",
+    "read_results",
+    "recommendations",
+    "spread",
+    "strata",
+    "strictness",
+    "suite_comparisons",
+    "suite_summary",
+    "summarize",
+    "token_use",
+    "variance_split",
+    "win_rates",
+    "write_report",
+]

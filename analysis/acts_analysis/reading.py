@@ -34,21 +34,20 @@ def read_results(paths: str | Path | Sequence[str | Path]) -> Results:
     return results
 
 
-def read_inputs(paths: Sequence[str | Path]) -> Results:
-    """As `read_results`, but several sources may have cells of the same name."""
-    if not paths:
+def read_inputs(given: Sequence[str | Path | pl.DataFrame]) -> Results:
+    """As `read_results`, but an input may be a frame, and several may have cells of the same name."""
+    if not given:
         raise AnalysisError("name at least one run folder or file of samples")
     inputs: list[Input] = []
-    for path in map(Path, paths):
-        manifest = read_manifest(path) if path.is_dir() else None
-        columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
-        inputs.append((path, manifest, _batches(read_parts(path, manifest, columns, TEXTS))))
+    for each in given:
+        if isinstance(each, str | Path):
+            path = Path(each)
+            manifest = read_manifest(path) if path.is_dir() else None
+            columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
+            inputs.append((path, manifest, _batches(read_parts(path, manifest, columns, TEXTS))))
+        else:
+            inputs.append((None, None, _slices(each)))
     return _reduce(inputs)
-
-
-def reduce_frame(*frames: pl.DataFrame) -> Results:
-    """Each frame is a source of its own."""
-    return _reduce([(None, None, _slices(frame)) for frame in frames])
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -85,6 +85,6 @@ Samples = pl.DataFrame | Results
 
 
 def as_results(samples: Samples) -> Results:
-    from acts_analysis.reading import reduce_frame
+    from acts_analysis.reading import read_inputs  # which imports this module
 
-    return samples if isinstance(samples, Results) else reduce_frame(samples)
+    return samples if isinstance(samples, Results) else read_inputs([samples])

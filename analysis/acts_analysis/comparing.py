@@ -1,0 +1,172 @@
+"""Paired comparisons of cells, with p corrected for their number."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.baselines import baseline_pairs
+from acts_analysis.columns import CELL
+from acts_analysis.errors import AnalysisError
+from acts_analysis.intervals import Floats, check_resampling
+from acts_analysis.paired import paired_differences
+from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.sign_flip import ALPHA
+from acts_analysis.suites import pooled_differences, pooled_mean, suite_members
+
+MARGIN = 0.02
+
+COLUMNS = [
+    *CELL,
+    *["baseline", "delta", "ci_low", "ci_high", "p", "p_holm", "p_bonferroni", "p_bootstrap", "n", "interval"],
+    *["baseline_demos", "metric", "value", "baseline_value", "no_worse", "verdict", "reason"],
+]
+_VALUES = {"value": pl.Float64, "baseline_value": pl.Float64}
+
+
+def comparisons(
+    samples: Samples,
+    baseline: str | None = None,
+    *,
+    margin: float = MARGIN,
+    resamples: int = 1000,
+    seed: int = 0,
+    interval: str = "percentile",
+) -> pl.DataFrame:
+    """Each cell against its baseline, on the instances that both have, corrected within each model and task.
+
+    `baseline` is a label, or the first words of several. By default it is the `baseline` method with the cell's own
+    demonstration count, prompt and budgets.
+    """
+    results = as_results(samples)
+    pairs = baseline_pairs(results.cells, baseline)
+    return compare_cells(results, pairs, margin=margin, resamples=resamples, seed=seed, interval=interval)
+
+
+def compare_cells(
+    results: Results,
+    pairs: pl.DataFrame,
+    margin: float = MARGIN,
+    *,
+    resamples: int = 1000,
+    seed: int = 0,
+    interval: str = "percentile",
+    family: Sequence[str] = ("model", "task"),
+) -> pl.DataFrame:
+    """The same for any pairs of `cell` and `baseline_cell`. Rows that agree on `family` are corrected together."""
+    check_resampling(resamples, seed, interval)
+    check_margin(margin)
+    cells, others = _sides(results, pairs)
+    table = cells.select(*CELL, "metric").with_columns(
+        baseline=others["label"], baseline_demos=others["demos"], baseline_metric=others["metric"]
+    )
+    common = shared_means(results, cells, others)
+    tests = table.select(pl.len().over(family or pl.lit(0)).max()).item()
+    differences = paired_differences([ours - theirs for ours, theirs in common], resamples, seed, interval, tests)
+    means = [[np.sort(side).mean() if len(side) else None for side in pair] for pair in common]
+    values = pl.DataFrame(means, _VALUES, orient="row")
+    return _judge(table.with_columns(*differences, *values), margin, family)
+
+
+def suite_comparisons(
+    samples: Samples,
+    baseline: str | None = None,
+    *,
+    margin: float = MARGIN,
+    resamples: int = 1000,
+    seed: int = 0,
+    interval: str = "percentile",
+) -> pl.DataFrame:
+    """`comparisons` for the mean of a suite's task means, with its name as `task`, and `tasks`, the number pooled."""
+    check_resampling(resamples, seed, interval)
+    check_margin(margin)
+    results = as_results(samples)
+    pairs = baseline_pairs(results.cells, baseline).join(suite_members(results), on="cell", how="semi")
+    cells, others = _sides(results, pairs)
+    common = shared_means(results, cells, others)
+    table = (
+        cells.select("model", "suite", "label", "demos", "metric", member="task")
+        .with_columns(baseline=others["label"], baseline_demos=others["demos"])
+        .with_row_index()
+        .filter(pl.Series([len(ours) > 0 for ours, _ in common], dtype=pl.Boolean))
+        .group_by("model", "label", "demos", "baseline", "baseline_demos", task="suite")
+        .agg(
+            "index",
+            "member",
+            metric=pl.when((pl.col("metric") == "win_rate").all())
+            .then(pl.lit("win_rate"))
+            .otherwise(pl.lit("accuracy")),
+            tasks=pl.len().cast(pl.Int64),
+        )
+    )
+    members = [sorted(zip(tasks, rows, strict=True)) for tasks, rows in table.select("member", "index").rows()]
+    pools = [{task: common[row][0] - common[row][1] for task, row in each} for each in members]
+    means = [[pooled_mean({task: common[row][side] for task, row in each}) for side in (0, 1)] for each in members]
+    tests = table.select(pl.len().over("model", "task").max()).item()
+    table = table.with_columns(
+        *pooled_differences(pools, resamples, seed, interval, tests),
+        *pl.DataFrame(means, _VALUES, orient="row"),
+        baseline_metric="metric",
+    )
+    return _judge(table, margin, ("model", "task"), "tasks")
+
+
+def shared_means(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[tuple[Floats, Floats]]:
+    """For each row of the two frames, both cells' means on the instances that they share."""
+    judged = [side["metric"].eq_missing("win_rate") for side in (cells, others)]
+    common = []
+    for (ours, a), (theirs, b), alike in zip(
+        results.keyed(cells), results.keyed(others), judged[0] == judged[1], strict=True
+    ):
+        if not alike:
+            common.append((a[:0], b[:0]))
+        elif np.array_equal(ours, theirs):
+            common.append((a, b))
+        else:
+            _, here, there = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+            common.append((a[here], b[there]))
+    return common
+
+
+def _sides(results: Results, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    cells, others = (
+        pairs.select(cell=pl.col(side).cast(pl.UInt32)).join(results.cells, on="cell", maintain_order="left")
+        for side in ("cell", "baseline_cell")
+    )
+    if not len(cells) == len(others) == len(pairs):
+        raise AnalysisError("a pair names a cell that these results do not have")
+    return cells, others
+
+
+def _judge(table: pl.DataFrame, margin: float, family: Sequence[str], *more: str) -> pl.DataFrame:
+    """Add the corrected p-values and the verdicts."""
+    p, n, within = pl.col("p"), pl.col("n"), family or pl.lit(0)
+    tests = p.count().over(within)
+    table = table.sort("p", nulls_last=True).with_columns(
+        p_holm=(p * (p.count() - pl.int_range(pl.len()))).cum_max().over(within).clip(upper_bound=1),
+        p_bonferroni=(p * tests).clip(upper_bound=1),
+        no_worse=pl.col("ci_low") > -margin,
+    )
+    differs = pl.col("p_holm") <= ALPHA
+    metrics = [pl.col(name) == "win_rate" for name in ("metric", "baseline_metric")]
+    table = table.with_columns(
+        verdict=pl.when(differs & (pl.col("delta") > 0))
+        .then(pl.lit("better"))
+        .when(differs)
+        .then(pl.lit("worse"))
+        .when("no_worse")
+        .then(pl.lit("no worse"))
+        .otherwise(pl.lit("cannot tell")),
+        reason=pl.when(metrics[0] != metrics[1])
+        .then(pl.lit("only one of the two is a win rate"))
+        .when(n == 0)
+        .then(pl.lit("no instance has a verdict in both"))
+        .when(~differs & (tests * pl.lit(2.0).pow(1 - n) > ALPHA))
+        .then(pl.lit("too few instances for any difference to be significant")),
+    )
+    return table.select(*COLUMNS, *more).sort(*CELL, "baseline", "baseline_demos")
+
+
+def check_margin(margin: float) -> None:
+    if not 0 <= margin < 1:
+        raise AnalysisError(f"the margin is a share from 0 to 1, such as 0.02 for 2 points; got {margin}")

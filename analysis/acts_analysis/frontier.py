@@ -1,0 +1,76 @@
+"""Accuracy against cost: which configurations no other beats on both."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from acts_analysis.columns import CELL
+from acts_analysis.intervals import Floats, check_resampling, estimate_columns, estimate_means, resampled_means
+from acts_analysis.results import COSTS, Results, Samples, as_results
+
+_POINTS = pl.Schema({"cell": pl.UInt32, "cost": pl.String, "value": pl.Float64})
+_PLACES = pl.Schema({"on_frontier": pl.Boolean, "frontier_share": pl.Float64, "default": pl.Boolean})
+
+
+def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+    """A row for each cell and each cost that it has, with its place on the frontier of its model and task."""
+    check_resampling(resamples, seed, interval)
+    results = as_results(samples)
+    cells = results.cells.filter(pl.col("n") > 0, pl.any_horizontal(pl.col(COSTS).is_not_null()))
+    estimates = estimate_means(results.means(cells), resamples, seed, interval)
+    cells = cells.with_columns(estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval"))
+    groups = [_frontiers(results, group, resamples, seed) for group in cells.partition_by("model", "task")]
+    points = pl.concat([pl.DataFrame(schema=_POINTS | _PLACES), *(table for group in groups for table in group)])
+    timed = (pl.col("cost") == "latency") & (pl.col("value") > 0)
+    return (
+        cells.select("cell", *CELL, "n", "accuracy", "ci_low", "ci_high")
+        .join(points, on="cell", maintain_order="left_right")
+        .select(
+            *[*CELL, "cost", "value", "accuracy", "on_frontier", "frontier_share", "ci_low", "ci_high", "default"],
+            accuracy_per_second=pl.when(timed).then(pl.col("accuracy") / pl.col("value")),
+            n="n",
+        )
+    )
+
+
+def default_cost(cells: pl.DataFrame) -> str | None:
+    """For the cells of one model and task: tokens, with the prompt's where prompts differ, or else any cost they have."""
+    cells = cells.filter(pl.col("n") > 0)
+    differ = cells.select("demos", "prompt", "prompt_params", "prompt_budget").n_unique() > 1
+    if cells["prompt"].has_nulls():  # another harness's prompts are known by their length alone
+        differ |= bool(cells.select(pl.col("prompt_tokens").max() > 1.01 * pl.col("prompt_tokens").min()).item())
+    costs = [cost for cost in (["tokens_with_prompt"] * differ + COSTS) if cells[cost].count()]
+    return max(costs, key=lambda cost: cells[cost].count(), default=None)
+
+
+def undominated(cost: Floats, accuracy: Floats) -> NDArray[np.bool_]:
+    """For each row of points: those that no other point equals or beats on both and beats on one. NaN is no point."""
+    absent = np.isnan(cost) | np.isnan(accuracy)
+    # Rounded, so that configurations with the same samples stay level.
+    cost, accuracy = np.where(absent, np.inf, cost.round(6)), np.where(absent, -np.inf, accuracy.round(9))
+    order = np.lexsort((-accuracy, cost))
+    cost, accuracy = np.take_along_axis(cost, order, axis=1), np.take_along_axis(accuracy, order, axis=1)
+    new, record = np.ones((2, *cost.shape), dtype=np.bool_)
+    new[:, 1:] = (cost[:, 1:] != cost[:, :-1]) | (accuracy[:, 1:] != accuracy[:, :-1])
+    record[:, 1:] = accuracy[:, 1:] > np.maximum.accumulate(accuracy, axis=1)[:, :-1]
+    first_equal = np.maximum.accumulate(np.where(new, np.arange(cost.shape[1]), 0), axis=1)
+    kept = np.empty_like(record)
+    np.put_along_axis(kept, order, np.take_along_axis(record, first_equal, axis=1), axis=1)
+    return kept & ~absent
+
+
+def _frontiers(results: Results, cells: pl.DataFrame, resamples: int, seed: int) -> list[pl.DataFrame]:
+    def draws(column: str) -> Floats:
+        """The estimates, then a row for each resample."""
+        resampled = resampled_means(results.matrix(cells, column, common=False), resamples, seed)
+        return np.vstack([cells[column].to_numpy(), resampled])
+
+    accuracy, default, tables = draws("value"), default_cost(cells), []
+    for cost in COSTS:
+        if cells[cost].count():
+            kept = undominated(draws(cost), accuracy)
+            table = cells.select("cell", cost=pl.lit(cost), value=cost).with_columns(
+                on_frontier=kept[0], frontier_share=kept[1:].mean(axis=0), default=cost == default
+            )
+            tables.append(table.drop_nulls("value"))
+    return tables
