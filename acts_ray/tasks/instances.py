@@ -22,6 +22,16 @@ def with_options(stem: str, options: Mapping[str, str]) -> str:
     return stem + _option_lines(options)
 
 
+def laid_out(question: str, *, passages: Iterable[str] = (), options: Mapping[str, str] | None = None) -> list[str]:
+    """The parts of a question under their labels, for `Instance.layout`."""
+    parts = [*(f"PASSAGE={passage}" for passage in passages), f"QUESTION={question}"]
+    return [*parts, listed_options(options)] if options else parts
+
+
+def listed_options(options: Mapping[str, str]) -> str:
+    return f"OPTIONS=[{', '.join(f'({key}) {text}' for key, text in options.items())}]"
+
+
 def fingerprint(instance: Instance) -> str:
     """Equal for two copies of a question, whatever their spacing, letter case or order of options."""
     stem = instance.question.removesuffix(_option_lines(instance.options))

@@ -1,5 +1,6 @@
 """The benchmarks' real files."""
 
+import re
 from functools import cache
 
 import pytest
@@ -71,3 +72,18 @@ def test_every_gold_answer_grades_itself_correct():
         for task, one in cases
     ]
     assert [(cases[index][0].name, cases[index][1].gold) for index in self_mismatches(rubrics)] == []
+
+
+@pytest.mark.parametrize("name", ["arc-challenge", "logiqa2", "bbh", "proofwriter", "hotpotqa", "drop", "longctx"])
+def test_a_layout_has_the_questions_words_in_their_order(name):
+    for task in tasks(name):
+        for one in (*task.instances, *task.pool()) if name != "bbh" or task.grader == "choice" else ():
+            shown = " ".join(part.partition("=")[2] for part in one.layout)
+            question = re.sub(r"\n(Options|Statement):", " ", one.question)
+            assert re.findall(r"\w+", shown) == re.findall(r"\w+", question)
+
+
+def test_proofwriter_sets_facts_apart_from_rules():
+    for one in tasks("proofwriter")[0].instances:
+        assert [part.partition("=")[0] for part in one.layout] == ["FACTS", "RULES", "QUESTION", "GOAL"]
+        assert not re.search(r"\b(then|things|people|are)\b", one.layout[0])

@@ -1,4 +1,4 @@
-"""Follows a trace of nested modular arithmetic. Values are compared modulo the modulus, so it may reduce at any time."""
+"""Follows a trace of nested modular arithmetic. Values are compared by residue, so it may reduce at any time."""
 
 import re
 from collections.abc import Mapping

@@ -11,7 +11,7 @@ from acts_ray.errors import InputError, at, unknown
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Builtin, Places, Text
-from acts_ray.tasks.instances import lazy_pool, lettered, with_options
+from acts_ray.tasks.instances import laid_out, lazy_pool, lettered, with_options
 from acts_ray.tasks.reading.files import file_text
 from acts_ray.tasks.reading.hub import Hub, hub_rows
 from acts_ray.tasks.reading.row import Row
@@ -66,7 +66,8 @@ def parse_bbh(row: Row, subtask: str) -> Iterator[Instance]:
             options = _rejoin(row, list(options.values()), target)
             gold = next(key for key, text in options.items() if text == target)
         text = with_options(stem + heading, options) if heading else question
-        yield Instance("", text, gold, options=options, meta=meta)
+        layout = laid_out(stem, options=options) if heading else []
+        yield Instance("", text, gold, options=options, meta=meta, layout=layout)
     else:
         yield Instance("", question, target, meta=meta)
 

@@ -8,17 +8,21 @@ from acts_ray.hashing import shuffled
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Places, task_name
-from acts_ray.tasks.instances import MAX_CHOICES, fold, lettered, with_options
+from acts_ray.tasks.instances import MAX_CHOICES, fold, laid_out, lettered, with_options
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 
-def _choice(row: Row, stem: str, texts: Sequence[str], right: int, meta: Mapping[str, object]) -> Instance:
+def _choice(
+    row: Row, stem: str, texts: Sequence[str], right: int, meta: Mapping[str, object], passage: str = ""
+) -> Instance:
     if not 0 <= right < len(texts) <= MAX_CHOICES:
         raise row.fault(f"the answer is not one of the {len(texts)} choices")
     options = lettered(texts)
-    return Instance("", with_options(stem, options), list(options)[right], options=options, meta=meta)
+    question = with_options(f"{passage}\n\n{stem}" if passage else stem, options)
+    layout = laid_out(stem, passages=[passage] if passage else [], options=options)
+    return Instance("", question, list(options)[right], options=options, meta=meta, layout=layout)
 
 
 def parse_arc(row: Row) -> Iterator[Instance]:
@@ -33,10 +37,11 @@ def parse_arc(row: Row) -> Iterator[Instance]:
 
 def parse_logiqa(row: Row) -> Iterator[Instance]:
     # The published ids repeat, and the Hub's copy has none.
-    stem = f"{row.text('text')}\n\n{row.optional('question')}".strip()
+    passage, stem = row.text("text"), row.optional("question")
     kinds = row.get("type") if row.has("type") else None
     types = sorted(kind for kind, applies in kinds.items() if applies) if isinstance(kinds, Mapping) else []
-    yield _choice(row, stem, row.texts("options"), row.integer("answer"), {"type": ", ".join(types)} if types else {})
+    meta = {"type": ", ".join(types)} if types else {}
+    yield _choice(row, stem or passage, row.texts("options"), row.integer("answer"), meta, passage if stem else "")
 
 
 def parse_gpqa(row: Row, seed: int = 0) -> Iterator[Instance]:

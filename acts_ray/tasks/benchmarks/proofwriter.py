@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
@@ -10,6 +11,8 @@ from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance
 
 LABELS = dict.fromkeys(["True", "False", "Unknown"], "")
+_ASKED = "Given only this, is the statement true, false or unknown?"
+_RULE = re.compile(r"(?:If|All) |.* (?:things|people) are ")
 
 
 def parse_proofwriter(row: Row) -> Iterator[Instance]:
@@ -18,6 +21,7 @@ def parse_proofwriter(row: Row) -> Iterator[Instance]:
     theory = row.text("theory", "context")
     named = re.search(r"-D(\d)-", row.optional("id"))
     meta = {"theory_depth": int(named[1])} if named else {}
+    lists = _lists(theory)
     asked = [row.inner(one) for _, one in row.inner(row.get("questions")).fields if one] if row.has("questions") else []
     for question in asked or [row]:
         answer = question.text("answer")
@@ -30,11 +34,19 @@ def parse_proofwriter(row: Row) -> Iterator[Instance]:
         statement = question.text("question").rpartition("? ")[2]
         yield Instance(
             id="",
-            question=f"{theory}\n\nGiven only this, is the statement true, false or unknown?\nStatement: {statement}",
+            question=f"{theory}\n\n{_ASKED}\nStatement: {statement}",
             gold=answer.capitalize(),
             options=LABELS,
             meta=meta | ({"depth": question.integer("QDep")} if question.optional("QDep") else {}),
+            layout=[*lists, f"QUESTION={_ASKED}", f"GOAL={statement}"],
         )
+
+
+def _lists(theory: str) -> list[str]:
+    """Facts and rules, in the theory's order. Semicolons part them, since rules have commas."""
+    sentences = filter(None, re.split(r"\.(?:\s+|$)", theory))
+    runs = groupby(sentences, lambda sentence: "RULES" if _RULE.match(sentence) else "FACTS")
+    return [f"{label}=[{'; '.join(run)}]" for label, run in runs]
 
 
 _ID = "tasksource/proofwriter"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
+from acts_ray.tasks.instances import laid_out
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance
@@ -23,9 +24,11 @@ class HotpotQuestion:
     strata: dict[str, object]
 
     def instance(self, paragraphs: Iterable[str], **strata: object) -> Instance:
+        paragraphs = list(paragraphs)
         passage = "\n\n".join(paragraphs)
         meta = {**self.strata, "length": len(passage.split()), **strata}
-        return Instance(self.id, _asked(passage, self.question), self.answer, solution=self.evidence, meta=meta)
+        question, layout = _asked(passage, self.question), laid_out(self.question, passages=paragraphs)
+        return Instance(self.id, question, self.answer, solution=self.evidence, meta=meta, layout=layout)
 
 
 def read_hotpot(row: Row) -> HotpotQuestion:
@@ -84,7 +87,8 @@ def _drop(passage: str, question: str, answers: list[str]) -> Iterator[Instance]
     # A few training questions have no answer.
     if distinct := list(dict.fromkeys(filter(None, map(str.strip, answers)))):
         meta = {"length": len(passage.split())}
-        yield Instance("", _asked(passage, question), distinct[0], tuple(distinct[1:]), meta=meta)
+        layout = laid_out(question.strip(), passages=[passage.strip()])
+        yield Instance("", _asked(passage, question), distinct[0], tuple(distinct[1:]), meta=meta, layout=layout)
 
 
 def _asked(passage: str, question: str) -> str:

@@ -10,8 +10,10 @@ from acts_ray.tasks.entry import Entry, Places, Text
 from acts_ray.tasks.instances import (
     MAX_CHOICES,
     identified,
+    laid_out,
     lazy_pool,
     lettered,
+    listed_options,
     revision_of,
     sample,
     with_options,
@@ -64,7 +66,11 @@ def options_of(row: Row, texts: Sequence[str]) -> dict[str, str]:
 
 
 def build_task(
-    entry: GradedEntry, name: str, drafts: Sequence[Draft], demos: Callable[[], Iterable[Draft]] | None
+    entry: GradedEntry,
+    name: str,
+    drafts: Sequence[Draft],
+    demos: Callable[[], Iterable[Draft]] | None,
+    state: Sequence[str],
 ) -> Task:
     if not drafts:
         raise InputError(f"{entry.name} has no test questions")
@@ -85,6 +91,7 @@ def build_task(
         pool=lazy_pool(load_pool, whole) if demos else None,
         metric=entry.metric,
         notes=(f"rows that repeat an earlier question, and count as instances: {repeats:,}",) if repeats else (),
+        state=tuple(state),
     )
 
 
@@ -103,11 +110,7 @@ def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, st
             if not draft.instance.options:
                 raise draft.row.fault("the question has no choices")
         golds = choice_golds([(d.row, d.instance.gold, d.instance.options) for d in drafts], entry.target_is)
-        instances = (draft.instance for draft in drafts)
-        return [
-            replace(instance, gold=gold, question=with_options(instance.question, instance.options))
-            for instance, gold in zip(instances, golds, strict=True)
-        ]
+        return [_with_choices(draft.instance, gold) for draft, gold in zip(drafts, golds, strict=True)]
     if entry.target_is:
         raise InputError("`target_is` is for questions with choices", "target_is")
     if entry.grader == "label":
@@ -116,3 +119,8 @@ def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, st
     if entry.grader == "number":
         return [replace(d.instance, gold=number_gold(d.row, d.instance.gold)) for d in drafts]
     return [draft.instance for draft in drafts]
+
+
+def _with_choices(instance: Instance, gold: str) -> Instance:
+    layout = [*(instance.layout or laid_out(instance.question)), listed_options(instance.options)]
+    return replace(instance, gold=gold, question=with_options(instance.question, instance.options), layout=layout)

@@ -1,7 +1,7 @@
 """A user's task from a Python function that returns or yields its questions."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -15,8 +15,9 @@ from acts_ray.tasks.reading.files import file_rows
 from acts_ray.tasks.reading.row import MAX_ROWS, Row, record, too_many
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+from acts_ray.tasks.user.state import declared_names, mapped_state
 
-FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "demo")
+FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "state", "demo")
 
 
 def load_function(name: str, given: Mapping[str, object], places: Places) -> list[Task]:
@@ -34,13 +35,20 @@ def _load(entry: Any, function: Callable[..., Any], parameters: list[str], place
     name = task_name(entry.name, entry.changed(parameters))
     with at("name"):
         rows = _call(function, {key: getattr(entry, key) for key in parameters}, name)
-        drafts = [_draft(row) for row in rows if not _is_demo(row)]
-        yielded = [_draft(row) for row in rows if _is_demo(row)]
+        state = declared_names(rows)
+        drafts = [_draft(row, state, demo=False) for row in rows if not _is_demo(row)]
+        yielded = [_draft(row, state, demo=True) for row in rows if _is_demo(row)]
+
+    def pool_rows() -> Iterator[Row]:
+        return file_rows(places.resolve(entry.pool), FIELDS)
 
     def demos() -> list[Draft]:
-        return [_draft(row) for row in file_rows(places.resolve(entry.pool), FIELDS)] if entry.pool else yielded
+        return [_draft(row, state, demo=True) for row in pool_rows()] if entry.pool else yielded
 
-    return build_task(entry, name, drafts, demos if entry.pool or yielded else None)
+    if entry.pool and not state:
+        with at("pool"):
+            state = declared_names(pool_rows())
+    return build_task(entry, name, drafts, demos if entry.pool or yielded else None, state)
 
 
 def _call(function: Callable[..., Any], arguments: Mapping[str, object], name: str) -> list[Row]:
@@ -68,7 +76,8 @@ def _is_demo(row: Row) -> bool:
     return row.has("demo") and bool(row.get("demo"))
 
 
-def _draft(row: Row) -> Draft:
+def _draft(row: Row, names: Sequence[str], *, demo: bool) -> Draft:
+    state = mapped_state(row, names)
     try:
         meta = json.loads(json.dumps(dict(row.get("meta")), allow_nan=False)) if row.has("meta") else {}
     except (TypeError, ValueError) as error:
@@ -81,5 +90,6 @@ def _draft(row: Row) -> Draft:
         options=options_of(row, row.texts("choices")) if row.has("choices") else {},
         solution=row.optional("solution"),
         meta=meta,
+        state=state if demo else {},  # a test question's values could be a step toward its answer
     )
     return Draft(row, instance)

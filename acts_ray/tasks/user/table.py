@@ -8,11 +8,13 @@ from pydantic import BeforeValidator
 from acts_ray.errors import InputError, at
 from acts_ray.settings import expand
 from acts_ray.tasks.entry import Places, Text, task_name
+from acts_ray.tasks.instances import laid_out
 from acts_ray.tasks.reading.files import file_rows
 from acts_ray.tasks.reading.hub import Hub, rows_as_typed
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+from acts_ray.tasks.user.state import name_fault, state_of
 
 Columns = Annotated[list[Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
@@ -30,11 +32,12 @@ class TableEntry(GradedEntry):
     solution: Text | None = None
     choices: Columns | None = None
     strata: Columns | None = None
+    state: Columns | None = None
 
     @property
     def columns(self) -> list[str]:
         named = [self.input, self.target, self.context, self.id, *(self.choices or ()), *(self.strata or ())]
-        return [name for name in [*named, self.solution] if name]
+        return [name for name in [*named, self.solution, *(self.state or ())] if name]
 
 
 def load_table(given: Mapping[str, object], places: Places) -> list[Task]:
@@ -56,6 +59,9 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
         raise InputError("give either `pool` or `pool_split`", "pool_split")
     if entry.grader == "choice" and not entry.choices:
         raise InputError("the `choice` grader needs `choices:`, one column of lists or a list of columns", "grader")
+    if entry.state is not None and (fault := name_fault(entry.state)):
+        has_space = any(" " in name for name in entry.state)
+        raise InputError(f"{fault}; an underscore matches a space in a column's name" if has_space else fault, "state")
     path = places.resolve(entry.path) if entry.path else None
     has_splits = path is None or path.is_dir()
     if not has_splits:
@@ -73,17 +79,16 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
     with at("path" if path else "hub"):
         rows = file_rows(path, entry.columns) if path and not has_splits else split_rows(entry.split)
         drafts = _drafts(entry, rows, demo=False)
-    return build_task(entry, name, drafts, demos if entry.pool or entry.pool_split else None)
+    return build_task(entry, name, drafts, demos if entry.pool or entry.pool_split else None, entry.state or ())
 
 
 def _drafts(entry: TableEntry, rows: Iterator[Row], *, demo: bool) -> list[Draft]:
     drafts = [_draft(entry, row, demo=demo) for row in rows]
-    # Only demonstrations show a solution, and only test questions have strata, so the other file may lack them.
+    # Only demonstrations show a solution or a state, and only test questions have strata: the other file may lack them.
     if entry.solution and (demo or not (entry.pool or entry.pool_split)):
         _require(drafts, entry.solution)
-    if not demo:
-        for name in entry.strata or ():
-            _require(drafts, name)
+    for name in (entry.state if demo else entry.strata) or ():
+        _require(drafts, name)
     return drafts
 
 
@@ -94,9 +99,9 @@ def _require(drafts: list[Draft], name: str) -> None:
 
 
 def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
-    question = row.text(entry.input)
+    question, layout = row.text(entry.input), []
     if entry.context and (context := row.as_text(row.get(entry.context), entry.context)):
-        question = f"{context}\n\n{question}"
+        question, layout = f"{context}\n\n{question}", laid_out(question, passages=[context])
     if entry.grader == "span" and isinstance(row.get(entry.target), list):
         if not (answers := list(dict.fromkeys(filter(None, row.texts(entry.target))))):
             raise row.fault(f"{entry.target!r} is empty")
@@ -110,6 +115,8 @@ def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
         options=options_of(row, _choices(row, entry.choices)) if entry.choices else {},
         solution=row.optional(entry.solution) if entry.solution else "",
         meta={name: value for name in entry.strata or () if (value := row.optional(name))},
+        layout=layout,
+        state=state_of(row, entry.state or ()) if demo else {},
     )
     return Draft(row, instance)
 
