@@ -8,6 +8,7 @@ import polars as pl
 from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
 from acts_analysis.curves.signals import CURVE, instance_values, source_column
+from acts_analysis.errors import AnalysisError
 from acts_analysis.intervals import Floats
 
 _COLUMNS = {**dict.fromkeys(CURVE, pl.String), "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
@@ -23,19 +24,43 @@ class Choice(NamedTuple):
 def choose_demos(rows: pl.DataFrame, proxy: str | None = None) -> pl.DataFrame:
     """For each model, task and label: the smallest count at or above N_c that reaches 80% of the observed range.
 
-    The curve is accuracy's, or that of `proxy` (agreement, margin or format), which never reads `correct`. Every row
-    that is given is used, so pass development rows only. Where the rule has no answer, `reason` says what was done.
+    The curve is accuracy's, or that of `proxy` (agreement, margin or format), which never reads `correct`. Pass
+    development rows only. Where the rule has no answer, `reason` says what was done.
     """
+    curves = signal_cells(rows, proxy).partition_by(CURVE, as_dict=True)
+    return pl.DataFrame([(*key, *choose_among(cells, proxy)) for key, cells in curves.items()], _COLUMNS, orient="row")
+
+
+def signal_cells(rows: pl.DataFrame, proxy: str | None) -> pl.DataFrame:
+    """Each cell's `value`, the most `samples` of an instance, and whether it `overflowed` or is `usable`."""
     require(rows.columns, [*CELL, "instance_id", source_column(proxy)])
-    rows = rows.with_columns(pl.col(CURVE).cast(pl.String))
+    if "split" in rows.columns and rows["split"].n_unique() > 1:
+        raise AnalysisError("the rows are of several splits; keep one, such as those whose split is 'dev'")
     values = instance_values(rows, proxy).group_by(CELL).agg(pl.col("value").sort().mean(), pl.col("samples").max())
-    cells = _cells(rows).join(values, on=CELL, how="left").sort(CELL)
-    chosen = [(*key, *_choose(curve, proxy)) for key, curve in cells.partition_by(CURVE, as_dict=True).items()]
-    return pl.DataFrame(chosen, _COLUMNS, orient="row")
+    usable = ~pl.col("overflowed") & (pl.col("demos") > 0) & pl.col("value").is_not_null()
+    cells = _cells(rows).join(values, on=CELL, how="left")
+    return cells.with_columns(pl.col(CURVE).cast(pl.String), usable=usable).sort(CELL)
 
 
-def choose(demos: Floats, curve: Floats, name: str) -> Choice:
-    """The rule itself, for a curve of at least one point."""
+def choose_among(cells: pl.DataFrame, proxy: str | None) -> Choice:
+    """The choice among one curve's rows of `signal_cells`."""
+    usable = cells.filter("usable")
+    if usable.is_empty():
+        smallest = cells["demos"][0]
+        cause = f"no count of 1 or more has whole prompts and a value of {_NAMES[proxy]}"
+        return Choice(smallest, None, f"{cause}; {smallest} is the smallest on the grid")
+    choice = _rule(usable["demos"].to_numpy().astype(np.float64), usable["value"].to_numpy(), _NAMES[proxy])
+    notes = [choice.reason]
+    if overflowed := cells.filter("overflowed")["demos"].to_list():
+        notes.append(f"left out for dropped demonstrations or absent instances: {', '.join(map(str, overflowed))}")
+    if unmeasured := cells.filter(~pl.col("overflowed"), pl.col("value").is_null())["demos"].to_list():
+        notes.append(f"left out for want of results: {', '.join(map(str, unmeasured))}")
+    if source_column(proxy) == "answer" and (alone := usable.filter(pl.col("samples") == 1)["demos"].to_list()):
+        notes.append(f"at {', '.join(map(str, alone))} an instance has one sample, which agrees with itself: add seeds")
+    return choice._replace(reason="; ".join(notes))
+
+
+def _rule(demos: Floats, curve: Floats, name: str) -> Choice:
     x, high = np.log(demos), shape.reaches(curve, shape.HIGH)
     first, enough = int(demos[high][0]), f"where {name} reaches 80% of its range"
     if len(demos) == 1:
@@ -61,20 +86,3 @@ def _cells(rows: pl.DataFrame) -> pl.DataFrame:
     cells = rows.with_columns(dropped=dropped).group_by(CELL).agg(pl.any("dropped"), n=pl.n_unique("instance_id"))
     # A skipped prompt has no row, and a failed sample has one.
     return cells.with_columns(overflowed=pl.col("dropped") | (pl.col("n") < pl.max("n").over(CURVE)))
-
-
-def _choose(cells: pl.DataFrame, proxy: str | None) -> Choice:
-    usable = cells.filter(~pl.col("overflowed"), pl.col("demos") > 0, pl.col("value").is_not_null())
-    if usable.is_empty():
-        smallest = cells["demos"][0]
-        cause = f"no count of 1 or more has whole prompts and a value of {_NAMES[proxy]}"
-        return Choice(smallest, None, f"{cause}; {smallest} is the smallest on the grid")
-    choice = choose(usable["demos"].to_numpy().astype(np.float64), usable["value"].to_numpy(), _NAMES[proxy])
-    notes = [choice.reason]
-    if overflowed := cells.filter("overflowed")["demos"].to_list():
-        notes.append(f"left out for skipped or dropped demonstrations: {', '.join(map(str, overflowed))}")
-    if unmeasured := cells.filter(~pl.col("overflowed"), pl.col("value").is_null())["demos"].to_list():
-        notes.append(f"left out for want of results: {', '.join(map(str, unmeasured))}")
-    if source_column(proxy) == "answer" and (alone := usable.filter(pl.col("samples") == 1)["demos"].to_list()):
-        notes.append(f"at {', '.join(map(str, alone))} an instance has one sample, which agrees with itself: add seeds")
-    return choice._replace(reason="; ".join(notes))

@@ -1,0 +1,99 @@
+"""Accuracy and χ at each demonstration count, and each curve's N_c and verdict."""
+
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from acts_analysis.columns import CELL
+from acts_analysis.curves import shape, verdict
+from acts_analysis.curves.signals import CURVE
+from acts_analysis.curves.sweeps import KEY, Sweep, sweeps, swept_cells
+from acts_analysis.intervals import estimate_columns, estimate_means, percentile
+from acts_analysis.results import Samples, as_results
+
+_CHI = KEY | {"demos": pl.Int32} | dict.fromkeys(["chi", "chi_low", "chi_high"], pl.Float64)
+_THRESHOLDS = (
+    KEY
+    | dict.fromkeys(["n_c", "n_c_low", "n_c_high", "chi_max", "width", "gap"], pl.Float64)
+    | {"threshold_like": pl.Boolean, "reason": pl.String, "paper_threshold_like": pl.Boolean, "paper_reason": pl.String}
+    | {"near_edge": pl.Boolean, "steps_from_edge": pl.Int32, "advice": pl.String}
+    | dict.fromkeys(["sigmoid_n_c", "sigmoid_error", "sigmoid_slope", "sigmoid_floor", "sigmoid_ceiling"], pl.Float64)
+    | dict.fromkeys(["width_on_grid", "gap_low", "gap_high", "chi_mean", "instability"], pl.Float64)
+    | dict.fromkeys(["p_line", "p_saturating"], pl.Float64)
+    | {"n": pl.Int64, "grid": pl.String, "left_out": pl.String}
+)
+
+
+def demo_curves(
+    samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+) -> pl.DataFrame:
+    """Accuracy and χ, with intervals, at each count of each label that has several.
+
+    A count that is kept out of N_c has no χ, and `left_out` says why.
+    """
+    results = as_results(samples)
+    cells = swept_cells(results)
+    estimates = estimate_means(results.means(cells), resamples, seed, interval)
+    rows: list[tuple[Any, ...]] = []
+    for sweep in sweeps(results, resamples, seed):
+        if (points := len(sweep.demos)) >= shape.MIN_POINTS:
+            ends: Any = [[None] * points] * 2
+            if sweep.resampled is not None:
+                ends = percentile(shape.susceptibility(sweep.x, sweep.resampled))
+            chi = shape.susceptibility(sweep.x, sweep.curve)
+            rows += [(*sweep.key, *point) for point in zip(sweep.demos, chi, *ends, strict=True)]
+    return (
+        cells.select(*CELL, "n", *estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval"))
+        .join(pl.DataFrame(rows, _CHI, orient="row"), on=CELL, how="left", maintain_order="left")
+        .with_columns(shortened=cells["shortened"] > 0, left_out=cells["left_out"])
+    )
+
+
+def thresholds(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+    """For each model, task and label with several demonstration counts: N_c, the curve's shape, and two verdicts."""
+    rows = [_row(sweep) for sweep in sweeps(as_results(samples), resamples, seed)]
+    return pl.DataFrame([[row.get(name) for name in _THRESHOLDS] for row in rows], _THRESHOLDS, orient="row")
+
+
+def _row(sweep: Sweep) -> dict[str, Any]:
+    row: dict[str, Any] = dict(zip(CURVE, sweep.key, strict=True))
+    row |= {"n": sweep.cells["n"].min(), "grid": listed(sweep.demos), "left_out": listed(sweep.left_out)}
+    if why := sweep.no_peak:
+        if len(sweep.demos) >= shape.MIN_POINTS:
+            row |= {"chi_max": shape.susceptibility(sweep.x, sweep.curve).max(), "gap": shape.gap(sweep.curve)}
+        return row | {"threshold_like": False, "reason": why, "paper_threshold_like": False, "paper_reason": why}
+    found, limits = sweep.measures, verdict.Criteria()
+    ours, theirs = verdict.objections(found, limits), list(verdict.paper_objections(found, limits))
+    rise = f"accuracy rises by {100 * found.gap:.1f} points, most of them within {found.width:.1f} doublings of N"
+    if fit := sweep.sigmoid:
+        row |= {f"sigmoid_{name}": value for name, value in fit._asdict().items()}
+        row |= {"sigmoid_n_c": shape.count(fit.middle)}
+    return (
+        row
+        | asdict(found)
+        | {"threshold_like": not ours, "reason": "; ".join(ours) or rise}
+        | {"paper_threshold_like": not theirs, "paper_reason": "; ".join(theirs) or "none of the three rules objects"}
+        | {"near_edge": found.steps_from_edge <= 1, "advice": _advice(sweep)}
+    )
+
+
+def _advice(sweep: Sweep) -> str | None:
+    if (steps := sweep.measures.steps_from_edge) > 1:
+        return None
+    place, demos = int(shape.peak(sweep.x, sweep.curve[None]).place[0]), sweep.demos
+    above, remedies = len(demos) - 1 - place, []
+    if place <= 1:
+        lowest = max(1, demos[place] // 4)
+        remedies.append(f"extend it down to {lowest}" if lowest < demos[0] else f"add counts near {demos[place]}")
+        if demos[0] == 1 and demos[1] == 2:
+            remedies[-1] = "no grid starts below 1, so use a harder task"
+    if above <= 1:
+        room = ", with a larger prompt budget" if any(count > demos[-1] for count in sweep.left_out) else ""
+        remedies.append(f"extend it up to {max(4 * demos[place], 2 * demos[-1])}{room}")
+    where = "one step from" if steps else "at"
+    return f"χ peaks {where} the edge of the grid, so N_c may be biased: {'; '.join(remedies)}"
+
+
+def listed(demos: list[int]) -> str | None:
+    return " ".join(map(str, demos)) or None

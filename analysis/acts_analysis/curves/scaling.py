@@ -1,0 +1,108 @@
+"""How N_c grows with a task's depth and falls with the prompt budget."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.curves.critical import thresholds
+from acts_analysis.curves.law import Law, fit_law
+from acts_analysis.curves.settings import DECODING, SWITCHES, described, without
+from acts_analysis.curves.signals import CURVE
+from acts_analysis.curves.sweeps import swept_cells
+from acts_analysis.intervals import Floats
+from acts_analysis.results import Results, Samples, as_results
+
+STUDY = ["model", "configuration"]
+ALL = "all"
+
+_HELD_OUT = {"depths": "depth", "budgets": "prompt_budget", "tasks": "family"}
+_FITS = (
+    dict.fromkeys([*STUDY, "family"], pl.String)
+    | {"curves": pl.Int64}
+    | dict.fromkeys(["c", "k0", "error", "error_constant", *(f"error_{name}" for name in _HELD_OUT)], pl.Float64)
+    | {"reason": pl.String}
+)
+
+
+def scaling_points(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+    """The N_c of each curve whose task has a depth, and what its family's law predicts, or why it is `left_out`."""
+    results = as_results(samples)
+    shortened = pl.col("shortened").filter(pl.col("left_out").is_null()).sum() > 0
+    curves = swept_cells(results).group_by(CURVE).agg(shortened)
+    facts = studies(results).select(*CURVE, "configuration", "family", "depth", "prompt_budget").unique(CURVE)
+    left_out = (
+        pl.when(pl.col("n_c").is_null())
+        .then("reason")
+        .when(pl.col("steps_from_edge") == 0)
+        .then(pl.lit("χ peaks at the edge of the grid"))
+        .when(pl.col("gap_low").fill_null(0) <= 0)
+        .then(pl.lit("accuracy is not shown to rise"))
+    )
+    points = (
+        facts.join(curves, on=CURVE)
+        .join(thresholds(results, resamples=resamples, seed=seed), on=CURVE)
+        .select(*facts.columns, "shortened", "n_c", "n_c_low", "n_c_high", "threshold_like", left_out=left_out)
+        .filter(pl.struct("depth", "prompt_budget").n_unique().over(STUDY) > 1)
+        .sort(*STUDY, "family", "depth", "prompt_budget", *CURVE)
+    )
+    predicted: list[float | None] = []
+    for family in points.partition_by(*STUDY, "family"):
+        usable = family.filter(pl.col("left_out").is_null())
+        predicted += np.exp(_predict(_fit(usable), family)).tolist() if len(usable) > 1 else [None] * len(family)
+    return points.with_columns(predicted=pl.Series(predicted, dtype=pl.Float64))
+
+
+def scaling_fits(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+    """c and k₀ of N_c = c·D / (1 − exp(−k/k₀)) for each family of tasks and for `all`, with mean errors in ln N_c.
+
+    `error_depths`, `error_budgets` and `error_tasks` predict each depth, budget or family from a fit to the others.
+    """
+    rows = []
+    for key, study in scaling_points(samples, resamples=resamples, seed=seed).partition_by(STUDY, as_dict=True).items():
+        families = [(name, points) for (name,), points in study.partition_by("family", as_dict=True).items()]
+        pooled = [(ALL, study)] if len(families) > 1 else []
+        rows += [(*key, name, *_summary(points)) for name, points in [*pooled, *families]]
+    return pl.DataFrame(rows, _FITS, orient="row")
+
+
+def studies(results: Results) -> pl.DataFrame:
+    """Cells whose task has a depth. A `configuration` is a label less its prompt budget and overflow rule."""
+    same = [*DECODING, "style", "others", *(f"set_{name}" for name in SWITCHES)]
+    cells = described(results).filter(pl.col("depth") > 0).with_columns(name=without("label", "prompt", "overflow"))
+    # Another harness's file names no method, so there the name must agree.
+    cells = cells.with_columns(method=without("method", "prompt"))
+    return cells.with_columns(configuration=pl.min("name").over(same))
+
+
+def _summary(points: pl.DataFrame) -> tuple[Any, ...]:
+    usable = points.filter(pl.col("left_out").is_null())
+    if len(usable) < 2:
+        why = f"a fit needs two curves that rise and peak inside the grid, and {len(usable)} of {len(points)} do"
+        return len(usable), *[None] * 7, why
+    law, observed = _fit(usable), np.log(usable["n_c"].to_numpy())
+    errors = [np.abs(observed - predicted).mean() for predicted in (_predict(law, usable), observed.mean())]
+    return len(usable), law.c, law.k0, *errors, *(_held_out(usable, name) for name in _HELD_OUT.values()), law.note
+
+
+def _held_out(points: pl.DataFrame, column: str) -> float | None:
+    levels = points.partition_by(column)
+    if len(levels) < 2:
+        return None
+    errors = [
+        np.log(level["n_c"].to_numpy()) - _predict(_fit(pl.concat(levels[:index] + levels[index + 1 :])), level)
+        for index, level in enumerate(levels)
+    ]
+    return float(np.abs(np.concatenate(errors)).mean())
+
+
+def _fit(points: pl.DataFrame) -> Law:
+    return fit_law(points["depth"].to_numpy(), _budgets(points), points["n_c"].to_numpy(), points["shortened"].any())
+
+
+def _predict(law: Law, points: pl.DataFrame) -> Floats:
+    return law.log_n_c(points["depth"].to_numpy(), _budgets(points))
+
+
+def _budgets(points: pl.DataFrame) -> Floats:
+    return np.nan_to_num(points["prompt_budget"].to_numpy().astype(np.float64).clip(1), nan=np.inf)
