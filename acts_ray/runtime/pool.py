@@ -12,10 +12,10 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.errors import describe
-from acts_ray.job.work import Work
 from acts_ray.runtime import marker
 from acts_ray.runtime.cluster import Allotment
-from acts_ray.runtime.replica import POLL_S, Delivery, Replica, Setup
+from acts_ray.runtime.replica import POLL_S, Delivery, Replica
+from acts_ray.runtime.worker import Setup
 
 _Actor = ray.remote(Replica)
 _read_marker = ray.remote(num_cpus=0, max_retries=0)(marker.read)
@@ -29,7 +29,7 @@ class Handle:
     call: Any = None  # the one exchange that is under way
     node: str | None = None  # None while Ray has found no room for it
     max_batch: int = 0  # 0 until its model has loaded
-    held: dict[int, Work] = field(default_factory=dict)
+    held: dict[int, Any] = field(default_factory=dict)
     suspect: bool = False  # it holds units that may kill it, and nothing else
     decoded: int = 0
     last_finished: int = 0
@@ -48,7 +48,7 @@ class Pool:
         actor = _Actor.options(num_cpus=self.allotment.cpus, num_gpus=self.setup.spec.gpus).remote(name, self.setup)
         self.handles.append(Handle(name, actor, attempt))
 
-    def send(self, handle: Handle, shard: Sequence[tuple[int, Work]]) -> None:
+    def send(self, handle: Handle, shard: Sequence[tuple[int, Any]]) -> None:
         if not handle.held:
             handle.progressed = monotonic()
         handle.held.update(shard)

@@ -3,16 +3,15 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
-
-from acts_ray.job.work import Work
+from typing import Any
 
 SPLIT = 8  # each round of the search for a poisonous unit costs a model load, so it splits widely
 
-Ticketed = tuple[int, Work]
+Ticketed = tuple[int, Any]
 
 
 class WorkQueue:
-    def __init__(self, work: Iterator[Work], count: int) -> None:
+    def __init__(self, work: Iterator[Any], count: int) -> None:
         self._fresh, self._fresh_count = enumerate(work), count
         self._again: deque[Ticketed] = deque()
         self.suspects: deque[list[Ticketed]] = deque()  # each batch must run with nothing beside it
@@ -32,7 +31,7 @@ class WorkQueue:
         """For units whose loss was not their fault."""
         self._again += units
 
-    def lose(self, units: Sequence[Ticketed]) -> list[Work]:
+    def lose(self, units: Sequence[Ticketed]) -> list[Any]:
         """Queue a dead replica's units again. Returns any that has now killed two replicas on its own."""
         if len(units) == 1:
             ticket, work = units[0]

@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 from time import monotonic
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import pyarrow as pa
 
 from acts_ray.errors import ActsError
 from acts_ray.job.schema import Timeouts
-from acts_ray.job.work import Work
 from acts_ray.plugins import is_plugin
 from acts_ray.progress import Progress
-from acts_ray.results.rows import failed_rows
-from acts_ray.results.schema import SAMPLES, TRACES
+from acts_ray.results.schema import TRACES
 from acts_ray.runtime.pool import Handle, Pool
 from acts_ray.runtime.queue import Ticketed, WorkQueue
 from acts_ray.runtime.replica import Delivery
@@ -33,35 +31,41 @@ class Sink(Protocol):
 
 
 class Scheduler:
-    def __init__(self, pool: Pool, queue: WorkQueue, sink: Sink, progress: Progress, timeouts: Timeouts) -> None:
-        self._pool, self._queue, self._sink, self._progress, self._timeouts = pool, queue, sink, progress, timeouts
+    def __init__(self, pool: Pool, sink: Sink, progress: Progress, timeouts: Timeouts) -> None:
+        self._pool, self._sink, self._progress, self._timeouts = pool, sink, progress, timeouts
+        self._queue = WorkQueue(iter(()), 0)
         self._banned: dict[str, str] = {}  # method -> why
         self._crashes: Counter[str] = Counter()
         self._load_failures = self._poisoned = 0
         self._proven = False  # some unit has finished
         self._most = pool.allotment.max
 
-    def run(self) -> None:
-        pool = self._pool
-        try:
-            while unfinished := len(self._queue) + sum(len(handle.held) for handle in pool.handles):
-                self._resize(unfinished)
-                self._dispatch(unfinished)
-                for handle, reply in pool.collect():
-                    if isinstance(reply, str):
-                        self._lose(handle, reply)
-                    else:
-                        self._accept(handle, reply)
-                self._watch()
-                self._sink.commit_if_due()
-                self._report()
-        finally:
-            pool.release(pool.handles)
+    def __enter__(self) -> Self:
+        return self
 
-    def _resize(self, unfinished: int) -> None:
+    def __exit__(self, *_: object) -> None:
+        self._pool.release(self._pool.handles)
+
+    def run(self, queue: WorkQueue, *, last: bool = True) -> None:
+        """Unless this is the last queue, replicas that run out of work keep their model for the next."""
+        self._queue, pool = queue, self._pool
+        while unfinished := len(queue) + sum(len(handle.held) for handle in pool.handles):
+            self._resize(unfinished, last)
+            self._dispatch(unfinished)
+            for handle, reply in pool.collect():
+                if isinstance(reply, str):
+                    self._lose(handle, reply)
+                else:
+                    self._accept(handle, reply)
+            self._watch()
+            self._sink.commit_if_due()
+            self._report()
+
+    def _resize(self, unfinished: int, last: bool) -> None:
         pool = self._pool
         if not self._queue:
-            pool.release([handle for handle in pool.handles if not handle.held])
+            if last:
+                pool.release([handle for handle in pool.handles if not handle.held])
             return
         wanted = max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA))
         for _ in range(min(wanted, self._most, unfinished) - len(pool.handles)):
@@ -169,9 +173,10 @@ class Scheduler:
             shard = kept
         return shard
 
-    def _fail(self, units: Sequence[Work], error: str) -> None:
-        rows = [row for work in units for row in failed_rows(work, error)]
-        self._record(pa.Table.from_pylist(rows, SAMPLES), TRACES.empty_table())
+    def _fail(self, units: Sequence[Any], error: str) -> None:
+        setup = self._pool.setup
+        rows = [row for work in units for row in setup.failed_rows(work, error)]
+        self._record(pa.Table.from_pylist(rows, setup.schema), TRACES.empty_table())
 
     def _record(self, samples: pa.Table, traces: pa.Table) -> None:
         self._sink.add(samples, traces)

@@ -11,13 +11,19 @@ from acts_ray.progress import Progress
 from acts_ray.runtime import cluster
 from acts_ray.runtime.pool import Pool
 from acts_ray.runtime.queue import WorkQueue
-from acts_ray.runtime.replica import Setup
+from acts_ray.runtime.sampling import SampleSetup
 from acts_ray.runtime.scheduler import Scheduler, Sink
+from acts_ray.runtime.worker import Setup
 
 
 def allot(plan: Plan, model: Model) -> cluster.Allotment:
     with plan.source.errors(), at(*model.place):
         return cluster.allot(model.spec, plan.replicas)
+
+
+def schedule(plan: Plan, model: Model, setup: Setup, sink: Sink, progress: Progress) -> Scheduler:
+    """For a `with` block, whose end releases the replicas."""
+    return Scheduler(Pool(setup, allot(plan, model)), sink, progress, plan.timeouts)
 
 
 def run_stage(
@@ -39,5 +45,6 @@ def run_stage(
     progress.note(f"{model.name}: {about}, profile {profile.name}, {units:,} unit{'s' * (units > 1)}")
     if not spec.gpus and not model.simulated and cluster.gpu_count():
         progress.note("warning: the cluster has GPUs, and this model uses none; set `gpus: 1` on it")
-    setup = Setup(spec, profile, methods, plan.user_code(), alone=plan.job.timing == "isolated")
-    Scheduler(Pool(setup, allot(plan, model)), WorkQueue(work, units), sink, progress, plan.timeouts).run()
+    setup = SampleSetup(spec, profile, methods, plan.user_code(), alone=plan.job.timing == "isolated")
+    with schedule(plan, model, setup, sink, progress) as scheduler:
+        scheduler.run(WorkQueue(work, units))

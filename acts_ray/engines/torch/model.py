@@ -1,0 +1,48 @@
+"""Puts a transformers model on its device."""
+
+from functools import partial
+from typing import Any
+
+import psutil
+import torch
+from transformers import AutoModelForCausalLM
+from transformers.utils import logging
+
+from acts_ray.engines.spec import EngineSpec
+
+
+def load_model(spec: EngineSpec, attention: str) -> Any:
+    """With several GPUs, each gets whole layers."""
+    logging.disable_progress_bar()
+    device = device_of(spec)
+    model = AutoModelForCausalLM.from_pretrained(
+        spec.id,
+        revision=spec.revision,
+        dtype=getattr(torch, spec.dtype),
+        device_map="balanced" if spec.gpus > 1 and device.type == "cuda" else device,
+        attn_implementation=attention,
+        trust_remote_code=spec.trust_remote_code,
+    ).eval()
+    if device.type == "cpu":
+        for module in model.modules():
+            if type(module) is torch.nn.Linear:
+                module.forward = partial(_weight_first, module)  # type: ignore[method-assign]
+    return model
+
+
+def device_of(spec: EngineSpec) -> torch.device:
+    if "device" in spec.options:
+        return torch.device(spec.options["device"])
+    return torch.device("cuda" if spec.gpus else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def cache_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(0.75 * torch.cuda.mem_get_info(device)[0])
+    return psutil.virtual_memory().available // 2
+
+
+def _weight_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
+    """The same product as `layer` makes. At the few rows of a decode step, MKL is much faster in this order."""
+    outputs = (layer.weight @ inputs.flatten(0, -2).T).T.contiguous().unflatten(0, inputs.shape[:-1])
+    return outputs if layer.bias is None else outputs + layer.bias
