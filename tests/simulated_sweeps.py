@@ -1,5 +1,7 @@
 """Demonstration sweeps with a known truth, for tests and benchmarks."""
 
+import json
+
 import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
@@ -37,3 +39,31 @@ def exact(curve, n=100, *, grid=GRID, **columns):
     return rows.with_columns(
         pl.col("instance_id").cast(pl.String), correct=right.ravel(), **{k: pl.lit(v) for k, v in columns.items()}
     )
+
+
+def prompted(curve, style, n=100, *, grid=GRID, task="t", k=None, **settings):
+    """`exact`, with the columns and the label that a run gives a prompt with these settings and the budget k."""
+    shown = ", ".join(f"{key}={value}" for key, value in settings.items())
+    label = f"baseline {style}{f'({shown})' if shown else ''}{f' prompt={k}' if k else ''} answer=256"
+    facts = {"method": "baseline", "params": "{}", "prompt": style, "prompt_params": json.dumps(settings)}
+    rows = exact(curve, n, grid=grid, model="m", split="test", task=task, label=label, **facts)
+    overflow = pl.lit("shorten" if settings.get("overflow") == "shorten" else None, pl.String)
+    return rows.with_columns(prompt_budget=pl.lit(k, pl.Int64), overflow=overflow, seed=0)
+
+
+def write_run(path, rows, choices=(), **planned):
+    """A run folder of rows from `prompted`. `planned` has expressions for further keys of each configuration."""
+    cell = ["model", "task", "split", "label", "demos"]
+    rows = rows.with_columns(
+        config_id=pl.concat_str(cell, separator="/"), instance_hash=pl.concat_str("split", "instance_id"), ordering=0
+    )
+    configs = rows.group_by("config_id", *cell, "method", "params", "prompt", "prompt_params", "prompt_budget")
+    configs = configs.agg(seeds=pl.max("seed") + 1).with_columns(orderings=1, current=True, **planned)
+    tasks = rows.group_by("split", name="task").agg(instances=pl.col("instance_hash").unique())
+    manifest = {"format_version": 1, "name": "sweep", "job": {}, "libraries": {}, "models": [], "choices": choices}
+    manifest |= {"samples_planned": len(rows), "configs": configs.to_dicts()}
+    manifest |= {"tasks": tasks.with_columns(judge=None, metric=pl.lit("accuracy")).to_dicts()}
+    (path / "samples").mkdir(parents=True)
+    (path / "manifest.json").write_text(json.dumps(manifest))
+    rows.write_parquet(path / "samples" / "part-0.parquet")
+    return path
