@@ -168,7 +168,7 @@ def test_curves_that_depend_only_on_tau_collapse(tmp_path):
     rows = []
     for depth, k in product((2, 4), (100, 700, 1300)):
         tau = max(k - 100 - 50 * depth, 0) / (depth * np.log(3))
-        own = prompted([tau / 500], "cot", 1000, grid=[8], task=f"t(depth={depth})", k=k)
+        own = prompted([tau / 1000], "cot", 1000, grid=[8], task=f"t(depth={depth})", k=k)
         rows.append(own.with_columns(meta=pl.lit(json.dumps({"depth": depth, "branching": 3}))))
     distractors = 50 * pl.col("task").str.extract(r"(\d)").cast(int)
     results = read_results(
@@ -176,10 +176,10 @@ def test_curves_that_depend_only_on_tau_collapse(tmp_path):
     )
     points = curves.collapse_points(results)
     assert points["budget"].to_list() == [0, 500, 1100, 0, 400, 1000]
-    assert points["tau"].to_list() == pytest.approx(500 * points["accuracy"].to_numpy(), abs=0.25)
+    assert points["tau"].to_list() == pytest.approx(1000 * points["accuracy"].to_numpy(), abs=0.5)
     (found,) = curves.collapse_deviations(results).to_dicts()
     # Two lines through 0 lie half their difference from their mean, and on average as they do at B = 500.
-    assert (found["mad_budget"], found["mad_tau"]) == pytest.approx((1 / 8 / np.log(3), 0), abs=1e-3)
+    assert (found["mad_budget"], found["mad_tau"]) == pytest.approx((1 / 16 / np.log(3), 0), abs=1e-3)
 
 
 def test_depths_that_share_no_range_say_so():
