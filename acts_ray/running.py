@@ -1,17 +1,18 @@
-"""A job from start to finish: plan, resume, decode, judge, report."""
+"""A job from start to finish: plan, resume, decode, verify, judge, report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from acts_analysis import write_report
+from acts_ray import choosing
 from acts_ray.errors import at
-from acts_ray.job import lengths
 from acts_ray.job.groups import Group
 from acts_ray.job.plan import Plan, make_plan
 from acts_ray.judging.stage import JudgeStage
+from acts_ray.judging.verifier import VerifierStage
 from acts_ray.plugins import is_plugin
 from acts_ray.progress import Progress, note
 from acts_ray.results import manifest, revise
@@ -44,18 +45,38 @@ def run(
         note(f"warning: {warning}")
     with folder.writing(), ExitStack() as stack:
         manifest.read_if_any(folder)
-        backlog = Backlog(plan, folder)
-        if backlog.samples():
-            _connect(plan, stack)  # before the manifest changes, so that a refused job leaves the run as it was
-        manifest.update(folder, plan)
-        if regraded := revise.follow_plan(folder, plan):
-            note(f"graded {regraded:,} stored samples again")
-        if backlog.samples():
-            _decode(plan, folder, backlog)
-        _judge(plan, folder, stack)
+        if plan.sweeps:
+            _complete(plan, folder, stack, development=True)
+            plan = plan.with_choices(choosing.choose(plan, folder))
+            for choice in plan.choices.values():
+                note("{model} on {task}, {label}: {demos} demonstrations. {reason}".format_map(choice))
+        _complete(plan, folder, stack)
     if report:
         write_report([folder.path], folder.path / "report")
     return read_status(folder.path)
+
+
+def _complete(plan: Plan, folder: RunFolder, stack: ExitStack, *, development: bool = False) -> None:
+    """Decode, verify and judge what the run lacks of the plan, or of its development sweeps."""
+    manifest.name_configs(folder, plan)
+    part = plan.development() if development else plan
+    backlog = Backlog(part, folder)
+    if backlog.samples():
+        _connect(plan, stack)  # before the manifest changes, so that a refused job leaves the run as it was
+    if backlog.samples() or not development:  # a finished sweep must not take the chosen counts off the manifest
+        manifest.update(folder, plan)
+    if regraded := revise.follow_plan(folder, part):
+        note(f"graded {regraded:,} stored samples again")
+    if backlog.samples():
+        _decode(part, folder, backlog, "development samples" if development else "samples")
+    for stage in _later_stages(part, folder):
+        try:
+            if prompts := stage.unasked():
+                if stage.model:
+                    _connect(plan, stack)
+                stage.ask(prompts)
+        finally:
+            stage.write_verdicts()
 
 
 def _connect(plan: Plan, stack: ExitStack) -> None:
@@ -66,13 +87,13 @@ def _connect(plan: Plan, stack: ExitStack) -> None:
         stage.allot(plan, model)
 
 
-def _decode(plan: Plan, folder: RunFolder, backlog: Backlog) -> None:
+def _decode(plan: Plan, folder: RunFolder, backlog: Backlog, noun: str) -> None:
     """One model after another: none is loaded twice, and none waits for a GPU that another holds."""
     from acts_ray.runtime.stage import run_stage
 
     writer = Writer(folder, backlog.failed)
     try:
-        with Progress(plan.samples, plan.samples - backlog.samples()) as progress:
+        with Progress(plan.samples, plan.samples - backlog.samples(), noun) as progress:
             for model in plan.models:
                 groups = [group for group in plan.groups if group.model is model and backlog.units(group)]
                 if not groups:
@@ -87,17 +108,12 @@ def _decode(plan: Plan, folder: RunFolder, backlog: Backlog) -> None:
 
 
 def _context(groups: Sequence[Group], methods: Sequence[str]) -> int:
-    return max(map(lengths.context_needed, groups)) + (USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16)
+    return max(group.context for group in groups) + (USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16)
 
 
-def _judge(plan: Plan, folder: RunFolder, stack: ExitStack) -> None:
+def _later_stages(plan: Plan, folder: RunFolder) -> Iterator[VerifierStage | JudgeStage]:
+    verifiers = {config.verifier for group in plan.groups for config in group.configs}
+    yield from (VerifierStage(plan, folder, model) for model in plan.models if model.name in verifiers)
     for dataset in plan.datasets:
         if dataset.judge:
-            stage = JudgeStage(plan, folder, dataset, dataset.judge)
-            try:
-                if prompts := stage.unasked():
-                    if dataset.judge.model:
-                        _connect(plan, stack)
-                    stage.ask(prompts)
-            finally:
-                stage.write_verdicts()
+            yield JudgeStage(plan, folder, dataset, dataset.judge)

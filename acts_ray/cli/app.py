@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from acts_ray.cli.compare import compare
 from acts_ray.cli.report import make_report
 from acts_ray.errors import ActsError, InputError
 
@@ -52,17 +53,28 @@ def run(
 
 
 @app.command()
-def plan(job: Job, data_dir: DataDir = None, limit: Limit = None, overrides: Set = None, as_json: Json = False) -> None:
+def plan(
+    job: Job,
+    data_dir: DataDir = None,
+    limit: Limit = None,
+    overrides: Set = None,
+    as_json: Json = False,
+    show: Annotated[bool, typer.Option("--show", help="Print one exact prompt for each task and setting.")] = False,
+) -> None:
     """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
     from acts_ray.cli import printing
     from acts_ray.job.plan import make_plan
     from acts_ray.job.source import parse_overrides
 
+    if show and as_json:
+        raise InputError("give either --show or --json")
     planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
     if as_json:
         print(json.dumps(planned.counts()))
-    else:
-        printing.print_plan(planned)
+        return
+    if show:
+        printing.print_prompts(planned)
+    printing.print_plan(planned)
 
 
 @app.command()
@@ -78,6 +90,7 @@ def status(run: Run, as_json: Json = False) -> None:
 
 
 app.command("report")(make_report)
+app.command()(compare)
 
 
 @app.command()

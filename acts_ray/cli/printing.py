@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from acts_ray.progress import note, printable
+from acts_ray.prompts.overflow import SKIPPED, WHOLE
 
 if TYPE_CHECKING:
     from acts_ray.job.plan import Plan
@@ -39,7 +40,8 @@ def print_plan(plan: "Plan") -> None:
         spec = model.spec
         say(f"{model.name}: {spec.engine}, profile {model.dialect.profile.name}, context {spec.context:,}")
     for dataset in plan.datasets:
-        say(f"{dataset.task.name}: {len(dataset.task.instances):,} instances, {dataset.task.grader} grader")
+        task, kind = dataset.task, "development instances" if dataset.task.split == "dev" else "instances"
+        say(f"{task.name}: {len(task.instances):,} {kind}, {task.grader} grader")
     say("\n".join(f"  {label}" for label in counts["labels"][:60]))
     if len(counts["labels"]) > 60:
         say(f"  and {len(counts['labels']) - 60:,} more")
@@ -53,6 +55,23 @@ def print_plan(plan: "Plan") -> None:
         note(f"warning: {warning}")
 
 
+def print_prompts(plan: "Plan") -> None:
+    """The first prompt of each model, task and prompt setting, as the model gets it."""
+    for group in plan.groups:
+        dialect, shown = group.model.dialect, set()
+        for index, config in enumerate(group.configs):
+            cuts = [WHOLE] if group.cuts is None else group.cuts[0, :, index].tolist()
+            instance, cut = next(((i, cut) for i, cut in enumerate(cuts) if cut != SKIPPED), (0, SKIPPED))
+            if cut == SKIPPED or (instance, cut) in shown:
+                continue
+            shown.add((instance, cut))
+            case, task = group.cases[instance], group.dataset.task
+            tokens = dialect.prompt(group.prefix(0, cut) + case.query)
+            say(f"── {group.model.name} on {task.name}, {task.split} instance {case.id}", "bold")
+            say(f"── {config.label}, {len(group.demos)} demonstrations, {len(tokens):,} tokens", "bold")
+            print(printable(dialect.decode(tokens)), end="\n\n")  # not through Rich, which would expand tabs
+
+
 def print_status(status: "Status") -> None:
     failed = f", {status.samples_failed:,} failed" if status.samples_failed else ""
     simulated = " (simulated)" if status.simulated else ""
@@ -61,8 +80,11 @@ def print_status(status: "Status") -> None:
         gain = f"without sharing, {status.sampled_tokens / status.decoded_tokens:.1f} times as many would be decoded"
         remark = "that may include branches of the job's earlier settings" if status.edited else gain
         say(f"{status.method_tokens:,} method tokens from {status.decoded_tokens:,} decoded; {remark}")
-    if status.cached_tokens:
-        say(f"The prefix cache served {status.cached_tokens / status.submitted_tokens:.0%} of the context submitted")
+    if status.prefix_cache_share is not None:
+        say(
+            f"The prefix cache served {status.prefix_cache_share:.1%} of the prompt tokens that shared prefixes allow, "
+            f"and {status.cached_tokens / status.submitted_tokens:.0%} of all context"
+        )
     for error, count in status.errors.items():
         say(f"  {count:,} × {error}")
     if status.samples_failed:

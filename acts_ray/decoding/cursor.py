@@ -13,6 +13,8 @@ from acts_ray.decoding.outcome import Candidate, Outcome, Rating
 from acts_ray.decoding.tree import Tree
 from acts_ray.errors import ActsError
 
+SIBLINGS = 2048  # more than the samples that can be drawn at one point, so that nested draws get numbers of their own
+
 _LIMITS = ("budget", "context")
 _STOP_WINDOW = 48  # tokens in which to look for a stop pattern before decoding the whole answer
 
@@ -39,6 +41,7 @@ class Cursor:
         self._injected: tuple[int, ...] = ()
         self._kind: str | None = "start"
         self._sample = 0
+        self._logprob, self._sampled = 0.0, 0  # the sum over the accepted tokens that were sampled, and their count
         self._forks: tuple[tuple[int, int, Strand], ...] = ()
         self._thought, self._closing, self._cue = 0, 0, ""  # set when thinking ends
         self._thinking_cut = ""  # the limit that ended it, where the method sees only the answer
@@ -171,25 +174,29 @@ class Cursor:
         ended = self._pending  # by the model's end of text, or by ours in place of the pending token
         self._attempt.bill.answer_tokens += ended
         by_pattern = self.stopping and not self._ends[self._branch.tokens[self._offset]]
-        start, end = self._offset - self.position, self._offset + self.stopping
-        text = self._dialect.decode(self._branch.tokens[start : self._offset + by_pattern])
+        text = self._dialect.decode(self._branch.context(self._offset + by_pattern, last=self.position + by_pattern))
         if self._stop and (match := self._stop.search(text)):
             text = text[: match.start(match.lastindex or 0)]
-        logprob = sum(self._branch.logprobs[start:end]) / max(1, end - start)
+        logprob, end = self._mean_logprob(), self._offset + self.stopping
         truncated = cut or (not ended and self.position >= self.budget)
         return Candidate((self._cue + text).strip(), logprob, self._thought, truncated, self._branch.id, end)
+
+    def _mean_logprob(self) -> float:
+        stop = self._branch.logprobs[self._offset] if self.stopping else 0.0
+        return (self._logprob + stop) / max(1, self._sampled + self.stopping)
 
     def _close(self, sample: int) -> None:
         dialect = self._dialect
         if self._samples_control():
-            self._offset += 1
+            self._pass(1)
             self._closing = 1
             closing = dialect.encode(dialect.profile.after_control)
         else:
             closing = dialect.closing(self._last(2))
             self._cue = dialect.profile.cue
         if closing or sample:
-            self._injected, self._kind, self._sample = self._injected + closing, "answer", sample
+            self._injected, self._kind = self._injected + closing, "answer"
+            self._sample = self._sample * SIBLINGS + sample
         self._closing += len(closing)
         self._attempt.bill.answer_tokens += self._closing
         self._thought = self.position
@@ -215,8 +222,13 @@ class Cursor:
             self._offset, self._injected, self._kind, self._sample = 0, (), None, 0
             self._attempt.bill.calls += 1
 
-    def _accept(self, count: int) -> None:
+    def _pass(self, count: int) -> None:
+        self._logprob += sum(self._branch.logprobs[self._offset : self._offset + count])
+        self._sampled += count
         self._offset += count
+
+    def _accept(self, count: int) -> None:
+        self._pass(count)
         self.position += count
         if self._thinking:
             self._attempt.bill.think_tokens += count
@@ -250,11 +262,11 @@ class Cursor:
         return self.stopping and self._branch.tokens[self._offset] not in self._dialect.eos
 
     def _completes_stop_pattern(self) -> bool:
-        tokens, end = self._branch.tokens, self._offset + 1
-        if self._thinking or self._stop is None or not self._stops[tokens[end - 1]]:
+        if self._thinking or self._stop is None or not self._stops[self._branch.tokens[self._offset]]:
             return False
-        starts = (end - 1 - min(self.position, _STOP_WINDOW), end - 1 - self.position)
-        return all(self._stop.search(self._dialect.decode(tokens[start:end])) for start in starts)
+        lengths = min(self.position, _STOP_WINDOW), self.position
+        tails = (self._branch.context(self._offset + 1, last=length + 1) for length in lengths)
+        return all(self._stop.search(self._dialect.decode(tail)) for tail in tails)
 
     def _reason(self) -> str:
         if self.stopping:

@@ -12,6 +12,11 @@ CRITIQUE = (
     "\n\nLet me pause and rate the reasoning so far, on a scale from 1 to 5, where 1 means that it is wrong or "
     "unfinished and 5 means that it is correct and reaches the final answer.\nMy rating: "
 )
+VERIFY = (
+    "Rate the reply above from 1 to 5. Consider whether it ends in one answer in the format asked for, whether each "
+    "step follows from those before it, and how confident you are that the answer is correct. Give only the digit."
+)
+RATING_CUE = "Rating: "
 
 
 class TokenSet(dict[int, bool]):
@@ -65,6 +70,15 @@ class Dialect:
         there = len(text) - len(text.rstrip("\n"))
         leading = len(self._close) - len(self._close.lstrip("\n"))
         return self.encode(self._close[min(there, leading) :] + self.profile.cue)
+
+    def unthinking(self, cue: str) -> str:
+        """The start of a reply that goes to `cue` at once, where the prompt has opened the thinking."""
+        return self.profile.close.removeprefix("\n") + cue
+
+    def follow_up(self, question: str) -> str:
+        """What ends a reply, asks for a rating of it, and leads up to the digit."""
+        turn = self._next_turn(question) if self.tokenizer.has_chat else f"\n\n{question}\n"
+        return turn + self._open + self.unthinking(RATING_CUE)
 
     def reserve(self, answer_budget: int, question: str = CRITIQUE) -> int:
         """The context that must be left after the thinking: room for an answer, or for a critique."""

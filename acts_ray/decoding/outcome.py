@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 
 class Candidate(NamedTuple):
     text: str
-    logprob: float  # the mean over its sampled tokens
+    logprob: float  # the mean over the sampled tokens that lead to it, thinking included
     position: int  # thinking tokens before it
     truncated: bool  # a budget or the context cut it off, or the thinking before it
     branch_id: str
     end: int  # tokens of that branch that it includes
+    score: float | None = None  # a verifier's
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Rating(int):
         rating.probabilities = tuple(probabilities)
         return rating
 
+    @property
+    def expected(self) -> float:
+        """The mean rating under the five probabilities. It breaks the ties that the top digit would leave."""
+        mass = sum(self.probabilities)
+        return sum(digit * p for digit, p in enumerate(self.probabilities, 1)) / mass if mass else 1.0
+
 
 class Event(NamedTuple):
     position: int
@@ -49,6 +56,8 @@ class Bill:
     probe_tokens: int = 0
     sampled_tokens: int = 0  # those that an engine has to decode: not the injected ones, but the replaced ones
     calls: int = 0
+    verifier_calls: int = 0  # of `calls`
+    verifier_tokens: int = 0  # of `probe_tokens`
     forks: int = 0
     steps: int = 0
     events: list[Event] = field(default_factory=list)

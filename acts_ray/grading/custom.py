@@ -28,7 +28,7 @@ class Custom:
         ballot, answer, score = max((self._call(response, gold) for gold in self.rubric.accepted), key=lambda r: r[2])
         correct = score >= self.rubric.pass_at
         formatted = boxes(response) if self.rubric.format == "boxed" else answer_line(response)
-        return Mark(answer, ballot, correct, correct and bool(formatted), score)
+        return Mark(answer, ballot, correct, bool(formatted), score)
 
     def _call(self, response: str, gold: str) -> tuple[str | None, str | None, float]:
         with self.guard.step(self.rubric.grader, response, gold):

@@ -25,7 +25,7 @@ class Mark(NamedTuple):
     answer: str | None
     ballot: str | None  # what it votes for
     correct: bool | None
-    strict: bool
+    formatted: bool  # it has an answer, in the format that was asked for
     score: float
     fault: Fault | None = None
 

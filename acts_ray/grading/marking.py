@@ -12,9 +12,11 @@ from acts_ray.grading.guard import Fault, Guard, StepError
 from acts_ray.grading.label import Label
 from acts_ray.grading.maths import Math
 from acts_ray.grading.number import Number
-from acts_ray.grading.picks import PICKS
+from acts_ray.grading.picks import PICKS, Field
 from acts_ray.grading.records import Rubric, Submission, Verdict, failed
+from acts_ray.grading.schema import adheres, format_score
 from acts_ray.grading.span import Span
+from acts_ray.grading.steps import first_bad_step
 from acts_ray.plugins import is_plugin
 
 BUILT_IN: dict[str, Callable[[Rubric, Guard], Grader]] = {
@@ -42,20 +44,28 @@ class Marker:
         except Exception as error:
             return failed(submission, str(error) if isinstance(error, ActsError) else describe(error))
 
-    def _grade(self, rubric: str, texts: Sequence[str], logprobs: Sequence[float], pick: str) -> Verdict:
+    def _grade(
+        self, rubric: str, texts: Sequence[str], logprobs: Sequence[float], pick: str, scores: Sequence[float | None]
+    ) -> Verdict:
         if pick not in PICKS:
             raise ActsError(unknown("pick rule", pick, PICKS))
         if isinstance(texts, str) or not len(texts) or len(texts) != len(logprobs):
             raise ActsError("a submission needs one or more texts, and a log-probability for each")
         marks = [self._mark(rubric, text) for text in texts]
         faults = [mark.fault for mark in marks if mark.fault]
-        chosen = PICKS[pick](lambda: _groups(self._grader(rubric), marks, faults), logprobs)
+        grader = self._grader(rubric)
+        asked = grader.rubric
+        formatted = [adheres(text, asked, mark.formatted) for text, mark in zip(texts, marks, strict=True)]
+        chosen = PICKS[pick](Field(logprobs, scores, formatted, lambda: _groups(grader, marks, faults)))
         answers, corrects = [mark.answer for mark in marks], [mark.correct for mark in marks]
         error = "; ".join(dict.fromkeys(fault.message for fault in faults))[:1000] or None
         if any(not fault.runaway for fault in faults):
             return Verdict(chosen, answers, corrects, None, None, None, error)
-        mark = marks[chosen]
-        return Verdict(chosen, answers, corrects, mark.correct, mark.strict, mark.score, error)
+        mark, text = marks[chosen], texts[chosen]
+        verdicts = mark.correct, bool(mark.correct and mark.formatted), mark.score
+        step = first_bad_step(asked.proof, text) if asked.proof and mark.answer and not mark.correct else None
+        form = formatted, format_score(text, asked, mark.formatted)
+        return Verdict(chosen, answers, corrects, *verdicts, error, *form, mark.ballot is not None, step)
 
     def _new_grader(self, stored: str) -> Grader | Custom:
         rubric = Rubric.from_json(stored)
@@ -72,7 +82,7 @@ class Marker:
                 return grader.mark(text)
             answer, formatted = extract(text, grader)
             correct, score = (False, 0.0) if answer is None else grader.judge(answer)
-            return Mark(answer, answer, correct, correct and formatted, score)
+            return Mark(answer, answer, correct, answer is not None and formatted, score)
         except StepError as error:
             return Mark(answer, answer, False if error.fault.runaway else None, False, 0.0, error.fault)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 GRADERS = ("number", "math", "choice", "span", "label")
 VERSION = 2  # raise it whenever some response would get another verdict
@@ -28,18 +28,22 @@ class Rubric:
     metric: str = "accuracy"  # or `f1`
     pass_at: float = 1.0
     version: str = str(VERSION)
+    fields: tuple[str, ...] = ()  # those that the prompt asked a reply to have
+    state: tuple[str, ...] = ()  # the variables that it should set
+    proof: Mapping[str, Any] = field(default_factory=dict)  # of a generated task, to find a trace's first bad step
 
     def __post_init__(self) -> None:
         if self.format is None:
             object.__setattr__(self, "format", default_format(self.grader))
 
     def to_json(self) -> str:
-        return _encode({**vars(self), "options": dict(self.options), "pass_at": float(self.pass_at)})
+        given = {key: value for key, value in vars(self).items() if value or key not in ("fields", "state", "proof")}
+        return _encode({**given, "options": dict(self.options), "pass_at": float(self.pass_at)})
 
     @classmethod
     def from_json(cls, text: str) -> "Rubric":
         fields = json.loads(text)
-        return cls(**{**fields, "accepted": tuple(fields["accepted"])})
+        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()})
 
 
 class Submission(NamedTuple):
@@ -47,6 +51,7 @@ class Submission(NamedTuple):
     texts: Sequence[str]  # the candidates, in order of position
     logprobs: Sequence[float]  # each one's mean
     pick: str  # a key of `PICKS`
+    scores: Sequence[float | None] = ()  # a verifier's
 
 
 class Verdict(NamedTuple):
@@ -57,6 +62,10 @@ class Verdict(NamedTuple):
     correct_strict: bool | None
     score: float | None
     error: str | None
+    formatted: Sequence[bool] = ()  # for each candidate: it has the format and the fields that were asked for
+    format_score: float | None = None
+    answered: bool = False  # a user's grader need not say what answer it found, so `answers` cannot tell
+    step_error: str | None = None
 
 
 def failed(submission: Submission, error: str) -> Verdict:

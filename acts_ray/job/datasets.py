@@ -7,14 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from acts_ray import grading, plugins
+from acts_ray.decoding.tokenizer import Tokenizer
 from acts_ray.errors import InputError, at
 from acts_ray.hashing import digest
-from acts_ray.job.schema import entries
+from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, entries
 from acts_ray.job.work import Case
 from acts_ray.judging.judge import Judge
 from acts_ray.prompts import demos
-from acts_ray.prompts.styles import Style
+from acts_ray.prompts.phasepilot import PhasePilot
+from acts_ray.prompts.styles import Prose, Style
 from acts_ray.tasks import load_tasks
 from acts_ray.tasks.task import Instance, Task
 
@@ -26,35 +30,64 @@ class Dataset:
     grader_version: str
     judge_entry: Any = None
     judge: Judge | None = None
-    _cases: dict[str, list[Case]] = field(default_factory=dict)
+    _styles: dict[tuple[str, ...], Style] = field(default_factory=dict)
+    _cases: dict[int, list[Case]] = field(default_factory=dict)
+    _lengths: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
     _draws: dict[int, list[Instance]] = field(default_factory=dict)
 
     @cached_property
     def hashes(self) -> list[str]:
         """Of what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
-        return [digest(instance.id, instance.question) for instance in self.task.instances]
+        return [digest(instance.id, instance.question, *instance.layout) for instance in self.task.instances]
+
+    def style(self, prompt: PromptEntry) -> Style:
+        """One object for each, so that what is made from it can be kept by its id."""
+        task, settings = self.task, {key: getattr(prompt, key) for key in PHASEPILOT_KEYS}
+        if prompt.style == "phasepilot" and self.judge:
+            raise InputError(f"the phasepilot style needs short answers, and {task.name} is judged")
+        style = PhasePilot(task, **settings) if prompt.style == "phasepilot" else Prose(prompt.style, task)
+        return self._styles.setdefault((prompt.style, *settings.values()), style)
 
     def cases(self, style: Style) -> list[Case]:
-        if style.name not in self._cases:
-            self._cases[style.name] = [
+        if id(style) not in self._cases:
+            asked = style.format, style.fields, style.state
+            self._cases[id(style)] = [
                 Case(
                     instance.id,
                     instance_hash,
                     style.query(instance),
                     instance.gold,
-                    self.rubric(instance, style.format).to_json(),
+                    self.rubric(instance, *asked).to_json(),
                     json.dumps(instance.meta, ensure_ascii=False),
                 )
                 for instance, instance_hash in zip(self.task.instances, self.hashes, strict=True)
             ]
-        return self._cases[style.name]
+        return self._cases[id(style)]
 
-    def rubric(self, instance: Instance, format: Any) -> grading.Rubric:
+    def query_lengths(self, style: Style, tokenizer: Tokenizer) -> np.ndarray:
+        """In tokens, each as it is split after a prefix."""
+        if (key := (id(style), id(tokenizer))) not in self._lengths:
+            seam = style.prefix(())[-8:]
+            lengths = (len(tokenizer.encode(seam + case.query, literal=True)) for case in self.cases(style))
+            self._lengths[key] = np.fromiter(lengths, np.int64)
+        return self._lengths[key]
+
+    def distractor_tokens(self, tokenizer: Tokenizer) -> float:
+        """The mean over its instances."""
+        if (key := (0, id(tokenizer))) not in self._lengths:
+            texts = (instance.distractors for instance in self.task.instances)
+            self._lengths[key] = np.array([len(tokenizer.encode(text, literal=True)) if text else 0 for text in texts])
+        return float(self._lengths[key].mean())
+
+    def rubric(
+        self, instance: Instance, format: Any, fields: tuple[str, ...] = (), state: tuple[str, ...] = ()
+    ) -> grading.Rubric:
         task = self.task
         # A judge's reference is long, and already in the `gold` column.
         accepted = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
         version = self.judge.identity if self.judge else self.grader_version
-        return grading.Rubric(task.grader, accepted, instance.options, format, task.metric, task.pass_at, version)
+        scoring = task.metric, task.pass_at, version
+        return grading.Rubric(task.grader, accepted, instance.options, format, *scoring, fields, state, instance.proof)
 
     def demos(self, count: int, demo_seed: int) -> Sequence[Instance]:
         if not count:
@@ -67,11 +100,11 @@ class Dataset:
             raise InputError(f"{count} demonstrations are asked for, and {self.task.name} has {len(self._pool)}")
         return self._draws[demo_seed][:count]
 
-    def ungradable(self, folder: Path) -> list[Instance]:
-        """Instances that no response can get right, since their gold answer does not match itself."""
+    def ungradable(self, format: str, folder: Path) -> list[Instance]:
+        """Instances that no response in this format can get right, since their gold answer does not match itself."""
         if self.judge:
             return []
-        rubrics = [self.rubric(instance, grading.default_format(self.task.grader)) for instance in self.task.instances]
+        rubrics = [self.rubric(instance, format) for instance in self.task.instances]
         return [self.task.instances[index] for index in grading.self_mismatches(rubrics, str(folder))]
 
     @cached_property

@@ -1,71 +1,122 @@
-"""Checks that every prompt fits its budget and its model's context, and bounds what a job can cost."""
+"""Fits every prompt to its cap and its model's context, or says which does not fit."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cache
 
-from acts_ray.decoding.dialect import CRITIQUE, Dialect
+import numpy as np
+
+from acts_ray.decoding.dialect import VERIFY
 from acts_ray.errors import InputError
+from acts_ray.job import budgets
 from acts_ray.job.groups import Group
+from acts_ray.job.variants import Variant
 from acts_ray.job.work import Config
 from acts_ray.plugins import is_plugin
+from acts_ray.prompts import overflow
+from acts_ray.prompts.overflow import SKIPPED, WHOLE
+from acts_ray.tasks.task import Instance
 
-_SEAM = 8  # tokens by which a text can be longer than its parts, where they join
+
+class _Ruler:
+    """A prompt's length is its query's plus its prefix's, so each of those is tokenized only once."""
+
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        self.queries = group.dataset.query_lengths(group.style, group.model.dialect.tokenizer)
+        self._longest = int(self.queries.argmax())
+        self.overhead = cache(self._overhead)
+
+    def _overhead(self, ordering: int, cut: int) -> int:
+        group, index = self._group, self._longest
+        text = group.prefix(ordering, cut) + group.cases[index].query
+        return len(group.model.dialect.prompt(text)) - int(self.queries[index])
+
+    def fit(self, cap: int, remedy: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each prompt's cut and length, by ordering and instance. It is still over the cap where no cut is enough."""
+        group = self._group
+        options = overflow.remedies(remedy, len(group.demos), group.style)
+        distinct, inverse = np.unique(self.queries, return_inverse=True)
+        cuts, lengths = np.empty((2, len(group.orderings), len(distinct)), np.int64)
+        for ordering in range(len(group.orderings)):
+            for index, query in enumerate(distinct.tolist()):
+                cuts[ordering, index] = cut = self._mildest(ordering, options, cap - query)
+                lengths[ordering, index] = query + self.overhead(ordering, cut)
+        if remedy == "skip":
+            cuts[lengths > cap], lengths[lengths > cap] = SKIPPED, 0
+        return cuts[:, inverse], lengths[:, inverse]
+
+    def _mildest(self, ordering: int, options: range, room: int) -> int:
+        if self.overhead(ordering, WHOLE) <= room:
+            return WHOLE
+        fits = bisect_left(options, True, key=lambda cut: self.overhead(ordering, cut) <= room)
+        return options[min(fits, len(options) - 1)]
 
 
-def measure(groups: Sequence[Group]) -> None:
-    """Tokenize each query once, and in full only the prompts that may be the longest."""
-    queries: dict[tuple[int, int, str], list[int]] = {}
+def measure(groups: Iterable[Group]) -> None:
     for group in groups:
-        dialect, cases = group.model.dialect, group.cases
-        key = id(dialect), id(group.dataset), group.style.name
-        if key not in queries:
-            queries[key] = [len(dialect.tokenizer.encode(case.query, literal=True)) for case in cases]
-        lengths = queries[key]
-        most = max(lengths)
-        rivals = sorted((i for i, n in enumerate(lengths) if n >= most - _SEAM), key=lambda i: -lengths[i])[:8]
-        prefixes = map(group.prefix, range(len(group.orderings)))
-        _, prefix = max((len(dialect.prompt(prefix + cases[rivals[0]].query)), prefix) for prefix in prefixes)
-        group.longest_prompt, worst = max((len(dialect.prompt(prefix + cases[i].query)), i) for i in rivals)
-        group.prompt_tokens = sum(lengths) + len(lengths) * (group.longest_prompt - lengths[worst])
-        _check(group, cases[worst].id)
+        ruler, cuts = _Ruler(group), []
+        fit = cache(ruler.fit)
+        for config, variant in zip(group.configs, group.variants, strict=True):
+            own, lengths = fit(group.cap(variant), variant.prompt.overflow)
+            _check(group, config, variant, lengths)
+            cuts.append(own)
+            group.longest_prompt = max(group.longest_prompt, int(lengths.max()))
+            group.mean_prompt = max(group.mean_prompt, lengths.sum() / max(1, np.count_nonzero(lengths)))
+            needed = int(lengths.max()) + budgets.output_room(variant, group.model.dialect)
+            group.context = max(group.context, needed if lengths.any() else 0)
+        group.cuts = np.stack(cuts, -1, dtype=np.int16) if any(own.any() for own in cuts) else None
 
 
-def context_needed(group: Group) -> int:
-    return group.longest_prompt + max(_output(group.model.dialect, config) for config in group.configs)
+def template_tokens(group: Group) -> int:
+    return len(group.model.dialect.prompt(group.style.prefix(()) + group.style.query(Instance("", "", ""))))
 
 
 def most_tokens(group: Group) -> int | None:
     """An upper bound on the sum of `total_tokens`. None if a user's method makes it unknown."""
     if any(is_plugin(config.method) for config in group.configs):
         return None
-    return group.prompts * sum(config.seeds * _most(group.model.dialect, config) for config in group.configs)
+    total = 0
+    for index, (config, variant) in enumerate(zip(group.configs, group.variants, strict=True)):
+        most = budgets.most_tokens(variant, group.model.dialect)
+        if config.verifier:
+            most += config.settings["samples"] * verifier_context(group, config)
+        total += (group.prompts - group.skipped(index)) * config.seeds * most
+    return total
 
 
-def _check(group: Group, instance_id: str) -> None:
-    model, length = group.model, group.longest_prompt
-    what = f"the prompt for {group.dataset.task.name} instance {instance_id} with {group.prompt.demos} demonstrations"
-    for config, variant in zip(group.configs, group.variants, strict=True):
-        if (cap := variant.budget.prompt) is not None and length > cap:
-            raise InputError(f"{what} has {length:,} tokens, over the cap of {cap:,}", "budget", "prompt")
-        if (needed := length + _output(model.dialect, config)) > model.spec.context:
-            raise InputError(
-                f"{what} has {length:,} tokens; with the budgets of {config.label!r} it needs {needed:,}, "
-                f"and the context of {model.name} is {model.spec.context:,}. Lower the budgets or the demonstrations",
-                "budget",
-            )
+def verifier_context(group: Group, config: Config) -> int:
+    """With a margin, since a reply's tokens are counted by another tokenizer."""
+    dialect = group.models[config.verifier or ""].dialect
+    queries = group.dataset.query_lengths(group.style, dialect.tokenizer)
+    wording = len(dialect.prompt(group.style.prefix(()) + dialect.follow_up(VERIFY)))
+    return wording + int(queries.max()) + config.answer * 3 // 2 + 32
 
 
-def _question(config: Config) -> str:
-    question = config.settings.get("question")
-    return question if isinstance(question, str) else CRITIQUE
-
-
-def _output(dialect: Dialect, config: Config) -> int:
-    return config.think + max(dialect.reserve(config.answer), dialect.reserve(config.answer, _question(config)))
-
-
-def _most(dialect: Dialect, config: Config) -> int:
-    settings = config.settings
-    answers = 1 + settings.get("max_forks", 0) * settings.get("answers", 0)
-    critiques = config.method.endswith("critique") or settings.get("min_score") is not None
-    probes = config.think * (len(dialect.encode(_question(config))) + 1) if critiques else 0  # at every token
-    return config.think + answers * dialect.reserve(config.answer, "") + probes
+def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) -> None:
+    model, length = group.model, int(lengths.max())
+    instance = group.cases[lengths.max(0).argmax()].id
+    remedy = variant.prompt.overflow
+    demos = {"drop_demos": "no demonstrations", "shorten": f"{len(group.demos)} fully shortened demonstrations"}
+    what = (
+        f"the prompt for {group.dataset.task.name} instance {instance} with "
+        f"{demos.get(remedy, f'{len(group.demos)} demonstrations')} has {length:,} tokens"
+    )
+    if (cap := config.prompt_budget) is not None and length > cap:
+        source = "" if variant.budget.prompt else " that budget.total leaves"
+        advice = "`overflow: skip`" + (", `drop_demos` or `shorten`" if remedy == "error" else "")
+        key = "prompt" if variant.budget.prompt else "total"
+        raise InputError(f"{what}, over the cap of {cap:,}{source}; {advice} in `prompts` allows that", "budget", key)
+    if length and (needed := length + budgets.output_room(variant, model.dialect)) > model.spec.context:
+        raise InputError(
+            f"{what}; with the budgets of {config.label!r} it needs {needed:,}, "
+            f"and the context of {model.name} is {model.spec.context:,}. Lower the budgets or the demonstrations",
+            "budget",
+        )
+    if config.verifier and (needed := verifier_context(group, config)) > group.models[config.verifier].spec.context:
+        raise InputError(
+            f"a question of {group.dataset.task.name} and a reply need about {needed:,} tokens, and the context of "
+            f"{config.verifier} is {group.models[config.verifier].spec.context:,}",
+            *variant.place,
+            "verifier",
+        )

@@ -1,7 +1,9 @@
 """Checks a job from end to end, without weights or Ray, and counts its work."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,13 @@ from acts_ray import plugins
 from acts_ray.errors import InputError, at
 from acts_ray.job import lengths, models
 from acts_ray.job.datasets import Dataset, read_datasets
+from acts_ray.job.development import Sweep, development_split, plan_sweep
 from acts_ray.job.groups import Group, make_groups
 from acts_ray.job.models import Model
-from acts_ray.job.schema import JobFile, Replicas, Timeouts
+from acts_ray.job.schema import Development, JobFile, Replicas, Timeouts
 from acts_ray.job.source import Source, read
-from acts_ray.job.variants import read_variants
+from acts_ray.job.variants import Variant, read_variants
+from acts_ray.job.warnings import find_warnings
 from acts_ray.judging.judge import resolve_judge
 from acts_ray.settings import check
 
@@ -29,8 +33,11 @@ class Plan:
     timeouts: Timeouts
     models: list[Model]
     datasets: list[Dataset]
-    groups: list[Group]
-    warnings: list[str]
+    variants: list[Variant]  # those with a set number of demonstrations
+    sweeps: list[Sweep] = field(default_factory=list)  # the others
+    choices: Mapping[Sweep, Mapping[str, Any]] = field(default_factory=dict)  # once the sweeps have run
+    groups: list[Group] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -38,21 +45,49 @@ class Plan:
 
     @property
     def samples(self) -> int:
-        return sum(group.samples for group in self.groups)
+        return sum(group.samples for group in self._all_groups)
 
     def counts(self) -> dict[str, Any]:
-        most = [lengths.most_tokens(group) for group in self.groups]
+        groups = self._all_groups
+        most = [lengths.most_tokens(group) for group in groups]
+        units = [group.units() for group in groups]
+        labels = [config.label for group in self.groups for config in group.configs]
+        labels += [sweep.at(0).label(sweep.model.dialect.profile) for sweep in self.sweeps]
         return {
             "name": self.name,
             "samples": self.samples,
-            "units": sum(group.units for group in self.groups),
-            "configurations": sum(len(group.configs) for group in self.groups),
-            "longest_prompt": max(group.longest_prompt for group in self.groups),
-            "prompt_tokens": sum(group.prompt_tokens * group.units // len(group.cases) for group in self.groups),
+            "units": sum(units),
+            "configurations": sum(len(group.configs) for group in groups),
+            "longest_prompt": max(group.longest_prompt for group in groups),
+            "prompt_tokens": round(sum(group.mean_prompt * count for group, count in zip(groups, units, strict=True))),
             "max_tokens": None if None in most else sum(filter(None, most)),
-            "labels": list({config.label: None for group in self.groups for config in group.configs}),
+            "labels": list(dict.fromkeys(labels)),
             "warnings": self.warnings,
         }
+
+    def with_choices(self, choices: Mapping[Sweep, Mapping[str, Any]]) -> "Plan":
+        """The plan with its groups: those of the job's own counts, of the sweeps, and of the chosen counts."""
+        by_name, groups = {model.name: model for model in self.models}, []
+        for model, dataset in product((model for model in self.models if model.evaluate), self.datasets):
+            sweeps = [sweep for sweep in self.sweeps if sweep.model is model]
+            variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
+            if dataset.task.split != "dev":
+                chosen = (sweep for sweep in sweeps if sweep.dataset is dataset and sweep in choices)
+                variants = [*self.variants, *(sweep.at(choices[sweep]["demos"]) for sweep in chosen)]
+            groups += make_groups(self.job, model, dataset, variants, by_name)
+        plan = replace(self, choices=choices, groups=groups)
+        if plan.samples > MAX_SAMPLES:
+            raise InputError(f"the job has {plan.samples:,} samples; the limit is {MAX_SAMPLES:,}")
+        lengths.measure(groups)
+        return plan
+
+    def development(self) -> "Plan":
+        """Only the sweeps."""
+        return replace(self, sweeps=[], groups=[group for group in self.groups if group.dataset.task.split == "dev"])
+
+    @property
+    def _all_groups(self) -> list[Group]:
+        return [*self.groups, *(sweep.largest for sweep in self.sweeps if sweep not in self.choices)]
 
     def user_code(self) -> dict[str, bytes]:
         """The sources that replicas need for the user's methods and graders."""
@@ -93,6 +128,8 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
             raise InputError(f"min ({replicas.min}) is above max ({replicas.max})")
     with at("timeouts"):
         timeouts = check(Timeouts, job.timeouts)
+    with at("development"):
+        development = check(Development, job.development)
     variants = read_variants(job, source.folder)
     entries = models.read_entries(job.models)
     datasets = read_datasets(job.tasks, source.folder, data_dir, limit)
@@ -113,36 +150,31 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
         if dataset.task.grader == "judge":
             with at(*dataset.place):
                 dataset.judge = resolve_judge(dataset.judge_entry, resolved)
-    groups = [
-        group
-        for model in resolved
-        if model.evaluate
-        for dataset in datasets
-        for group in make_groups(job, model, dataset, variants)
-    ]
-    plan = Plan(source, job, replicas, timeouts, resolved, datasets, groups, [])
-    if plan.samples > MAX_SAMPLES:
-        raise InputError(f"the job has {plan.samples:,} samples; the limit is {MAX_SAMPLES:,}")
-    lengths.measure(groups)
-    plan.warnings.extend(_warnings(plan))
+    fixed = [variant for variant in variants if variant.prompt.demos != "auto"]
+    plan = Plan(source, job, replicas, timeouts, resolved, datasets, fixed)
+    if auto := [variant for variant in variants if variant.prompt.demos == "auto"]:
+        plan = _with_sweeps(plan, auto, development.model_copy(update={"limit": min(development.limit, limit or inf)}))
+    elif job.development:
+        raise InputError("has no effect without `demos: auto` in `prompts`", "development")
+    plan = plan.with_choices({})
+    if not plan.samples:
+        raise InputError("every prompt is over its cap, so `overflow: skip` leaves nothing to run", "budget")
+    plan.warnings.extend(find_warnings(plan))
     return plan
 
 
-def _warnings(plan: Plan) -> list[str]:
-    found = [
-        f"{model.name} is simulated: its results say nothing of any model" for model in plan.models if model.simulated
-    ]
-    if plan.job.seeds > 1 and any(config.seeds == 1 for group in plan.groups for config in group.configs):
-        found.append("greedy configurations run with one seed, since others could not differ")
+def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> Plan:
+    by_name, splits = {model.name: model for model in plan.models}, []
     for dataset in plan.datasets:
-        task = dataset.task
-        found += [f"{task.name}: {note}" for note in task.notes]
-        if bad := dataset.ungradable(plan.source.folder):
-            found.append(
-                f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
-                f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
-            )
-    for group in plan.groups:
-        if group.prompt.style == "cot" and not group.dataset.judge and not all(demo.solution for demo in group.demos):
-            found.append(f"{group.dataset.task.name}: demonstrations with no worked solution show only their answer")
-    return list(dict.fromkeys(found))
+        with at(*dataset.place):
+            splits.append((dataset, development_split(dataset, settings, variants)))
+    sweeps = [
+        plan_sweep(plan.job, settings, model, pair, variant, by_name)
+        for model, pair, variant in product(plan.models, splits, variants)
+        if model.evaluate
+    ]
+    # Variants that cannot differ on a model, such as its thinking budgets if it has no thinking, are swept once.
+    distinct = {(tuple(sweep.config_ids), sweep.variant.prompt): sweep for sweep in reversed(sweeps)}
+    planned = replace(plan, sweeps=list(distinct.values())[::-1], datasets=plan.datasets + [dev for _, dev in splits])
+    planned.with_choices({sweep: {"demos": min(sweep.steps)} for sweep in planned.sweeps})  # to check the labels now
+    return planned

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from acts_ray.errors import InputError, at
 from acts_ray.settings import Settings
+
+MOST_DEMOS = 10_000
+PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
 
 Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -23,6 +26,8 @@ class JobFile(Settings):
     sampling: Any = Field(default_factory=dict)
     seeds: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     orderings: Annotated[int, Field(ge=1, le=1000)] = 1
+    development: Any = Field(default_factory=dict)
+    heads: Any = None
     replicas: Any = Field(default_factory=dict)
     share: bool = True
     timing: Literal["shared", "isolated"] = "shared"
@@ -56,15 +61,43 @@ class ProfileEntry(Settings):
 
 
 class PromptEntry(Settings):
-    style: Literal["direct", "cot"] = "cot"
-    demos: Annotated[int, Field(ge=0, le=10_000)] = 0
+    style: Literal["direct", "cot", "phasepilot"] = "cot"
+    ablation: Literal["none", "no_state", "free_form", "no_layout"] = "none"
+    audit: Literal["none", "permuted_names", "shuffled_fields", "removed_delimiters", "corrupted_delimiters"] = "none"
+    scaffold: Literal["own", "dyck", "logictree", "modarith", "deduction", "distractor"] = "own"
+    query_state: Literal["empty", "generated"] = "empty"
+    demos: Annotated[int, Field(ge=0, le=MOST_DEMOS)] | Literal["auto"] = 0
+    proxy: Literal["none", "agreement", "margin", "format"] = "none"
     demo_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    overflow: Literal["error", "skip", "drop_demos", "shorten"] = "error"
+
+    @field_validator("demos", mode="wrap")
+    @classmethod
+    def _one_message(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(given)
+        except ValidationError:
+            raise ValueError(f"should be a whole number from 0 to {MOST_DEMOS:,}, or 'auto'") from None
+
+
+class Development(Settings):
+    demos: list[Annotated[int, Field(ge=1, le=MOST_DEMOS)]] = Field(default_factory=lambda: [1, 2, 4, 8, 16, 32, 64])
+    limit: Annotated[int, Field(ge=1)] = 100
+    seeds: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+
+    @field_validator("demos")
+    @classmethod
+    def _a_curve(cls, counts: list[int]) -> list[int]:
+        if len(set(counts)) < 3:
+            raise ValueError("should list three or more counts")
+        return counts
 
 
 class Budget(Settings):
     prompt: Tokens | None = None
     think: Annotated[int, Field(ge=0, le=10_000_000)] = 2048
     answer: Tokens = 1024
+    total: Tokens | None = None
 
 
 class SamplingEntry(Settings):

@@ -12,10 +12,14 @@ from acts_ray.decoding.engine import GREEDY, Sampling
 from acts_ray.decoding.profiles import Profile
 from acts_ray.errors import InputError, at, unknown
 from acts_ray.hashing import digest
-from acts_ray.job.schema import Budget, JobFile, Name, PromptEntry, SamplingEntry, entries
+from acts_ray.job.prompts import read_prompts
+from acts_ray.job.schema import PHASEPILOT_KEYS, Budget, JobFile, Name, PromptEntry, SamplingEntry, entries
+from acts_ray.methods.method import Draws
 from acts_ray.settings import MAX_COMBINATIONS, Settings, check, expand, schema_of
 
 S = TypeVar("S", bound=Settings)
+
+_ALWAYS_SHOWN = frozenset({"watch", "style", "think", "answer", *PHASEPILOT_KEYS})
 
 
 class _Common(Settings):
@@ -44,6 +48,18 @@ class Variant:
     place: tuple[str | int, ...]
     own_label: str | None = None
     shown: frozenset[str] = field(default_factory=frozenset)  # the keys that its label names
+    draws: Draws | None = None
+    auto: bool = False  # its number of demonstrations was chosen on a development split
+    seeds: int | None = None  # in place of the job's
+
+    @property
+    def pick(self) -> str | None:
+        return self.draws.pick if self.draws else None
+
+    @property
+    def prompt_params(self) -> dict[str, Any]:
+        prompt = self.prompt.model_copy(update={"demos": "auto" if self.auto else 0})
+        return prompt.model_dump(exclude_defaults=True, exclude={"style", "demo_seed"})
 
     def sampling_for(self, profile: Profile) -> Sampling:
         sampling = profile.sampling._replace(**self.sampling.model_dump(exclude_none=True))
@@ -55,7 +71,10 @@ class Variant:
     def label(self, profile: Profile) -> str:
         params = [f"{key}={_short(value)}" for key, value in self.params(profile).items() if key in self.shown]
         rest = {"think": self.budget.think if profile.thinks else None, "answer": self.budget.answer}
-        words: list[str] = [self.prompt.style] if "style" in self.shown else []
+        if self.prompt.overflow != "error":  # otherwise a cap changes nothing
+            rest = {"prompt": self.budget.prompt, **rest, "total": None if self.budget.prompt else self.budget.total}
+        look = [f"{key}={value}" for key, value in self.prompt_params.items() if key in self.shown]
+        words = [self.prompt.style + (f"({', '.join(look)})" if look else "")] if look or "style" in self.shown else []
         for key, value in (rest | self.sampling.model_dump()).items():
             if key in self.shown and value is not None:
                 words.append(f"{key}={_short(value)}")
@@ -64,7 +83,8 @@ class Variant:
 
 def read_variants(job: JobFile, folder: Path) -> list[Variant]:
     # Checked alone first, so that a fault in them is reported at their own place.
-    _prompts(job.prompts), _merged(Budget, "budget", job.budget), _merged(SamplingEntry, "sampling", job.sampling)
+    read_prompts(job.prompts)
+    _merged(Budget, "budget", job.budget), _merged(SamplingEntry, "sampling", job.sampling)
     variants: list[Variant] = []
     for place, entry in entries("methods", job.methods, "name"):
         with at(*place):
@@ -93,7 +113,7 @@ def _variants(entry: dict[str, Any], place: tuple[str | int, ...], job: JobFile,
     if any(watch not in (None, "think", "eos") for watch in watches):
         raise InputError(f"should be 'think' or 'eos', got {common.watch!r:.80}", "watch")
     settings = [checked.model_dump() for checked in expand(schema, own)]
-    prompts = _prompts(job.prompts if common.prompts is None else common.prompts)
+    prompts = read_prompts(job.prompts if common.prompts is None else common.prompts)
     budgets = _merged(Budget, "budget", job.budget, common.budget)
     samplings = _merged(SamplingEntry, "sampling", job.sampling, common.sampling)
     if (count := len(settings) * len(prompts) * len(budgets) * len(samplings)) > MAX_COMBINATIONS:
@@ -113,25 +133,18 @@ def _variants(entry: dict[str, Any], place: tuple[str | int, ...], job: JobFile,
     variants = []
     for values, watch, prompt, budget, sampling in product(settings, watches, prompts, budgets, samplings):
         telling = {key for key, value in values.items() if _tells(value, schema.model_fields[key].default)}
-        shown = varying if common.label else varying | telling | overridden | {"watch", "style", "think", "answer"}
+        telling |= {"overflow", "prompt", "total"} if prompt.overflow in ("drop_demos", "shorten") else set()
+        shown = varying | {"demos", "proxy"} | (set() if common.label else telling | overridden | _ALWAYS_SHOWN)
         shown = shown - {key for key, value in values.items() if value is None}
         variants.append(
             Variant(
                 *(common.name, code, needs_thinking, values, watch == "eos", prompt, budget, sampling, place),
                 own_label=common.label,
                 shown=frozenset(shown),
+                draws=getattr(method, "draws", None),
             )
         )
     return variants
-
-
-def _prompts(section: Any) -> list[PromptEntry]:
-    found: dict[PromptEntry, None] = {}
-    for place, given in entries("prompts", section, "style"):
-        with at(*place):
-            for prompt in expand(PromptEntry, given):
-                found[prompt if prompt.demos else prompt.model_copy(update={"demo_seed": 0})] = None
-    return list(found)
 
 
 def _merged(schema: type[S], section: str, general: Any, override: Any = None) -> list[S]:
@@ -155,4 +168,4 @@ def _short(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}" if float(f"{value:g}") == value else f"{value:.12g}"
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    return text if len(text) <= 24 and text.isprintable() else f"#{digest(value)[:6]}"
+    return text if len(text) <= 48 and text.isprintable() else f"#{digest(value)[:6]}"

@@ -31,6 +31,9 @@ class Config:
     seeds: int
     label: str
     params: str
+    prompt_params: str = "{}"
+    prompt_budget: int | None = None
+    verifier: str | None = None  # another model, which scores its candidates later
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ class Cell:
     share: bool = True
     timed: bool = False
     graded: bool = True  # false where a judge gives the verdicts later
+    cut: int = 0  # how its demonstrations were cut to fit a cap; 0 if they were not
 
 
 class Work(NamedTuple):
@@ -61,7 +65,8 @@ class Work(NamedTuple):
     @property
     def key(self) -> str:
         """The root of its trace tree, and so of its seeds. The same whether or not the tree is shared."""
-        return digest(self.cell.prompt_id, self.case.hash, self.cell.ordering, self.seed)
+        cell = self.cell
+        return digest(cell.prompt_id, self.case.hash, cell.ordering, self.seed, *([cell.cut] if cell.cut else []))
 
     @property
     def id(self) -> str:

@@ -1,6 +1,8 @@
-"""A model of the job as the judge: one step, read as the odds of A against B."""
+"""Puts questions to a model of the job, each answered in one step by the odds of a few tokens."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,16 +15,21 @@ from acts_ray.job.plan import Plan
 from acts_ray.job.work import Case, Cell, Config, Work
 from acts_ray.progress import Progress
 
-CUE = "The better reply is"
 
-Record = Callable[[str, float | str], None]  # a judgment's id, and the probability of A or an error
+class Reply(NamedTuple):
+    odds: list[float]  # of the choices; they add up to 1
+    tokens: int  # read and written
+    latency_s: float | None
 
 
-async def prefer(cursor: Cursor, *, cue: str) -> Outcome:
-    first, second = await cursor.probe(cue, (" A", " B"))
-    if not first + second:
-        raise ActsError("the judge gives neither letter any probability")
-    return Outcome([Candidate(repr(first / (first + second)), 0.0, 0, False, "", 0)], "last", "policy")
+Record = Callable[[str, Reply | str], None]  # a question's id, and its reply or an error
+
+
+async def weigh(cursor: Cursor, *, cue: str, choices: Sequence[str]) -> Outcome:
+    found = await cursor.probe(cue, choices)
+    if not sum(found):
+        raise ActsError("the model gives none of the choices any probability")
+    return Outcome([Candidate(json.dumps([p / sum(found) for p in found]), 0.0, 0, False, "", 0)], "last", "policy")
 
 
 class _Sink:
@@ -30,20 +37,33 @@ class _Sink:
         self._record = record
 
     def add(self, samples: pa.Table, traces: pa.Table) -> None:
-        for row in samples.select(["instance_id", "response", "error"]).to_pylist():
-            self._record(row["instance_id"], row["error"] or float(row["response"]))
+        columns = ["instance_id", "response", "error", "prompt_tokens", "probe_tokens", "latency_s"]
+        for row in samples.select(columns).to_pylist():
+            if row["error"]:
+                self._record(row["instance_id"], row["error"])
+            else:
+                tokens = row["prompt_tokens"] + row["probe_tokens"]
+                self._record(row["instance_id"], Reply(json.loads(row["response"]), tokens, row["latency_s"]))
 
     def commit_if_due(self) -> None:
         """`record` commits."""
 
 
-def ask(plan: Plan, model: Model, prompts: Mapping[str, str], record: Record, progress: Progress) -> None:
+def ask(
+    plan: Plan,
+    model: Model,
+    prompts: Mapping[str, str],
+    cue: str,
+    choices: Sequence[str],
+    record: Record,
+    progress: Progress,
+) -> None:
+    """A thinking model answers without thinking."""
     from acts_ray.runtime.stage import run_stage
 
-    method = f"{__name__}:{prefer.__name__}"
-    cue = model.dialect.profile.close.removeprefix("\n") + CUE  # a thinking model judges without thinking
-    config = Config("judge", method, {"cue": cue}, False, GREEDY, 0, 1, 1, "judge", "{}")
-    cell = Cell(model.identity, 0, "", None, [config], {}, graded=False)
+    method, cue = f"{__name__}:{weigh.__name__}", model.dialect.unthinking(cue)
+    config = Config("weigh", method, {"cue": cue, "choices": choices}, False, GREEDY, 0, 1, 1, "weigh", "{}")
+    cell = Cell(model.identity, 0, "", None, [config], {}, timed=plan.job.timing == "isolated", graded=False)
     work = (Work(cell, Case(key, key, prompt, "", "", ""), 0, (0,)) for key, prompt in prompts.items())
     # No tokenizer gives more tokens than bytes.
     longest = max(len(prompt.encode()) for prompt in prompts.values()) + len(model.dialect.prompt(cue)) + 64

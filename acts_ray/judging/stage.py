@@ -1,7 +1,6 @@
 """Judges the stored samples that have no verdict. Judgments are stored too, so that none is paid for twice."""
 
 from collections.abc import Iterator
-from time import monotonic
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +10,7 @@ from acts_ray.hashing import digest
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.plan import Plan
 from acts_ray.judging import endpoint, local
-from acts_ray.judging.judge import PROMPT, Judge
+from acts_ray.judging.judge import CUE, PROMPT, Judge
 from acts_ray.progress import Progress
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.revise import rewrite
@@ -19,7 +18,7 @@ from acts_ray.results.rows import Row
 from acts_ray.results.schema import JUDGMENTS
 from acts_ray.results.writer import PartWriter
 
-_COLUMNS = ["config_id", "instance_hash", "seed", "response", "score", "error"]
+_COLUMNS = ["config_id", "instance_hash", "seed", "response", "score", "error", "verifier_calls"]
 
 
 class _Question(NamedTuple):
@@ -30,14 +29,13 @@ class _Question(NamedTuple):
 
 class JudgeStage:
     def __init__(self, plan: Plan, folder: RunFolder, dataset: Dataset, judge: Judge) -> None:
-        self._plan, self._folder, self._judge = plan, folder, judge
+        self._plan, self._folder, self._judge, self.model = plan, folder, judge, judge.model
         self._instances = dict(zip(dataset.hashes, dataset.task.instances, strict=True))
         self._seeds = {c.id: c.seeds for group in plan.groups if group.dataset is dataset for c in group.configs}
         self._known: dict[str, float | str] = {}  # the probability of A, or an error
         for name in folder.parts("judgments"):
             self._known |= dict(pl.DataFrame(folder.read_table(name, ["judgment_id", "preference"])).iter_rows())
         self._writer = PartWriter(folder, "judgments", JUDGMENTS)
-        self._commit_due = 0.0
 
     def unasked(self) -> dict[str, str]:
         questions = (self._question(row) for _, rows in self._unjudged() for row in rows.iter_rows(named=True))
@@ -48,7 +46,7 @@ class JudgeStage:
         try:
             with Progress(len(prompts), noun=f"judgments by {judge.name}") as progress:
                 if judge.model:
-                    local.ask(self._plan, judge.model, prompts, self._record, progress)
+                    local.ask(self._plan, judge.model, prompts, CUE, (" A", " B"), self._record_odds, progress)
                 elif judge.endpoint:
                     for key, reply in endpoint.ask(judge.endpoint, prompts.items()):
                         self._record(key, reply)
@@ -68,7 +66,7 @@ class JudgeStage:
             yield (
                 name,
                 rows.filter(
-                    pl.col("score").is_null() & pl.col("error").is_null(),
+                    pl.col("score").is_null() & pl.col("error").is_null() & pl.col("verifier_calls").is_not_null(),
                     pl.col("seed") < pl.col("config_id").replace_strict(self._seeds, default=0),
                     pl.col("instance_hash").is_in(list(self._instances)),
                 ),
@@ -88,9 +86,10 @@ class JudgeStage:
         self._known[key] = reply
         if not isinstance(reply, str):
             self._writer.add(pa.table([[key], [self._judge.name], [reply]], schema=JUDGMENTS))
-        if monotonic() >= self._commit_due:
-            self._writer.commit()
-            self._commit_due = monotonic() + 1
+        self._writer.commit_every(1.0)
+
+    def _record_odds(self, key: str, reply: local.Reply | str) -> None:
+        self._record(key, reply if isinstance(reply, str) else reply.odds[0])
 
     def _give_verdicts(self, rows: list[Row]) -> None:
         for row in rows:

@@ -15,6 +15,8 @@ from acts_ray.methods.n_spike import n_spike
 from acts_ray.methods.peak_threshold import peak_threshold
 from acts_ray.methods.phase_shift import phase_shift
 from acts_ray.methods.prophet_lookback import prophet_lookback
+from acts_ray.methods.sampling import best_of_n, rerank, self_consistency
+from acts_ray.methods.tree_of_thought import tree_of_thought
 from acts_ray.methods.wait import wait
 
 _BUILT_IN: tuple[Method, ...] = (
@@ -29,6 +31,10 @@ _BUILT_IN: tuple[Method, ...] = (
     prophet_lookback,
     phase_shift,
     fork,
+    self_consistency,
+    tree_of_thought,
+    best_of_n,
+    rerank,
 )
 METHODS = {method.__name__: method for method in _BUILT_IN}
 

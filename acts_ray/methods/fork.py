@@ -4,7 +4,7 @@ from pydantic import Field
 
 from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.outcome import Outcome
-from acts_ray.methods.method import Count, Probability, Question, needs_thinking
+from acts_ray.methods.method import Count, Probability, Question, Width, needs_thinking
 
 
 @needs_thinking
@@ -15,7 +15,7 @@ async def fork(
     min_score: Annotated[int, Field(ge=1, le=5)] | None = None,
     max_forks: Count = 16,
     waits: Count = 0,
-    answers: Annotated[int, Field(ge=1, le=1024)] = 1,
+    answers: Width = 1,
     question: Question = None,
 ) -> Outcome:
     """Fork answers at each spike, or only at well-rated ones, while thinking goes on; then vote."""

@@ -9,7 +9,7 @@ from acts_ray.hashing import shuffled
 from acts_ray.tasks.task import Instance
 
 
-def draw(pool: Sequence[Instance], demo_seed: int) -> list[Instance]:
+def draw(pool: Sequence[Instance], demo_seed: int | str) -> list[Instance]:
     """The whole pool in a seeded order. N demonstrations are its first N, so larger sets contain smaller ones."""
     drawn = shuffled(pool, "demos", demo_seed, key=lambda instance: instance.question)
     answers = {instance.gold for instance in pool}

@@ -11,7 +11,7 @@ import polars as pl
 
 from acts_ray.job.groups import Group
 from acts_ray.job.plan import Plan
-from acts_ray.job.work import Work
+from acts_ray.job.work import Cell, Work
 from acts_ray.results.folder import RunFolder
 
 _PLACE = ["instance_hash", "ordering", "seed"]
@@ -21,12 +21,7 @@ class Backlog:
     def __init__(self, plan: Plan, folder: RunFolder) -> None:
         self.failed: dict[str, str] = {}  # sample id -> its file
         self._folder = folder
-        # One flag for each sample, indexed by ordering, instance, seed and configuration.
-        self._todo: dict[Group, np.ndarray] = {}
-        for group in plan.groups:
-            seeds = np.array([config.seeds for config in group.configs])
-            shape = (len(group.orderings), len(group.dataset.hashes), seeds.max(), len(seeds))
-            self._todo[group] = np.broadcast_to(np.arange(seeds.max())[:, None] < seeds, shape).copy()
+        self._todo = {group: group.wanted() for group in plan.groups}
         self._instances = {
             dataset: pl.DataFrame({"instance_hash": dataset.hashes}).with_row_index("instance")
             for dataset in plan.datasets
@@ -40,20 +35,14 @@ class Backlog:
         return sum(int(np.count_nonzero(todo)) for todo in self._todo.values())
 
     def units(self, group: Group) -> int:
-        todo = self._todo[group]
-        return int(np.count_nonzero(todo.any(-1) if group.share else todo))
+        return group.units(self._todo[group])
 
     def work(self, group: Group) -> Iterator[Work]:
         """In an order that keeps the units of one prompt prefix together."""
-        for ordering, todo in enumerate(self._todo[group]):
-            cell = group.cell(ordering)
-            everything = tuple(range(len(group.configs)))
-            for instance in np.flatnonzero(todo.any((1, 2))).tolist():
-                for seed, flags in enumerate(todo[instance].tolist()):
-                    configs = everything if all(flags) else tuple(index for index in everything if flags[index])
-                    for shared in [configs] if group.share else product(configs):
-                        if shared:
-                            yield self._with_history(Work(cell, group.cases[instance], seed, shared))
+        for ordering in range(len(group.orderings)):
+            for cut, todo in group.by_cut(self._todo[group], ordering):
+                if todo.any():
+                    yield from map(self._with_history, _units(group, group.cell(ordering, cut), todo))
 
     def _with_history(self, work: Work) -> Work:
         if self._trace_files:
@@ -101,6 +90,16 @@ class Backlog:
         rows = pl.DataFrame(self._folder.read_table(name, columns)).sort("unit_id")
         spans = rows.with_row_index().group_by("unit_id").agg(pl.col("index").first(), pl.len())
         return rows, {unit_id: (start, length) for unit_id, start, length in spans.iter_rows()}
+
+
+def _units(group: Group, cell: Cell, todo: np.ndarray) -> Iterator[Work]:
+    everything, cases = tuple(range(len(group.configs))), group.cases
+    for instance in np.flatnonzero(todo.any((1, 2))).tolist():
+        for seed, flags in enumerate(todo[instance].tolist()):
+            configs = everything if all(flags) else tuple(index for index in everything if flags[index])
+            for shared in [configs] if group.share else product(configs):
+                if shared:
+                    yield Work(cell, cases[instance], seed, shared)
 
 
 def _indices(rows: pl.DataFrame) -> tuple[np.ndarray, ...]:

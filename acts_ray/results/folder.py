@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from acts_ray.errors import ActsError, InputError, describe
 
-_TABLES = ("samples", "traces", "judgments")
+_TABLES = ("samples", "traces", "judgments", "ratings", "heads")
 
 
 class RunFolder:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -14,7 +15,7 @@ from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.schema import SAMPLES
 
-_OF_CONFIG = ["model", "label", "metric"]
+_OF_CONFIG = ["model", "label", "metric", "params", "prompt_params", "prompt_budget"]
 _OF_INSTANCE = ["gold", "grading", "meta"]
 
 
@@ -37,44 +38,50 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
     """Give the current job's samples its labels and gold answers, and grade those that need it. Returns how many."""
     if not folder.parts("samples"):
         return 0
+    # Groups that word their queries alike hold the same list of cases.
+    cases = {id(group.cases): group.cases for group in plan.groups}
     of_config = {
-        config.id: (group.model.name, config.label, group.dataset.task.metric)
+        config.id: (
+            *(id(group.cases), group.model.name, config.label, group.dataset.task.metric),
+            *(config.params, config.prompt_params, config.prompt_budget),
+        )
         for group in plan.groups
         for config in group.configs
     }
-    styles = {(group.dataset.task.name, group.prompt.style): group for group in plan.groups}
-    of_instance = {
-        (*style, case.hash): (case.gold, case.rubric, case.meta)
-        for style, group in styles.items()
-        for case in group.cases
-    }
+    of_instance = {(key, case.hash): (case.gold, case.rubric, case.meta) for key in cases for case in cases[key]}
     judged = [dataset.task.name for dataset in plan.datasets if dataset.judge]
-    key = ["task", "prompt", "instance_hash"]
-    configs = pl.DataFrame([(k, *v) for k, v in of_config.items()], ["config_id", *_OF_CONFIG], orient="row")
-    instances = pl.DataFrame([(*k, *v) for k, v in of_instance.items()], key + _OF_INSTANCE, orient="row")
-    ungraded = pl.col("score").is_null() & pl.col("error").is_null() & ~pl.col("task").is_in(judged)
-    outdated = pl.any_horizontal(pl.col(c) != pl.col(f"{c}_right") for c in _OF_CONFIG + _OF_INSTANCE)
+    key = ["cases", "instance_hash"]
+    configs = _frame([(k, *v) for k, v in of_config.items()], ["config_id", "cases", *_OF_CONFIG])
+    instances = _frame([(*k, *v) for k, v in of_instance.items()], key + _OF_INSTANCE)
+    # A sample that failed has no count of verifier calls, nor has one that waits for its verifier.
+    ungraded = pl.col("score").is_null() & pl.col("verifier_calls").is_not_null() & ~pl.col("task").is_in(judged)
+    outdated = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in _OF_CONFIG + _OF_INSTANCE)
     graded = 0
 
     def change(rows: list[Row]) -> None:
         nonlocal graded
         for row in rows:
-            rubric = row["grading"]
-            row.update(zip(_OF_CONFIG, of_config[row["config_id"]], strict=True))
-            row.update(zip(_OF_INSTANCE, of_instance[row["task"], row["prompt"], row["instance_hash"]], strict=True))
+            rubric, (own_cases, *values) = row["grading"], of_config[row["config_id"]]
+            row.update(zip(_OF_CONFIG, values, strict=True))
+            row.update(zip(_OF_INSTANCE, of_instance[own_cases, row["instance_hash"]], strict=True))
             if row["grading"] != rubric:
                 row.update(dict.fromkeys(result_rows.VERDICT_COLUMNS))
-        due = [row for row in rows if row["score"] is None and row["error"] is None and row["task"] not in judged]
+        due = [r for r in rows if r["score"] is None and r["verifier_calls"] is not None and r["task"] not in judged]
         result_rows.grade(due, grader)
         graded += len(due)
 
     with grading.GradingProcess(str(plan.source.folder)) as grader:
         for name in folder.parts("samples"):
-            columns = ["config_id", "score", "error", *key, *_OF_CONFIG, *_OF_INSTANCE]
+            columns = ["config_id", "score", "verifier_calls", "task", "instance_hash", *_OF_CONFIG, *_OF_INSTANCE]
             stored = pl.DataFrame(folder.read_table(name, columns)).with_row_index()
             stale = stored.join(configs, on="config_id").join(instances, on=key).filter(ungraded | outdated)
             rewrite(folder, name, sorted(stale["index"]), change)
     return graded
+
+
+def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pl.DataFrame:
+    types = {"cases": pl.Int64, "prompt_budget": pl.Int32}
+    return pl.DataFrame(rows, {column: types.get(column, pl.String) for column in columns}, orient="row")
 
 
 def regrade(folder: RunFolder) -> dict[str, int]:
@@ -96,8 +103,8 @@ def regrade(folder: RunFolder) -> dict[str, int]:
 
     with grading.GradingProcess() as grader:
         for name in folder.parts("samples"):
-            stored = pl.DataFrame(folder.read_table(name, ["grading", "error"]))
-            due = [i for i, (rubric, error) in enumerate(stored.iter_rows()) if error is None and updated(rubric)]
+            stored = pl.DataFrame(folder.read_table(name, ["grading", "verifier_calls"]))
+            due = [i for i, (rubric, calls) in enumerate(stored.iter_rows()) if calls is not None and updated(rubric)]
             rewrite(folder, name, due, change)
             counts["graded"] += len(due)
             counts["skipped"] += len(stored) - len(due)

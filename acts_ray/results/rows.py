@@ -1,15 +1,19 @@
 """Turns decoded units into rows of `samples` and `traces`, and grades rows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from acts_ray.decoding.decoder import Decoding
-from acts_ray.grading import GradingProcess, Submission
+from acts_ray.grading import PICKS, WITHOUT_GRADER, Field, GradingProcess, Submission, Verdict
 from acts_ray.job.work import Config, Work
 
 Row = dict[str, Any]
 
-VERDICT_COLUMNS = ("answer", "correct", "correct_strict", "score", "grade_error")
+VERDICT_COLUMNS = (
+    *("answer", "correct", "correct_strict", "score", "grade_error"),
+    *("error_class", "step_error", "schema_adherent", "format_score"),
+)
 
 
 def sample_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
@@ -30,6 +34,9 @@ def sample_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
             "total_tokens": bill.think_tokens + bill.answer_tokens + bill.probe_tokens,
             "sampled_tokens": bill.sampled_tokens,
             "calls": bill.calls,
+            # Null until a verifier of its own has scored the candidates.
+            "verifier_calls": bill.verifier_calls or (None if outcome.pick == "verifier" else 0),
+            "verifier_tokens": bill.verifier_tokens,
             "forks": bill.forks,
             "steps": bill.steps,
             # A replayed trace would look faster than the method is.
@@ -37,7 +44,7 @@ def sample_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
             "events": bill.events,
             "stop_reason": outcome.stop_reason,
         }
-        _choose(row, len(outcome.candidates) - 1)
+        choose(row)
         yield row
 
 
@@ -60,32 +67,47 @@ def trace_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
 
 def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
     """Pick each row's response among its candidates, and fill in the verdicts."""
+    rows = [row for row in rows if row["verifier_calls"] is not None]
     submissions = [
         Submission(
             row["grading"],
             [candidate["text"] for candidate in row["candidates"]],
             [candidate["logprob"] for candidate in row["candidates"]],
             row["pick"],
+            [candidate["score"] for candidate in row["candidates"]],
         )
         for row in rows
     ]
     for row, verdict in zip(rows, grader.grade(submissions), strict=True):
-        for candidate, answer, correct in zip(row["candidates"], verdict.answers, verdict.corrects, strict=True):
-            candidate["answer"], candidate["correct"] = answer, correct
-        _choose(row, verdict.chosen)
+        marks = zip_longest(row["candidates"], verdict.answers, verdict.corrects, verdict.formatted)
+        for candidate, answer, correct, formatted in marks:
+            candidate.update(answer=answer, correct=correct, formatted=formatted)
+        choose(row, verdict.chosen)
+        chosen, kind = row["candidates"][verdict.chosen], _error_class(row, verdict)
         values = (
-            verdict.answers[verdict.chosen],
-            verdict.correct,
-            verdict.correct_strict,
-            verdict.score,
-            verdict.error,
+            *(chosen["answer"], verdict.correct, verdict.correct_strict, verdict.score, verdict.error),
+            *(kind, verdict.step_error if kind == "wrong" else None, chosen["formatted"], verdict.format_score),
         )
         row.update(zip(VERDICT_COLUMNS, values, strict=True))
 
 
-def _choose(row: Row, index: int) -> None:
-    chosen = row["candidates"][index]
-    row.update(chosen=index, response=chosen["text"], truncated=chosen["truncated"])
+def choose(row: Row, index: int | None = None) -> None:
+    """Make a candidate the response. With no index, pick as well as can be done without a grader."""
+    candidates = row["candidates"]
+    if index is None:
+        field = Field(*([candidate[key] for candidate in candidates] for key in ("logprob", "score")))
+        index = PICKS[row["pick"] if row["pick"] in WITHOUT_GRADER else "last"](field)
+    row.update(chosen=index, response=candidates[index]["text"], truncated=candidates[index]["truncated"])
+
+
+def _error_class(row: Row, verdict: Verdict) -> str | None:
+    if verdict.correct is None:
+        return None
+    if verdict.correct:
+        return "correct"
+    if row["truncated"]:
+        return "truncated"
+    return "wrong" if verdict.answered else "format"
 
 
 def _identity(work: Work, unit_id: str, config: Config) -> Row:
@@ -103,6 +125,8 @@ def _identity(work: Work, unit_id: str, config: Config) -> Row:
         "think_budget": config.think,
         "answer_budget": config.answer,
         "label": config.label,
+        "prompt_params": config.prompt_params,
+        "prompt_budget": config.prompt_budget,
         "gold": case.gold,
         "grading": case.rubric,
         "meta": case.meta,

@@ -21,6 +21,8 @@ class Status:
     decoded_tokens: int  # what they did decode
     submitted_tokens: int  # context given to engines, over all requests
     cached_tokens: int  # how much of that their prefix caches served
+    cacheable_tokens: int  # of prompts, in whole blocks: what an earlier prompt on the same replica began with too
+    prefix_cache_share: float | None  # how much of that was served
     edited: bool  # it holds earlier configurations, whose branches the engines' counts may include
     simulated: bool
     errors: dict[str, int]  # the commonest
@@ -33,11 +35,13 @@ def read_status(run: str | Path) -> Status:
     errors = rows.filter(pl.col("score").is_null()).select(error=pl.coalesce("error", "grade_error")).drop_nulls()
     commonest = errors.group_by("error").len().sort("len", "error", descending=[True, False]).head(5)
     units = rows["unit_id"].unique().implode()
-    totals = dict.fromkeys(("decoded_tokens", "submitted_tokens", "cached_tokens"), 0)
+    totals = dict.fromkeys(("decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_tokens"), 0)
+    served = 0
     for name in folder.parts("traces"):
         segments = pl.DataFrame(folder.read_table(name, ["unit_id", *totals])).filter(pl.col("unit_id").is_in(units))
         for column in totals:
             totals[column] += _sum(segments[column])
+        served += _sum(segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"]))
     return Status(
         run=str(folder),
         samples_planned=described["samples_planned"],
@@ -46,6 +50,7 @@ def read_status(run: str | Path) -> Status:
         method_tokens=_sum(rows["total_tokens"]),
         sampled_tokens=_sum(rows["sampled_tokens"]),
         **totals,
+        prefix_cache_share=served / totals["cacheable_tokens"] if totals["cacheable_tokens"] else None,
         edited=not all(config["current"] for config in described["configs"]),
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(commonest.iter_rows()),

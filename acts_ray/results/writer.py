@@ -18,6 +18,7 @@ class PartWriter:
     def __init__(self, folder: RunFolder, table: str, schema: pa.Schema) -> None:
         self._folder, self._table = folder, table
         self._new: list[pa.Table] = []
+        self._due = 0.0
         self._number, self._open = 0, schema.empty_table()
         if parts := folder.parts(table):  # go on with the last one, so that resuming leaves no tiny files
             self._number = int(parts[-1].removesuffix(".parquet").rpartition("-")[2])
@@ -37,6 +38,11 @@ class PartWriter:
             size = self._folder.write_table(self._name, rows)
             self._open, self._new = rows, []
             self._seal_if_full(size)
+
+    def commit_every(self, seconds: float) -> None:
+        if monotonic() >= self._due:
+            self.commit()
+            self._due = monotonic() + seconds
 
     def replace(self, name: str, rows: pa.Table) -> None:
         """Put samples in place of those with their ids, in the file that holds them."""

@@ -1,0 +1,65 @@
+"""What one sample of a configuration can take: of `budget.total`, of the context, and in tokens."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acts_ray.decoding.dialect import CRITIQUE, VERIFY, Dialect
+from acts_ray.errors import InputError
+from acts_ray.job.variants import Variant
+
+
+def prompt_cap(variant: Variant, dialect: Dialect) -> int | None:
+    """`budget.prompt`, or else what `budget.total` leaves. Refuses a configuration that could spend more in all."""
+    budget = variant.budget
+    if budget.total is None:
+        return budget.prompt
+    think, (traces, answers) = _think(variant, dialect), _counts(variant)
+    output = traces * think + answers * budget.answer
+    if (budget.prompt or 1) + output > budget.total:
+        terms = [f"prompt {budget.prompt:,}" if budget.prompt else "a prompt"]
+        terms += [f"{traces} × think {think:,}"] if think else []
+        raise InputError(
+            f"{variant.label(dialect.profile)!r} can spend {' + '.join(terms)} + {answers} × answer {budget.answer:,} "
+            f"= {'over ' * (not budget.prompt)}{(budget.prompt or 0) + output:,} tokens, and budget.total is "
+            f"{budget.total:,}",
+            *variant.place,
+        )
+    return budget.prompt or budget.total - output
+
+
+def output_room(variant: Variant, dialect: Dialect) -> int:
+    """The context that it needs after the prompt."""
+    answer = variant.budget.answer
+    after = max(dialect.reserve(answer), dialect.reserve(answer, _question(variant.settings)))
+    return _think(variant, dialect) + after + _verifying(variant, dialect)
+
+
+def most_tokens(variant: Variant, dialect: Dialect) -> int:
+    """An upper bound on its `total_tokens`, apart from what another model spends on verifying it."""
+    settings, think, (traces, answers) = variant.settings, _think(variant, dialect), _counts(variant)
+    critiques = variant.method.endswith("critique") or settings.get("min_score") is not None
+    probes = think * (len(dialect.encode(_question(settings))) + 1) if critiques else 0  # at every token
+    answer = dialect.reserve(variant.budget.answer, "") + _verifying(variant, dialect)
+    return traces * think + answers * answer + probes
+
+
+def _think(variant: Variant, dialect: Dialect) -> int:
+    return variant.budget.think if dialect.profile.thinks else 0
+
+
+def _counts(variant: Variant) -> tuple[int, int]:
+    """How many thinking traces and answers it can write."""
+    if variant.draws:
+        count = variant.settings[variant.draws.setting]
+        return 1 if variant.watch_eos else count, count
+    forks = variant.settings["max_forks"] * variant.settings["answers"] if variant.method == "fork" else 0
+    return 1, 1 + forks
+
+
+def _verifying(variant: Variant, dialect: Dialect) -> int:
+    return len(dialect.encode(dialect.follow_up(VERIFY))) + 1 if variant.pick == "verifier" else 0
+
+
+def _question(settings: Mapping[str, Any]) -> str:
+    question = settings.get("question")
+    return question if isinstance(question, str) else CRITIQUE

@@ -1,0 +1,96 @@
+"""`demos: auto`: plans the sweeps on a development split, from which the number of demonstrations is chosen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from acts_ray.errors import InputError, at
+from acts_ray.job import lengths
+from acts_ray.job.datasets import Dataset
+from acts_ray.job.groups import Group, make_groups
+from acts_ray.job.models import Model
+from acts_ray.job.schema import Development, JobFile
+from acts_ray.job.variants import Variant
+from acts_ray.prompts import demos
+
+FEWEST_COUNTS = 3  # for a curve
+FEWEST_INSTANCES = 8
+PROXY_SEEDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One variant with `demos: auto`, on one model and task."""
+
+    model: Model
+    dataset: Dataset
+    development: Dataset
+    variant: Variant
+    steps: dict[int, Variant]  # what runs on the development split, by number of demonstrations
+    config_ids: list[str]  # theirs
+    seeds: int
+    largest: Group  # its test samples at the largest count, which stand for them until the choice is made
+
+    def at(self, count: int) -> Variant:
+        return _with_demos(self.variant, count, auto=True)
+
+
+def development_split(dataset: Dataset, settings: Development, variants: Sequence[Variant]) -> Dataset:
+    """Instances of the pool that no prompt of the sweep shows. The pool holds no test instance."""
+    task, most = dataset.task, max(settings.demos)
+    if dataset.judge:
+        raise InputError(f"`demos: auto` needs short answers, and {task.name} is judged")
+    if task.pool is None:
+        raise InputError(f"`demos: auto` needs a pool for {task.name}; name a file with `pool`")
+    pool = task.pool()
+    seeds = {variant.prompt.demo_seed for variant in variants}
+    shown = {demo.id for seed in seeds for demo in dataset.demos(min(most, len(pool)), seed)}
+    left = demos.draw([instance for instance in pool if instance.id not in shown], "development")
+    if len(left) < min(settings.limit, FEWEST_INSTANCES):
+        raise InputError(
+            f"the pool of {task.name} has {len(pool):,} instances; up to {most} demonstrations leave {len(left)} for a "
+            "development split. Lower `development.demos`, or name a larger pool"
+        )
+    short = f"its pool leaves {len(left)} development instances, not {settings.limit}"
+    notes = (short,) if len(left) < settings.limit else ()
+    return Dataset(
+        replace(task, instances=left[: settings.limit], split="dev", notes=notes), dataset.place, dataset.grader_version
+    )
+
+
+def plan_sweep(
+    job: JobFile,
+    settings: Development,
+    model: Model,
+    datasets: tuple[Dataset, Dataset],
+    variant: Variant,
+    models: Mapping[str, Model],
+) -> Sweep:
+    """The sweep goes as far as every prompt, of either split, keeps all its demonstrations."""
+    test, development = datasets
+    proxy = variant.prompt.proxy
+    counts_votes = proxy in ("agreement", "margin")
+    seeds = settings.seeds or max(job.seeds, PROXY_SEEDS * counts_votes)
+    if counts_votes and (seeds < 2 or not variant.sampling_for(model.dialect.profile).temperature):
+        raise InputError(f"the {proxy} proxy needs 2 or more seeds, at a temperature above 0", *variant.place)
+    remedy = "shorten" if variant.prompt.overflow == "shorten" else "error"
+    plain = replace(variant, prompt=variant.prompt.model_copy(update={"proxy": "none", "overflow": remedy}))
+    steps, ids = {}, []
+    for count in sorted(set(settings.demos)):
+        step = replace(_with_demos(plain, count), seeds=seeds)
+        swept = make_groups(job, model, development, [step], models)
+        tested = make_groups(job, model, test, [_with_demos(plain, count)], models)
+        try:
+            lengths.measure([*swept, *tested])
+        except InputError as error:
+            if len(steps) >= FEWEST_COUNTS:
+                break
+            with at(*error.place):
+                cause = str(error).partition("; `overflow")[0]
+                raise InputError(f"`demos: auto` needs {FEWEST_COUNTS} counts that fit, and {cause}") from None
+        steps[count], largest = step, tested[0]
+        ids.append(swept[0].configs[0].id)
+    return Sweep(model, test, development, variant, steps, ids, seeds, largest)
+
+
+def _with_demos(variant: Variant, count: int, *, auto: bool = False) -> Variant:
+    return replace(variant, prompt=variant.prompt.model_copy(update={"demos": count}), auto=auto)

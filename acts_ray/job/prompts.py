@@ -1,0 +1,42 @@
+"""Multiplies out the `prompts` section."""
+
+from typing import Any
+
+from acts_ray.errors import InputError, at
+from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, entries
+from acts_ray.settings import MAX_COMBINATIONS, expand
+
+_DEFAULT = PromptEntry()
+_DELIMITED = ("shuffled_fields", "removed_delimiters", "corrupted_delimiters")
+
+
+def read_prompts(section: Any) -> list[PromptEntry]:
+    found: dict[PromptEntry, None] = {}
+    for place, given in entries("prompts", section, "style"):
+        with at(*place):
+            prompts = expand(PromptEntry, given)
+            for key in (*PHASEPILOT_KEYS, "proxy"):
+                changed = [prompt for prompt in prompts if getattr(prompt, key) != getattr(_DEFAULT, key)]
+                if changed and all(key in _idle(prompt) for prompt in changed):
+                    raise InputError(f"has no effect {_idle(changed[0])[key]}", key)
+        for prompt in prompts:
+            found[prompt.model_copy(update={key: getattr(_DEFAULT, key) for key in _idle(prompt)})] = None
+        if len(found) > MAX_COMBINATIONS:
+            raise InputError(f"more than {MAX_COMBINATIONS:,} combinations", "prompts")
+    return list(found)
+
+
+def _idle(prompt: PromptEntry) -> dict[str, str]:
+    """The settings that cannot change this prompt, and why. On an axis they are ignored; alone they are a mistake."""
+    idle = {} if prompt.demos else {"demo_seed": "without demonstrations"}
+    if prompt.demos != "auto":
+        idle["proxy"] = "without `demos: auto`"
+    if prompt.style != "phasepilot":
+        idle |= dict.fromkeys(PHASEPILOT_KEYS, "without `style: phasepilot`")
+    elif prompt.ablation == "no_state":
+        keys = ["scaffold", "query_state", *(["audit"] if prompt.audit == "permuted_names" else [])]
+        idle |= dict.fromkeys(keys, "with `ablation: no_state`")
+    elif prompt.ablation == "free_form":
+        keys = ["query_state", *(["audit"] if prompt.audit in _DELIMITED else [])]
+        idle |= dict.fromkeys(keys, "with `ablation: free_form`")
+    return idle

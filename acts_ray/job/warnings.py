@@ -1,0 +1,55 @@
+"""What is allowed in a job, but may not be what its author meant."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from acts_ray.job.groups import Group
+from acts_ray.plugins import is_plugin
+from acts_ray.prompts.overflow import SKIPPED, WHOLE
+
+if TYPE_CHECKING:
+    from acts_ray.job.plan import Plan
+
+
+def find_warnings(plan: "Plan") -> list[str]:
+    return list(dict.fromkeys(_warnings(plan)))
+
+
+def _warnings(plan: "Plan") -> Iterator[str]:
+    groups = [*plan.groups, *(sweep.largest for sweep in plan.sweeps)]
+    for model in plan.models:
+        if model.simulated:
+            yield f"{model.name} is simulated: its results say nothing of any model"
+    if plan.job.seeds > 1 and any(not config.sampling.temperature for group in groups for config in group.configs):
+        yield "greedy configurations run with one seed, since others could not differ"
+    for variant in (variant for group in groups for variant in group.variants):
+        if variant.budget.total and is_plugin(variant.method):
+            yield f"{variant.method} counts as one trace and one answer toward budget.total; its forks do not count"
+    for dataset in plan.datasets:
+        task, own = dataset.task, [group for group in groups if group.dataset is dataset]
+        yield from (f"{task.name}: {note}" for note in task.notes)
+        for format in sorted({group.style.format for group in own}):
+            if bad := dataset.ungradable(format, plan.source.folder):
+                yield (
+                    f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
+                    f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
+                )
+        shows_work = [group for group in own if group.style.parts]
+        if not all(demo.solution for group in shows_work for demo in group.demos):
+            yield f"{task.name}: demonstrations with no worked solution show only their answer"
+        yield from _overflows(task.name, [group for group in own if group.cuts is not None])
+
+
+def _overflows(task: str, groups: list[Group]) -> Iterator[str]:
+    counts: dict[str, set[int]] = {"are skipped": set(), "lose demonstrations": set(), "are shortened": set()}
+    for group in groups:
+        assert group.cuts is not None
+        skipped = group.cuts == SKIPPED
+        for found, where in zip(
+            counts.values(), (skipped, (group.cuts < WHOLE) & ~skipped, group.cuts > WHOLE), strict=True
+        ):
+            if where.any():
+                found.add(len(group.demos))
+    for fate, found in counts.items():
+        if found:
+            yield f"{task}: at {', '.join(map(str, sorted(found)))} demonstrations, prompts over the cap {fate}"
