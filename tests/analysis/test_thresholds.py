@@ -203,7 +203,7 @@ def test_the_sigmoid_is_the_least_squares_one():
 def test_a_subgrid_gives_what_that_grid_alone_would():
     rows = noisy(sigmoid(7), 100)
     table = curves.threshold_subgrids(rows)
-    assert table["grid"].to_list()[-3:] == ["1 2 4 8 16 32", "1 4 16 64", "2 8 32"]
+    assert table["grid"].to_list()[-3:] == ["1 2 4 8 16 64", "1 2 4 8 16 32", "1 4 16 64"]
     for grid, n_c in table.select("grid", "n_c").rows():
         assert n_c == found(rows.filter(pl.col("demos").is_in([int(count) for count in grid.split()])))["n_c"]
 

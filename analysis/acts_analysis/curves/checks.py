@@ -36,7 +36,7 @@ def threshold_subgrids(samples: Samples, *, resamples: int = 1000, seed: int = 0
         grids = {f"without {demos}": places != place for place, demos in enumerate(sweep.demos)}
         grids |= {f"every other from {sweep.demos[first]}": places % 2 == first for first in (0, 1)}
         for name, kept in grids.items():
-            if kept.sum() >= shape.MIN_POINTS:
+            if kept.sum() > shape.MIN_POINTS:  # with three points, the peak is always at an edge
                 x, curve = sweep.x[kept], sweep.curve[kept]
                 n_c = None if shape.why_no_peak(x, curve) else shape.count(shape.peak(x, curve[None]).log_n[0])
                 grid = listed(np.compress(kept, sweep.demos).tolist())
