@@ -1,6 +1,5 @@
 """`acts report`, and its tables for the terminal."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,66 +8,81 @@ import typer
 from acts_ray.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from acts_analysis import Report
+
+_ROWS = 200  # in the terminal
 
 
 def make_report(
     runs: Annotated[list[Path], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
     out: Annotated[Path | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")
+    ] = None,
+    margin: Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")] = 0.02,
+    resamples: Annotated[int, typer.Option(help="Bootstrap resamples for each interval.")] = 1000,
+    bca: Annotated[bool, typer.Option("--bca", help="Give BCa intervals in place of percentile ones.")] = False,
 ) -> None:
-    """Write and print accuracy, intervals and tokens for each configuration."""
+    """Write a report, as one HTML page with CSV tables and SVG figures, and print its answer."""
     from acts_analysis import write_report
 
     if out is None and len(runs) > 1:
         raise InputError("a report of several runs needs --out")
     out = out or (runs[0] if runs[0].is_dir() else runs[0].parent) / "report"
-    print_report(write_report(runs, out), out)
+    interval = "bca" if bca else "percentile"
+    print_report(write_report(runs, out, baseline, margin=margin, resamples=resamples, interval=interval), out)
 
 
 def print_report(report: "Report", out: Path) -> None:
+    from acts_analysis.notes import answer_lines
+    from acts_analysis.page.labels import short_labels
     from acts_ray.cli.printing import print_table, say
 
-    for (model, task), cells in report.summary.group_by("model", "task", maintain_order=True):
-        labels, ending = _split_ending(cells["label"].to_list())
+    answers = {(row["model"], row["task"]): row for row in report.answers.to_dicts()}
+    groups = report.summary.partition_by("model", "task", as_dict=True)
+    room = _ROWS
+    # Suites first, since they sum up the tasks that there may be no room for.
+    for (model, task), cells in sorted(groups.items(), key=lambda group: group[0] in answers):
+        if room <= 0:
+            break
+        cells = cells.head(_ROWS)
+        room -= len(cells)
+        labels, shared = short_labels(cells["label"].to_list())
         simulated = " (simulated)" if cells["simulated"].any() else ""
-        say(f"\n{model} on {task}{simulated}" + (f": {ending}" if ending else ""), "bold")
-        rows = cells.to_dicts()
-        columns = {"n": [f"{row['n']:,}" for row in rows]}
-        if cells["demos"].sum():
-            columns = {"demos": [str(row["demos"]) for row in rows], **columns}
-        if rows[0]["metric"] != "win_rate":
-            columns["accuracy [95%]"] = [_interval(row, "accuracy", "ci") for row in rows]
-        if rows[0]["metric"] not in ("accuracy", None):
-            columns[f"{rows[0]['metric'].replace('_', ' ')} [95%]"] = [_interval(row, "score", "score") for row in rows]
-        rates = report.win_rates.filter(model=model, task=task).to_dicts()
-        if len(rates) == len(rows):
-            columns["length-controlled"] = [_interval(row, "lc_win_rate", "lc") for row in rates]
-        for header, key, form in (
-            ("tokens", "mean_tokens", ",.0f"),
-            ("early", "stopped_early", ".0%"),
-            ("cut off", "truncated", ".0%"),
-        ):
-            if cells[key].is_not_null().any():
-                columns[header] = ["" if row[key] is None else format(row[key], form) for row in rows]
-        for key in ("failed", "ungraded"):
-            if cells[key].sum():
-                columns[key] = [f"{row[key]:,}" for row in rows]
+        say(f"\n{model} on {task}{simulated}" + (f": {shared}" if shared else ""), "bold")
+        columns = _columns(cells, report.win_rates.filter(model=model, task=task).head(_ROWS))
         print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
+        for line in answer_lines(answers[model, task]) if (model, task) in answers else []:
+            say(f"{line.question}: {f'{line.name}. ' if line.name else ''}{line.detail}")
     say()
+    if (left := len(report.summary) - (_ROWS - room)) > 0:
+        say(f"{left:,} more rows are in the report.")
     for text in report.notes:
         say(text)
-    say(f"The tables are in {out}")
+    say(f"The report is {out / 'index.html'}")
 
 
-def _split_ending(labels: list[str]) -> tuple[list[str], str]:
-    """Move the style and budgets that all labels end with into the heading, so that the table fits a terminal."""
-    words = [label.split(" ") for label in labels]
-    shared = 0
-    while all(len(own) > shared + 1 and own[-shared - 1] == words[0][-shared - 1] for own in words):
-        if not re.fullmatch(r"cot|direct|\w+=[\d.]+", words[0][-shared - 1]):
-            break
-        shared += 1
-    return [" ".join(own[: len(own) - shared]) for own in words], " ".join(words[0][len(words[0]) - shared :])
+def _columns(cells: "pl.DataFrame", rates: "pl.DataFrame") -> dict[str, list[str]]:
+    rows, metric = cells.to_dicts(), cells["metric"].drop_nulls().first()
+    columns = {"n": [f"{row['n']:,}" for row in rows]}
+    if cells["demos"].sum():
+        columns = {"demos": [str(row["demos"]) for row in rows], **columns}
+    if metric != "win_rate":
+        columns["accuracy [95%]"] = [_interval(row, "accuracy", "ci") for row in rows]
+    if metric not in ("accuracy", None):
+        columns[f"{str(metric).replace('_', ' ')} [95%]"] = [_interval(row, "score", "score") for row in rows]
+    if len(rates) == len(rows):
+        columns["length-controlled"] = [_interval(row, "lc_win_rate", "lc") for row in rates.to_dicts()]
+    for header, key, form in (
+        ("tokens", "mean_tokens", ",.0f"),
+        ("early", "stopped_early", ".0%"),
+        ("cut off", "truncated", ".0%"),
+    ):
+        if cells[key].is_not_null().any():
+            columns[header] = ["" if row[key] is None else format(row[key], form) for row in rows]
+    return columns | {key: [f"{row[key]:,}" for row in rows] for key in ("failed", "ungraded") if cells[key].sum()}
 
 
 def _interval(row: dict[str, Any], value: str, ends: str) -> str:

@@ -1,10 +1,96 @@
-"""What a reader must know before quoting a report's figures."""
+"""A report in sentences: its answer, and what a reader must know before quoting its figures."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from acts_analysis.intervals import MIN_INSTANCES, MIN_OUTCOMES
+from acts_analysis.page.labels import counted, some
+from acts_analysis.results import Source
+
+COSTS = {
+    "tokens": "tokens",
+    "tokens_with_prompt": "tokens with the prompt",
+    "calls": "calls",
+    "steps": "sequential steps",
+    "latency": "seconds",
+}
+
+Row = dict[str, Any]
+
+
+class Line(NamedTuple):
+    question: str
+    name: str  # of a configuration, if one is the answer
+    detail: str
+
+
+def answer_lines(row: Row) -> list[Line]:
+    """A row of `recommendations` in words."""
+    lines = [_best(row), _cheapest(row)] if row["best"] is not None else [Line("Best", "", row["reason"])]
+    if row["verdict"] == "only one":
+        lines = [lines[0]._replace(question="Only result")]
+    return lines + [Line("Missing or failed", "", f"{text}.") for text in [lacking(row)] if text]
+
+
+def cell_name(row: Row, which: str) -> str:
+    demos = row[f"{which}_demos"]
+    return f"{row[which]}, with {counted(demos, 'demo')}" if demos else row[which]
+
+
+def lacking(row: Row) -> str:
+    parts = {
+        "missing": ("sample", "not run yet"),
+        "failed": ("sample", "failed"),
+        "ungraded": ("sample", "with no verdict"),
+        "skipped": ("prompt", "skipped as too long"),
+        "empty_cells": ("configuration", "with no result"),
+        "unranked": ("configuration", "too incomplete to rank"),
+    }
+    return "; ".join(f"{counted(row[key], noun)} {what}" for key, (noun, what) in parts.items() if row[key])
+
+
+def _best(row: Row) -> Line:
+    value = f"{row['best_value']:.1%} [{100 * row['best_low']:.1f}, {100 * row['best_high']:.1f}]"
+    measure = "Win rate" if row["metric"] == "win_rate" else "Accuracy"
+    detail = f"{measure} {value} on {counted(row['n'], 'instance')}{_spent(row, 'best')}."
+    if (others := row["cells"] - row["empty_cells"] - row["unranked"] - 1) == 1:
+        detail += f" The other one is {'not ' * bool(row['tied'])}shown to be worse."
+    elif others and row["tied"] == others:
+        detail += f" None of the other {others:,} is shown to be worse."
+    elif others:
+        detail += f" Of the other {others:,}, {others - row['tied']:,} {'is' if others - row['tied'] == 1 else 'are'}"
+        detail += " shown to be worse."
+    return Line("Best", cell_name(row, "best"), detail)
+
+
+def _cheapest(row: Row) -> Line:
+    question = "Cheapest no worse"
+    if row["verdict"] != "cheaper":
+        start = {"cannot tell": "The data cannot tell. ", "best is cheapest": "The best itself. "}
+        return Line(question, "", start.get(row["verdict"], "") + row["reason"])
+    change = "{:+z.1f} points [{:+z.1f}, {:+z.1f}]".format(*(100 * row[key] for key in ("delta", "ci_low", "ci_high")))
+    detail = f"{row['cheapest_value']:.1%}{_spent(row, 'cheapest')}: {row['saving']:.0%} less, for {change}."
+    return Line(question, cell_name(row, "cheapest"), detail)
+
+
+def _spent(row: Row, which: str) -> str:
+    cost = row[f"{which}_cost"]
+    return "" if cost is None else f", at {cost:,.{0 if cost >= 10 else 2}f} {COSTS[row['cost']]}"
+
+
+def source_notes(source: Source) -> Iterator[str]:
+    planned = source.manifest.samples_planned if source.manifest else source.rows
+    if (missing := planned - source.rows) > 0:
+        yield (
+            f"{source.path} is unfinished, with {missing:,} of {planned:,} samples missing. "
+            "Short samples finish first, so its figures may be biased."
+        )
+    if missing < 0:
+        yield f"{source.path} holds {-missing:,} more than its {planned:,} planned samples; was a file copied?"
+    if others := source.other_splits:
+        yield f"Left out of test figures because their split is not 'test': {others:,} of the samples in {source.path}."
 
 
 def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
@@ -16,6 +102,10 @@ def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
         yield f"Left out because they failed to run: {failed:,} of the samples."
     if ungraded := summary["ungraded"].sum():
         yield f"Left out with no verdict (a grading fault, or not judged yet): {ungraded:,} of the samples."
+    if skipped := len(summary.filter(pl.col("skipped") > 0)):
+        yield f"Prompts that were too long were skipped in {skipped:,} of {len(summary):,} rows, which may bias them."
+    if cut := len(summary.filter(pl.col("overflowed") > 0)):
+        yield f"Prompts were shortened, or lost demonstrations, to fit their cap in {cut:,} of {len(summary):,} rows."
     if uneven := _names(summary.filter((pl.col("n") < pl.col("n").max()).over("task"))["task"]):
         yield f"The rows of {uneven} cover different numbers of instances, so they do not compare directly."
     if wilson := len(summary.filter((pl.col("interval") == "wilson") | (pl.col("score_interval") == "wilson"))):
@@ -41,5 +131,4 @@ def win_rate_notes(rates: pl.DataFrame) -> Iterator[str]:
 
 
 def _names(names: pl.Series) -> str:
-    distinct = names.unique().sort().to_list()
-    return ", ".join(distinct[:5]) + (f" and {len(distinct) - 5} more" if len(distinct) > 5 else "")
+    return some(names.unique().sort().to_list())

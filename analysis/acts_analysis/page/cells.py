@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from acts_analysis.page.blocks import Column, Table
+from acts_analysis.page.labels import clip
 
 _LONGEST = 300  # characters of text in a cell
 
@@ -47,10 +48,6 @@ def show(value: Any, form: str = "") -> str:
         value, form = 100 * value, f"{form.removesuffix('points')}z.1f"
     form = form or ("," if isinstance(value, int) else ",.0f" if abs(value) >= 1000 else ".3g")
     return format(value, form).replace("-", "−")
-
-
-def clip(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _cell(row: dict[str, Any], column: Column) -> Cell:

@@ -3,12 +3,13 @@
 Give Altair fixed column names only, since it parses them. Values are safe.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
 import polars as pl
+
+from acts_analysis.page.labels import short_labels as short_labels
 
 Chart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart | alt.ConcatChart
 
@@ -34,6 +35,8 @@ THEME: dict[str, Any] = {
     "line": {"strokeWidth": 1.8},
 }
 
+ABOVE = alt.Legend(title=None, orient="top", offset=6)
+
 _ROW = 17  # pixels
 
 
@@ -42,23 +45,15 @@ def percent(title: str, signed: bool = False) -> alt.Axis:
     return alt.Axis(title=title, format="+~%" if signed else "~%", tickCount=6)
 
 
-def short_labels(labels: Sequence[str]) -> tuple[list[str], str]:
-    """Labels without the style and budgets that they all end with, and that ending."""
-    words = [label.split(" ") for label in labels]
-    shared = 0
-    while words and all(len(own) > shared + 1 and own[-shared - 1] == words[0][-shared - 1] for own in words):
-        if not re.fullmatch(r"cot|direct|phasepilot|\w+=[\d.]+", words[0][-shared - 1]):
-            break
-        shared += 1
-    ending = " ".join(words[0][len(words[0]) - shared :]) if words else ""
-    return [" ".join(own[: len(own) - shared]) for own in words], ending
+def points(title: str) -> alt.Axis:
+    """An axis for differences of shares, in percentage points."""
+    return alt.Axis(title=title, labelExpr="datum.value ? format(100 * datum.value, '+~f') : '0'", tickCount=6)
 
 
-def row_axis(field: str = "name") -> alt.Y:
+def row_axis(field: str = "name", names: bool = True) -> alt.Y:
     """One row for each value, in the order of the data."""
-    return alt.Y(
-        f"{field}:N", sort=None, axis=alt.Axis(title=None, ticks=False, domain=False, grid=True, labelPadding=8)
-    )
+    axis = alt.Axis(title=None, ticks=False, domain=False, grid=True, labelPadding=8, labels=names)
+    return alt.Y(f"{field}:N", sort=None, axis=axis)
 
 
 def forest(
@@ -71,21 +66,60 @@ def forest(
     *,
     color: alt.Color | None = None,
     rules: Sequence[float] = (),
+    names: bool = True,
 ) -> alt.LayerChart:
     """A dot and its interval on each row, in the order given. `rules` are dashed vertical lines.
 
     `color` may encode a column named `group`.
     """
     columns = {"name": name, "value": value, "low": low, "high": high} | ({"group": "group"} if color else {})
-    base = alt.Chart(rows.select(**columns)).encode(y=row_axis(), **({"color": color} if color else {}))  # type: ignore[arg-type]
-    scale = alt.Scale(zero=False, padding=8)
+    base = alt.Chart(rows.select(**columns)).encode(row_axis(names=names), *([color] if color else []))
+    scale = alt.Scale(zero=False, padding=8, nice=False)
+    bar = base.mark_rule(strokeWidth=1.8, opacity=0.6, color=BLUE)
     layers = [
-        base.mark_rule(strokeWidth=1.8, opacity=0.6, color=BLUE).encode(
-            alt.X("low:Q", axis=axis, scale=scale), x2="high:Q"
-        ),
+        bar.encode(alt.X("low:Q", axis=axis, scale=scale), x2="high:Q"),
         base.mark_point().encode(alt.X("value:Q", axis=axis, scale=scale)),
     ]
     if rules:
         lines = alt.Chart(pl.DataFrame({"at": [float(at) for at in rules]}))
         layers.append(lines.mark_rule(color=INK, strokeDash=[4, 3]).encode(alt.X("at:Q", axis=axis, scale=scale)))
     return alt.LayerChart(layer=layers, width=WIDTH, height=alt.Step(_ROW))
+
+
+def dots(rows: pl.DataFrame, series: Mapping[str, str], axis: alt.Axis, ordered: bool = False) -> alt.LayerChart:
+    """On the row of each `name`, a dot for each of several columns, joined by a line. `series` has their titles."""
+    base = alt.Chart(_long(rows, series)).encode(
+        alt.X("value:Q", axis=axis, scale=alt.Scale(zero=False, padding=8, nice=False)), row_axis()
+    )
+    shades = alt.SchemeParams(name="viridis", extent=[0.8, 0.0])
+    titles = list(series.values())
+    scale = alt.Scale(domain=titles, scheme=shades) if ordered else alt.Scale(domain=titles)
+    layers = [
+        base.mark_line(color=GREY).encode(detail="name:N"),
+        base.mark_point().encode(alt.Color("series:O" if ordered else "series:N", scale=scale, legend=ABOVE)),
+    ]
+    return alt.LayerChart(layer=layers, width=WIDTH, height=alt.Step(_ROW))
+
+
+def stacked(
+    rows: pl.DataFrame, series: Mapping[str, str], axis: alt.Axis, colours: Sequence[str], end: float | None = None
+) -> alt.Chart:
+    """On the row of each `name`, a bar made of several columns."""
+    colour = alt.Color("series:N", scale=alt.Scale(domain=list(series.values()), range=colours), legend=ABOVE)
+    x = alt.X("value:Q", axis=axis, scale=alt.Scale(domain=[0, end]) if end else alt.Scale())
+    chart = alt.Chart(_long(rows, series).fill_null(0), width=WIDTH, height=alt.Step(_ROW))
+    return chart.mark_bar(height=_ROW - 5).encode(x, row_axis(), colour, order="order:Q")
+
+
+def beside(rows: pl.DataFrame, share: str, title: str) -> alt.Chart:
+    """Narrow bars of one share, to stand to the right of a chart with the same rows."""
+    x = alt.X("value:Q", axis=alt.Axis(title=title, format="%", values=[0, 0.5, 1]), scale=alt.Scale(domain=[0, 1]))
+    chart = alt.Chart(rows.select("name", value=pl.col(share).fill_null(0)), width=110, height=alt.Step(_ROW))
+    return chart.mark_bar(height=_ROW - 5, color=GREY).encode(x, row_axis(names=False))
+
+
+def _long(rows: pl.DataFrame, series: Mapping[str, str]) -> pl.DataFrame:
+    return pl.concat(
+        rows.select("name", series=pl.lit(title), order=pl.lit(order), value=pl.col(name).cast(pl.Float64))
+        for order, (name, title) in enumerate(series.items())
+    )

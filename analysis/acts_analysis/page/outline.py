@@ -4,8 +4,40 @@ from collections.abc import Callable, Iterable
 
 from acts_analysis.page.blocks import Block
 from acts_analysis.page.data import Data
-from acts_analysis.page.sections import accuracy
+from acts_analysis.page.sections import (
+    about,
+    accuracy,
+    answer,
+    choosing_demos,
+    demonstrations,
+    differences,
+    errors,
+    frontiers,
+    prompt_variants,
+    scaling,
+    signal,
+    threshold_checks,
+    tokens,
+    variation,
+    viewer,
+)
 
 SECTIONS: list[tuple[str, Callable[[Data], Iterable[Block]]]] = [
+    (answer.TITLE, answer.blocks),
     (accuracy.TITLE, accuracy.blocks),
+    ("Win rates", accuracy.win_rate_blocks),
+    (differences.TITLE, differences.blocks),
+    (frontiers.TITLE, frontiers.blocks),
+    (tokens.TITLE, tokens.blocks),
+    (errors.TITLE, errors.blocks),
+    ("Strata", variation.strata_blocks),
+    ("Seeds and orderings", variation.spread_blocks),
+    (demonstrations.TITLE, demonstrations.blocks),
+    (threshold_checks.TITLE, threshold_checks.blocks),
+    (prompt_variants.TITLE, prompt_variants.blocks),
+    (choosing_demos.TITLE, choosing_demos.blocks),
+    (scaling.TITLE, scaling.blocks),
+    (signal.TITLE, signal.blocks),
+    (viewer.TITLE, viewer.blocks),
+    (about.TITLE, about.blocks),
 ]

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
+from importlib import resources
 from itertools import count
 from typing import Any
 
@@ -12,11 +13,10 @@ import polars as pl
 from markupsafe import Markup
 
 from acts_analysis.page.blocks import Block, Csv, Figure, Note, Panel, Table
-from acts_analysis.page.cells import clip, show, show_table
+from acts_analysis.page.cells import show, show_table
 from acts_analysis.page.figures import to_svg
 from acts_analysis.page.files import csv_bytes, slug
-
-_OPEN_PANELS = 3  # in a row; later ones start folded
+from acts_analysis.page.labels import clip
 
 Item = dict[str, Any]
 
@@ -32,30 +32,36 @@ class Page:
 
     def add(self, title: str, blocks: Iterable[Block]) -> None:
         before = set(self.files)
-        if items := list(self._items(blocks, {})):
+        items = [item for item in self._items(blocks, {}) if item["kind"] != "csv"]
+        if items:
             tables = [name for name in self.files if name not in before and name.endswith(".csv")]
             self._sections.append({"id": slug(title), "title": title, "blocks": items, "tables": tables})
 
     def finish(self, title: str, subtitle: str, notes: Sequence[str]) -> dict[str, bytes]:
-        templates = _templates()
-        style, script = (templates.get_template(name).render() for name in ("page.css", "page.js"))
-        html = templates.get_template("page.html").render(
-            title=title,
-            subtitle=subtitle,
-            notes=notes,
-            simulated=sorted(self.simulated),
-            sections=self._sections,
-            style=Markup(style),
-            script=Markup(script),
-            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        folder = resources.files("acts_analysis.page") / "templates"
+        style, script = (
+            "".join((folder / f"{name}.{kind}").read_text("utf-8") for name in ("page", "viewer"))
+            for kind in ("css", "js")
+        )
+        html = (
+            _templates()
+            .get_template("page.html")
+            .render(
+                title=title,
+                subtitle=subtitle,
+                notes=notes,
+                simulated=sorted(self.simulated),
+                sections=self._sections,
+                style=Markup(style),
+                script=Markup(script),
+                script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+            )
         )
         return {**self.files, "index.html": html.encode(errors="replace")}
 
     def _items(self, blocks: Iterable[Block], keys: Mapping[str, Any]) -> Iterator[Item]:
-        panels = 0
         for block in blocks:
             item: Item = {"kind": type(block).__name__.lower(), "block": block}
-            panels = panels + 1 if isinstance(block, Panel) else 0
             match block:
                 case Note(text, warning=True):
                     self.warnings.append(text)
@@ -68,7 +74,7 @@ class Page:
                 case Figure():
                     item |= self._write_figure(block, keys)
                 case Panel():
-                    item |= {"title": _title(block.keys), "open": panels <= _OPEN_PANELS}
+                    item["title"] = _title(block.keys)
                     item["simulated"] = block.keys.get("model") in self.simulated
                     item["blocks"] = list(self._items(block.blocks, {**keys, **block.keys}))
             yield item
@@ -109,4 +115,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters["show"] = show
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

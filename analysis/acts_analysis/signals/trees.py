@@ -1,0 +1,122 @@
+"""Reads a bounded selection of a run's units: their samples, with events and candidates, and their traces."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.errors import using
+from acts_analysis.manifest import KEYS, Manifest, read_manifest
+
+GROUP = ["model", "task"]
+
+_SAMPLES = [
+    *["sample_id", "unit_id", *GROUP, "label", "demos", "instance_id", "instance_hash", "seed", "ordering"],
+    *["method", "params", "think_budget", "answer_budget", "candidates", "chosen", "pick", "events", "stop_reason"],
+    *["answer", "gold", "correct", "metric", "score", "truncated", "total_tokens"],
+]
+_TRACES = ["unit_id", "branch_id", "parent_id", "offset", "kind", "injected", "start", "tokens", "watch", "signal"]
+_USABLE = (pl.col("split") == "test") & pl.col("error").is_null() & pl.col("unit_id").is_not_null()
+
+_FILES = 6  # of samples, that units are drawn from
+_FEWEST = 8  # units of a model and task
+_TRACE_TOKENS, _SAMPLE_TOKENS = 3_000_000, 30_000_000  # over all models and tasks
+_ROW = 200  # what a sample weighs besides its tokens
+
+
+def load_trees(run: str | Path, units: int | None = 1000) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The test samples and the traces of at most `units` units of each model and task, or of all with `None`.
+
+    Units are taken in the order of their ids, which are hashes. A run with long traces gives fewer, and a large run
+    gives them from six of its files. Both frames are empty, with no columns, if there are none.
+    """
+    run = Path(run)
+    samples = select_units(run, read_manifest(run), units)
+    return samples, read_traces(run, samples)
+
+
+def select_units(run: Path, manifest: Manifest, units: int | None) -> pl.DataFrame:
+    held = {file: configs for file in _parts(run / "samples") if len(configs := _configs(file, manifest))}
+    files = list(held)
+    drawn = files if units is None else _choose_files(held)
+    found = [_unit_sizes(file, manifest) for file in drawn]
+    if not sum(map(len, found)):
+        return pl.DataFrame()
+    chosen = _choose_units(pl.concat(found), units)
+    # A method added to the job later has its samples of the same units in a later file.
+    seen = pl.concat(held[file] for file in drawn)
+    unseen = pl.concat(held.values()).join(chosen, on=GROUP, how="semi").join(seen, on="config_id", how="anti")
+    parts = []
+    for file in files:
+        if file in drawn or len(held[file].join(unseen, on="config_id", how="semi")):
+            with _scan(file) as rows:
+                rows = rows.filter(pl.col("unit_id").is_in(chosen["unit_id"].implode()))
+                parts.append(manifest.current(rows).filter(_USABLE).select(_SAMPLES).collect())
+    return pl.concat(parts, how="vertical_relaxed").sort(*GROUP, "unit_id", "label")
+
+
+def read_traces(run: Path, samples: pl.DataFrame, also: Sequence[str] = ()) -> pl.DataFrame:
+    """The segments of these samples' units, under their model and task. Columns of `also` may be absent."""
+    if samples.is_empty():
+        return pl.DataFrame()
+    units = samples.select("unit_id", *GROUP).unique()
+    parts = []
+    for file in _parts(run / "traces"):
+        with _scan(file) as rows:
+            columns = [*_TRACES, "rating", *(name for name in also if name in rows.collect_schema())]
+            parts.append(rows.filter(pl.col("unit_id").is_in(units["unit_id"].implode())).select(columns).collect())
+    if not sum(map(len, parts)):
+        return pl.DataFrame()
+    return pl.concat(parts, how="diagonal_relaxed").join(units, on="unit_id").sort("unit_id", "branch_id", "start")
+
+
+def _parts(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.parquet"))
+
+
+@contextmanager
+def _scan(file: Path) -> Iterator[pl.LazyFrame]:
+    # One handle for the footer and the data, because a running job replaces its open file.
+    with using(file), file.open("rb") as handle:
+        yield pl.scan_parquet(handle)
+
+
+def _configs(file: Path, manifest: Manifest) -> pl.DataFrame:
+    """The current test configurations that have samples in this file, if it has what the diagnostics need."""
+    configs = manifest.configs.filter(split="test").select("config_id", *GROUP)
+    with _scan(file) as rows:
+        if not {*_SAMPLES, *KEYS, "split", "error"} <= {*rows.collect_schema(), *GROUP, "label"}:
+            return configs.clear()
+        return configs.join(rows.select(pl.col("config_id").unique()).collect(), on="config_id", how="semi")
+
+
+def _choose_files(held: dict[Path, pl.DataFrame]) -> list[Path]:
+    """The middle file of each model and task while there is room, and then files spread over the run."""
+    groups = {file: set(configs.select(GROUP).rows()) for file, configs in held.items()}
+    chosen: list[Path] = []
+    for group in sorted(set().union(*groups.values())):
+        if not any(group in groups[file] for file in chosen):
+            holders = [file for file in groups if group in groups[file]]
+            chosen.append(holders[len(holders) // 2])
+    others = [file for file in groups if file not in chosen]
+    room = min(len(others), max(0, _FILES - len(chosen)))
+    return chosen[:_FILES] + [others[int(index)] for index in np.linspace(0, len(others), room, endpoint=False)]
+
+
+def _unit_sizes(file: Path, manifest: Manifest) -> pl.DataFrame:
+    with _scan(file) as rows:
+        rows = manifest.current(rows).filter(_USABLE)
+        tokens = pl.col("total_tokens").fill_null(0) + _ROW
+        return rows.group_by(*GROUP, "unit_id").agg(longest=tokens.max(), tokens=tokens.sum()).collect()
+
+
+def _choose_units(sizes: pl.DataFrame, units: int | None) -> pl.DataFrame:
+    sizes = sizes.group_by(*GROUP, "unit_id").agg(pl.max("longest"), pl.sum("tokens")).sort("unit_id")
+    if units is None:
+        return sizes
+    # The count comes from mean sizes: to stop when a budget is spent would favour short traces.
+    fit = pl.min_horizontal(_TRACE_TOKENS / pl.mean("longest"), _SAMPLE_TOKENS / pl.mean("tokens"))
+    most = (fit / sizes.n_unique(GROUP)).clip(min(_FEWEST, units), units)
+    return sizes.filter((pl.int_range(pl.len()) < most).over(GROUP))
