@@ -1,0 +1,1 @@
+"""Runs a job's head studies: their conditions, the work sent to replicas, and the `heads/` table."""
