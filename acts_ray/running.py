@@ -49,7 +49,7 @@ def run(
             _complete(plan, folder, stack, development=True)
             plan = plan.with_choices(choosing.choose(plan, folder))
             for choice in plan.choices.values():
-                note("{model} on {task}, {label}: {demos} demonstrations. {reason}".format_map(choice))
+                note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
         _complete(plan, folder, stack)
     if report:
         write_report([folder.path], folder.path / "report")

@@ -68,7 +68,7 @@ def print_prompts(plan: "Plan") -> None:
             case, task = group.cases[instance], group.dataset.task
             tokens = dialect.prompt(group.prefix(0, cut) + case.query)
             say(f"── {group.model.name} on {task.name}, {task.split} instance {case.id}", "bold")
-            say(f"── {config.label}, {len(group.demos)} demonstrations, {len(tokens):,} tokens", "bold")
+            say(f"── {config.label}, demos={len(group.demos)}, {len(tokens):,} tokens", "bold")
             print(printable(dialect.decode(tokens)), end="\n\n")  # not through Rich, which would expand tabs
 
 

@@ -1,29 +1,26 @@
 """`acts show`: one sample, with what its method saw and did marked in the trace."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from acts_ray.cli.printing import console, print_table, say
-from acts_ray.engines.loading import load_tokenizer
-from acts_ray.engines.spec import EngineSpec
-from acts_ray.errors import InputError, describe
+from acts_ray.errors import InputError
 from acts_ray.progress import printable
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.sample import Piece, find_sample, path_to, read_branches
 
-Decode = Callable[[Sequence[int]], str]
-
 _MARKS = {"spike": "spike {:.3g}", "attempt": "stop attempt {:.3g}", "critique": "rated {:.0f}"}
+_CLASSES = {"correct": "correct", "wrong": "wrong", "format": "no answer found", "truncated": "wrong, and cut off"}
 _REASONS = {"model": "the model", "policy": "the policy", "budget": "the budget", "context": "a full context"}
 
 
 def print_sample(run: str, sample_id: str) -> None:
     folder = RunFolder(run)
-    described = manifest.read(folder)
+    manifest.read(folder)
     row = find_sample(folder, sample_id)
     say(f"{row['label']}", "bold")
     say(f"{row['model']}{' (simulated)' if row['simulated'] else ''} on {row['task']}, instance {row['instance_id']}")
@@ -31,35 +28,24 @@ def print_sample(run: str, sample_id: str) -> None:
     if row["error"]:
         say(f"\nFailed: {row['error']}")
         return
-    decode = _decoder(described, row)
     branches = read_branches(folder, row["unit_id"])
-    own = row["candidates"][-1]
+    # Forks hang off one trace, which the last candidate ends. Other methods draw whole replies.
+    own = row["candidates"][-1 if row["pick"] == "vote" else row["chosen"]]
     if own["branch_id"] not in branches:
         raise InputError(f"{folder}: the trace of this sample is missing from traces/")
     prompt, *trace = path_to(branches, own["branch_id"], own["end"])
     say("\nPrompt", "bold")
-    say(decode(prompt.tokens))
+    say("".join(prompt.texts))
     say("\nTrace", "bold")
-    console.print(_marked(trace, row["events"], decode), soft_wrap=True)
+    console.print(_marked(trace, row["events"]), soft_wrap=True)
     if len(row["candidates"]) > 1:
         say(f"\nCandidates, picked by {row['pick']}", "bold")
         candidates = (_candidate(row, index, candidate) for index, candidate in enumerate(row["candidates"]))
-        print_table(["", "from token", "answer", "correct", "text"], candidates, 5)
+        print_table(["", "from token", "log p", "score", "answer", "correct", "text"], candidates, 7)
     _print_verdict(row)
 
 
-def _decoder(described: manifest.Manifest, row: Row) -> Decode:
-    identity = next(entry["model_identity"] for entry in described["configs"] if entry["config_id"] == row["config_id"])
-    models = [*described["models"], *described["models_before"]]
-    spec = next(model["spec"] for model in models if model["identity"] == identity)
-    try:
-        # A run's files are data: they do not get to turn on remote code.
-        return load_tokenizer(EngineSpec(**{**spec, "trust_remote_code": False})).decode
-    except Exception as error:
-        raise InputError(f"cannot load the tokenizer of {spec['id']}: {describe(error):.300}") from None
-
-
-def _marked(trace: Sequence[Piece], events: Sequence[Row], decode: Decode) -> Text:
+def _marked(trace: Sequence[Piece], events: Sequence[Row]) -> Text:
     marks = defaultdict(list)
     for event in events:
         if event["kind"] != "inject":  # the injected text is its own mark
@@ -73,13 +59,13 @@ def _marked(trace: Sequence[Piece], events: Sequence[Row], decode: Decode) -> Te
     for tokens, kind in trace:
         if kind != "sampled":
             mark()
-            text.append(f"⟪{printable(decode(tokens))}⟫", "bold cyan")
+            text.append(f"⟪{printable(''.join(tokens))}⟫", "bold cyan")
             position += len(tokens)
             continue
         cuts = [cut for cut in range(1, len(tokens)) if position + cut in marks]
         for start, end in zip([0, *cuts], [*cuts, len(tokens)], strict=True):
             mark()
-            text.append(printable(decode(tokens[start:end])))
+            text.append(printable("".join(tokens[start:end])))
             position += end - start
     for position in sorted(marks):  # noqa: B007 (`mark` reads it); at the end, or past it after a look back
         mark()
@@ -93,6 +79,8 @@ def _candidate(row: Row, index: int, candidate: Row) -> list[str]:
     return [
         chosen,
         str(candidate["position"]),
+        f"{candidate['logprob']:.3f}",
+        "" if candidate["score"] is None else f"{candidate['score']:.2f}",
         candidate["answer"] or "-",
         "yes" if candidate["correct"] else "no",
         shown,
@@ -102,13 +90,12 @@ def _candidate(row: Row, index: int, candidate: Row) -> list[str]:
 def _print_verdict(row: Row) -> None:
     say("\nVerdict", "bold")
     if row["score"] is None:
-        say(f"none: {row['grade_error'] or 'not judged yet'}")
+        say(f"none: {row['grade_error'] or 'not judged or verified yet'}")
     elif row["metric"] == "win_rate":
         say(f"the judge prefers this response with probability {row['score']:.3f}")
     else:
-        verdict = (
-            "wrong" if not row["correct"] else "correct" if row["correct_strict"] else "correct, in another format"
-        )
+        verdict = _CLASSES[row["error_class"]] + (f", by a {row['step_error']} error" if row["step_error"] else "")
+        verdict += ", in another format" if row["correct"] and not row["correct_strict"] else ""
         say(f"{verdict}: answer {row['answer']}, gold {row['gold']}, score {row['score']:.3g}")
     say(
         f"stopped by {_REASONS.get(row['stop_reason'], row['stop_reason'])}{', cut off' if row['truncated'] else ''}; "

@@ -72,4 +72,4 @@ def _verifier(group: "Group", variant: Variant) -> Model | None:
     with at("verifier"):
         for digit in "12345":
             group.models[name].dialect.token(digit)
-    return None if name == group.model.name else group.models[name]
+    return None if group.models[name].identity == group.model.identity else group.models[name]

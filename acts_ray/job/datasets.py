@@ -5,22 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from acts_ray import grading, plugins
 from acts_ray.decoding.tokenizer import Tokenizer
 from acts_ray.errors import InputError, at
 from acts_ray.hashing import digest
-from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, entries
+from acts_ray.job.schema import MOST_DEMOS, PHASEPILOT_KEYS, PromptEntry, entries
 from acts_ray.job.work import Case
 from acts_ray.judging.judge import Judge
 from acts_ray.prompts import demos
 from acts_ray.prompts.phasepilot import PhasePilot
 from acts_ray.prompts.styles import Prose, Style
+from acts_ray.settings import Settings, check
 from acts_ray.tasks import load_tasks
 from acts_ray.tasks.task import Instance, Task
+
+
+class _Demos(Settings):
+    demos: Annotated[int, Field(ge=0, le=MOST_DEMOS)] | None
 
 
 @dataclass(eq=False)
@@ -29,6 +35,7 @@ class Dataset:
     place: tuple[str | int, ...]
     grader_version: str
     judge_entry: Any = None
+    own_demos: int | None = None  # in place of the prompts' counts
     judge: Judge | None = None
     _styles: dict[tuple[str, ...], Style] = field(default_factory=dict)
     _cases: dict[int, list[Case]] = field(default_factory=dict)
@@ -116,7 +123,8 @@ def read_datasets(section: Any, folder: Path, data_dir: Path | None, limit: int 
     datasets: dict[str, Dataset] = {}
     for place, given in entries("tasks", section, "name"):
         with at(*place):
-            entry = {key: value for key, value in given.items() if key != "judge"}
+            entry = {key: value for key, value in given.items() if key not in ("judge", "demos")}
+            count = check(_Demos, {"demos": given.get("demos")}).demos
             if limit is not None:
                 entry["limit"] = min(limit, entry["limit"]) if type(entry.get("limit")) is int else limit
             for task in load_tasks(entry, folder=folder, data_dir=data_dir):
@@ -129,5 +137,5 @@ def read_datasets(section: Any, folder: Path, data_dir: Path | None, limit: int 
                     with at("grader"):
                         plugins.load(task.grader, folder)
                     version += "+" + digest(plugins.source_text(task.grader, folder))
-                datasets[task.name] = Dataset(task, place, version, given.get("judge"))
+                datasets[task.name] = Dataset(task, place, version, given.get("judge"), count)
     return list(datasets.values())

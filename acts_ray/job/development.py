@@ -31,7 +31,7 @@ class Sweep:
     largest: Group  # its test samples at the largest count, which stand for them until the choice is made
 
     def at(self, count: int) -> Variant:
-        return _with_demos(self.variant, count, auto=True)
+        return self.variant.with_demos(count, auto=True)
 
 
 def development_split(dataset: Dataset, settings: Development, variants: Sequence[Variant]) -> Dataset:
@@ -76,11 +76,13 @@ def plan_sweep(
     plain = replace(variant, prompt=variant.prompt.model_copy(update={"proxy": "none", "overflow": remedy}))
     steps, ids = {}, []
     for count in sorted(set(settings.demos)):
-        step = replace(_with_demos(plain, count), seeds=seeds)
+        step = replace(plain.with_demos(count), seeds=seeds)
         swept = make_groups(job, model, development, [step], models)
-        tested = make_groups(job, model, test, [_with_demos(plain, count)], models)
+        tested = make_groups(job, model, test, [plain.with_demos(count)], models)
         try:
             lengths.measure([*swept, *tested])
+            if swept[0].skipped(0) or tested[0].skipped(0):
+                raise InputError(f"{count} fully shortened ones are over the cap on {test.task.name}", "budget")
         except InputError as error:
             if len(steps) >= FEWEST_COUNTS:
                 break
@@ -90,7 +92,3 @@ def plan_sweep(
         steps[count], largest = step, tested[0]
         ids.append(swept[0].configs[0].id)
     return Sweep(model, test, development, variant, steps, ids, seeds, largest)
-
-
-def _with_demos(variant: Variant, count: int, *, auto: bool = False) -> Variant:
-    return replace(variant, prompt=variant.prompt.model_copy(update={"demos": count}), auto=auto)

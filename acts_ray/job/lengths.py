@@ -33,7 +33,7 @@ class _Ruler:
         return len(group.model.dialect.prompt(text)) - int(self.queries[index])
 
     def fit(self, cap: int, remedy: str) -> tuple[np.ndarray, np.ndarray]:
-        """Each prompt's cut and length, by ordering and instance. It is still over the cap where no cut is enough."""
+        """Each prompt's cut and length, by ordering and instance. One that no cut makes fit is skipped."""
         group = self._group
         options = overflow.remedies(remedy, len(group.demos), group.style)
         distinct, inverse = np.unique(self.queries, return_inverse=True)
@@ -42,7 +42,7 @@ class _Ruler:
             for index, query in enumerate(distinct.tolist()):
                 cuts[ordering, index] = cut = self._mildest(ordering, options, cap - query)
                 lengths[ordering, index] = query + self.overhead(ordering, cut)
-        if remedy == "skip":
+        if remedy != "error":
             cuts[lengths > cap], lengths[lengths > cap] = SKIPPED, 0
         return cuts[:, inverse], lengths[:, inverse]
 
@@ -96,17 +96,12 @@ def verifier_context(group: Group, config: Config) -> int:
 def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) -> None:
     model, length = group.model, int(lengths.max())
     instance = group.cases[lengths.max(0).argmax()].id
-    remedy = variant.prompt.overflow
-    demos = {"drop_demos": "no demonstrations", "shorten": f"{len(group.demos)} fully shortened demonstrations"}
-    what = (
-        f"the prompt for {group.dataset.task.name} instance {instance} with "
-        f"{demos.get(remedy, f'{len(group.demos)} demonstrations')} has {length:,} tokens"
-    )
+    what = f"the prompt for {group.dataset.task.name} instance {instance} with {len(group.demos)} demonstrations"
+    what += f" has {length:,} tokens"
     if (cap := config.prompt_budget) is not None and length > cap:
         source = "" if variant.budget.prompt else " that budget.total leaves"
-        advice = "`overflow: skip`" + (", `drop_demos` or `shorten`" if remedy == "error" else "")
         key = "prompt" if variant.budget.prompt else "total"
-        raise InputError(f"{what}, over the cap of {cap:,}{source}; {advice} in `prompts` allows that", "budget", key)
+        raise InputError(f"{what}, over the cap of {cap:,}{source}; `overflow` in `prompts` allows that", "budget", key)
     if length and (needed := length + budgets.output_room(variant, model.dialect)) > model.spec.context:
         raise InputError(
             f"{what}; with the budgets of {config.label!r} it needs {needed:,}, "

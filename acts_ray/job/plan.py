@@ -73,7 +73,9 @@ class Plan:
             variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
             if dataset.task.split != "dev":
                 chosen = (sweep for sweep in sweeps if sweep.dataset is dataset and sweep in choices)
-                variants = [*self.variants, *(sweep.at(choices[sweep]["demos"]) for sweep in chosen)]
+                count = dataset.own_demos
+                variants = [variant if count is None else variant.with_demos(count) for variant in self.variants]
+                variants += [sweep.at(choices[sweep]["demos"]) for sweep in chosen]
             groups += make_groups(self.job, model, dataset, variants, by_name)
         plan = replace(self, choices=choices, groups=groups)
         if plan.samples > MAX_SAMPLES:
@@ -143,7 +145,9 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
     for place, entry in entries:
         with at(*place):
             model = models.resolve(entry, place, source.folder)
-            for twin in (other for other in resolved if other.identity == model.identity):
+            for twin in (
+                other for other in resolved if other.identity == model.identity and other.evaluate and model.evaluate
+            ):
                 raise InputError(f"{model.name!r} is the same model as {twin.name!r}, with the same settings")
         resolved.append(model)
     for dataset in datasets:

@@ -1,7 +1,7 @@
 """Multiplies out the `methods` section with the prompts, budgets and sampling settings that apply to each entry."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
@@ -60,6 +60,10 @@ class Variant:
     def prompt_params(self) -> dict[str, Any]:
         prompt = self.prompt.model_copy(update={"demos": "auto" if self.auto else 0})
         return prompt.model_dump(exclude_defaults=True, exclude={"style", "demo_seed"})
+
+    def with_demos(self, count: int, *, auto: bool = False) -> "Variant":
+        changes = {"demos": count, "demo_seed": self.prompt.demo_seed if count else 0}
+        return replace(self, prompt=self.prompt.model_copy(update=changes), auto=auto)
 
     def sampling_for(self, profile: Profile) -> Sampling:
         sampling = profile.sampling._replace(**self.sampling.model_dump(exclude_none=True))

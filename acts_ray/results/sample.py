@@ -12,7 +12,7 @@ from acts_ray.results.rows import Row
 
 
 class Piece(NamedTuple):
-    tokens: Sequence[int]
+    texts: Sequence[str]  # one for each token; of injected tokens, the first holds the text of all
     kind: str  # `sampled`, or the kind of the branch that injected them
 
 
@@ -21,8 +21,8 @@ class StoredBranch:
     parent_id: str | None
     offset: int
     kind: str
-    injected: list[int]
-    tokens: list[int] = field(default_factory=list)
+    injected: list[str]
+    tokens: list[str] = field(default_factory=list)
 
 
 def find_sample(folder: RunFolder, start_of_id: str) -> Row:
@@ -37,8 +37,9 @@ def read_branches(folder: RunFolder, unit_id: str) -> dict[str, StoredBranch]:
     segments = [row for name in folder.parts("traces") for row in _matching(folder, name, "unit_id", unit_id)]
     branches: dict[str, StoredBranch] = {}
     for row in sorted(segments, key=lambda row: row["start"]):
-        first = StoredBranch(row["parent_id"], row["offset"], row["kind"], row["injected"])
-        branches.setdefault(row["branch_id"], first).tokens += row["tokens"]
+        injected = [row["injected_text"] if index == 0 else "" for index in range(len(row["injected"]))]
+        first = StoredBranch(row["parent_id"], row["offset"], row["kind"], injected)
+        branches.setdefault(row["branch_id"], first).tokens += row["pieces"]
     return branches
 
 
@@ -49,7 +50,7 @@ def path_to(branches: dict[str, StoredBranch], branch_id: str | None, end: int) 
         branch = branches[branch_id]
         pieces += Piece(branch.tokens[:end], "sampled"), Piece(branch.injected, branch.kind)
         branch_id, end = branch.parent_id, branch.offset
-    return [piece for piece in reversed(pieces) if piece.tokens]
+    return [piece for piece in reversed(pieces) if piece.texts]
 
 
 def _matching(folder: RunFolder, name: str, column: str, start: str, most: int | None = None) -> list[Row]:

@@ -3,6 +3,7 @@
 from acts_analysis.breakdowns import error_classes, strata, strictness, token_use
 from acts_analysis.changes import Changes, compare_runs
 from acts_analysis.comparing import compare_cells, comparisons, suite_comparisons
+from acts_analysis.curves import ablations, audits, choose_demos, collapse_deviations, collapse_points, demo_curves, phasepilot_gains, proxy_checks, proxy_curves, scaling_fits, scaling_points, threshold_criteria, threshold_estimators, threshold_shifts, threshold_subgrids, thresholds, transfers
 from acts_analysis.errors import AnalysisError
 from acts_analysis.frontier import frontiers
 from acts_analysis.loading import load_samples
@@ -40,4 +41,21 @@ __all__ = [
     "variance_split",
     "win_rates",
     "write_report",
+    "ablations",
+    "audits",
+    "choose_demos",
+    "collapse_deviations",
+    "collapse_points",
+    "demo_curves",
+    "phasepilot_gains",
+    "proxy_checks",
+    "proxy_curves",
+    "scaling_fits",
+    "scaling_points",
+    "threshold_criteria",
+    "threshold_estimators",
+    "threshold_shifts",
+    "threshold_subgrids",
+    "thresholds",
+    "transfers",
 ]

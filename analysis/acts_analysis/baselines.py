@@ -66,6 +66,8 @@ def _choose(cell: Cell, candidates: list[Cell], chain: bool) -> Cell | None:
 def _distance(cell: Cell, other: Cell) -> tuple[object, ...]:
     """What a fair baseline should share with the cell, the most important first."""
     return (
+        # An ablation or an audit is no reference for a prompt that lacks it.
+        any(key not in ("overflow", "demos") for key, _ in other["settings"] - cell["settings"]),
         abs(log((cell["demos"] + 1) / (other["demos"] + 1))),
         cell["prompt"] != other["prompt"],
         len(other["settings"] - cell["settings"]),

@@ -72,7 +72,7 @@ def token_use(samples: Samples) -> pl.DataFrame:
 
 
 def error_classes(samples: Samples) -> pl.DataFrame:
-    """The share of each cell's samples in each class, with each kind of first bad step, and with the fields asked for."""
+    """Shares of each cell's samples: in each class, with each first bad step, and with the fields asked for."""
     cells = as_results(samples).cells.filter(
         pl.any_horizontal(pl.col("class_correct", "schema_adherent").is_not_null())
     )

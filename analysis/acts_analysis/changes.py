@@ -118,7 +118,7 @@ def _notes(results: Results, table: pl.DataFrame) -> Iterator[str]:
         if lacks := [f"{cells[name].sum():,} {words}" for name, words in counts.items() if cells[name].sum()]:
             yield f"Samples left out of the {side} run: {', '.join(lacks)}."
     if partial := len(table.filter(pl.col("n") < pl.max_horizontal("n_old", "n_new"))):
-        yield f"In {partial:,} of {len(table):,} comparisons the runs differ in their instances; only shared ones count."
+        yield f"In {partial:,} of {len(table):,} comparisons the runs' instances differ; only shared ones count."
     if weak := table["reason"].count():
         yield f"{weak:,} of {len(table):,} comparisons have too few instances for any drop to be significant."
 

@@ -34,7 +34,7 @@ def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
 
 
 def default_cost(cells: pl.DataFrame) -> str | None:
-    """For the cells of one model and task: tokens, with the prompt's where prompts differ, or else any cost they have."""
+    """For the cells of one model and task: tokens, with the prompt's where prompts differ, or else any cost."""
     cells = cells.filter(pl.col("n") > 0)
     differ = cells.select("demos", "prompt", "prompt_params", "prompt_budget").n_unique() > 1
     if cells["prompt"].has_nulls():  # another harness's prompts are known by their length alone

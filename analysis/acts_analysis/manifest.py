@@ -24,8 +24,8 @@ _CONFIG = pl.Schema(
 )
 _TASK = pl.Schema(dict.fromkeys(["task", "split", "suite", "metric", "judge"], pl.String) | {"instances": pl.Int64})
 _CHOICE = pl.Schema(
-    dict.fromkeys(["model", "task", "label", "proxy"], pl.String)
-    | {"demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
+    dict.fromkeys(["model", "task", "label", "dev_label", "proxy"], pl.String)
+    | {"demo_seed": pl.Int32, "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
 )
 _INSTANCE = pl.Schema(dict.fromkeys(["task", "planned_split", "instance_hash"], pl.String))
 

@@ -28,9 +28,14 @@ class Line(NamedTuple):
 
 def answer_lines(row: Row) -> list[Line]:
     """A row of `recommendations` in words."""
-    lines = [_best(row), _cheapest(row)] if row["best"] is not None else [Line("Best", "", row["reason"])]
-    if row["verdict"] == "only one":
-        lines = [lines[0]._replace(question="Only result")]
+    if row["best"] is None:
+        lines = [Line("Best", "", row["reason"])]
+    elif row["verdict"] == "only one":
+        lines = [_best(row)._replace(question="Only result")]
+    elif not row["best_value"]:
+        lines = [Line("Best", "", f"None: every ranked configuration scored 0 on {counted(row['n'], 'instance')}.")]
+    else:
+        lines = [_best(row), _cheapest(row)]
     return lines + [Line("Missing or failed", "", f"{text}.") for text in [lacking(row)] if text]
 
 
@@ -55,13 +60,12 @@ def _best(row: Row) -> Line:
     value = f"{row['best_value']:.1%} [{100 * row['best_low']:.1f}, {100 * row['best_high']:.1f}]"
     measure = "Win rate" if row["metric"] == "win_rate" else "Accuracy"
     detail = f"{measure} {value} on {counted(row['n'], 'instance')}{_spent(row, 'best')}."
-    if (others := row["cells"] - row["empty_cells"] - row["unranked"] - 1) == 1:
-        detail += f" The other one is {'not ' * bool(row['tied'])}shown to be worse."
-    elif others and row["tied"] == others:
-        detail += f" None of the other {others:,} is shown to be worse."
-    elif others:
-        detail += f" Of the other {others:,}, {others - row['tied']:,} {'is' if others - row['tied'] == 1 else 'are'}"
-        detail += " shown to be worse."
+    # Only this way round: the best was picked for being high, so a gap to it proves little.
+    if row["tied"]:
+        others = row["cells"] - row["empty_cells"] - row["unranked"] - 1
+        which = "The other one" if others == 1 else f"All {others:,} others"
+        which = which if row["tied"] == others else f"At least {row['tied']:,} of the {others:,} others"
+        detail += f" {which} could be as good."
     return Line("Best", cell_name(row, "best"), detail)
 
 

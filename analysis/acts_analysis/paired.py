@@ -19,7 +19,7 @@ from acts_analysis.intervals import (
 )
 from acts_analysis.sign_flip import holm, sign_flip
 
-__all__ = ["difference_intervals", "holm", "paired_differences"]
+__all__ = ["SCHEMA", "describe", "difference_intervals", "holm", "padded", "paired_differences"]
 
 SCHEMA = pl.Schema(
     {"n": pl.Int64}
@@ -58,18 +58,24 @@ def difference_intervals(
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
+def padded(differences: Floats) -> tuple[Floats, Floats]:
+    """The mean along the first axis and its standard error, with one more instance at -1 and one at 1."""
+    n = len(differences) + 2
+    centre = differences.sum(axis=0) / n
+    return centre, np.sqrt((((differences**2).sum(axis=0) + 2) / n - centre**2) / n)
+
+
 def describe(
     matrix: Floats, draws: Floats, ends: tuple[Floats, Floats], interval: str, thin: bool = False
 ) -> list[tuple[object, ...]]:
     """Rows of `SCHEMA` for the columns of a matrix of differences, given their resampled means and bootstrap ends."""
     n, (low, high) = len(matrix), ends
     # If no instance of 30 differs, every resample says 0, though one in ten might. So a bootstrap of few differences
-    # is widened to Bonett and Price's interval, which adds an instance at -1 and one at 1.
+    # is widened to Bonett and Price's interval.
     few = thin | (n < MIN_INSTANCES) | (np.abs(matrix).sum(axis=0) < MIN_OUTCOMES - 1e-6)
-    centre = matrix.sum(axis=0) / (n + 2)
-    half = Z * np.sqrt((((matrix**2).sum(axis=0) + 2) / (n + 2) - centre**2) / (n + 2))
-    low = np.where(few, np.minimum(low, np.maximum(centre - half, -1)), low)
-    high = np.where(few, np.maximum(high, np.minimum(centre + half, 1)), high)
+    centre, error = padded(matrix)
+    low = np.where(few, np.minimum(low, np.maximum(centre - Z * error, -1)), low)
+    high = np.where(few, np.maximum(high, np.minimum(centre + Z * error, 1)), high)
     p = (2 * np.minimum((draws <= TIE).mean(axis=0), (draws >= -TIE).mean(axis=0))).clip(max=1)
     names = np.where(few, "widened", "bca" if interval == "bca" else "bootstrap")
     # Rounded, so that what is 0 or the margin on paper is that here too.

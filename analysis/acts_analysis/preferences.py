@@ -3,11 +3,9 @@
 import polars as pl
 
 from acts_analysis.columns import CELL, IS_JUDGED
-from acts_analysis.length_control import TEXTS, Controlled, Judgments, length_controlled, measure  # noqa: F401
+from acts_analysis.length_control import Controlled, Judgments, length_controlled
 from acts_analysis.results import Samples, as_results
 from acts_analysis.summary import summarize
-
-IN_JUDGED_CELL = IS_JUDGED.any().over(CELL)
 
 _CONTROLLED = {
     "lc_win_rate": pl.Float64,
@@ -38,10 +36,6 @@ def win_rates(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
         *pl.DataFrame(controlled, _CONTROLLED, orient="row").get_columns(),
         *["samples", "failed", "ungraded", "simulated"],
     )
-
-
-def measured_win_rates(samples: pl.DataFrame) -> pl.DataFrame:
-    return win_rates(samples).drop("judge")
 
 
 def _control(rows: pl.DataFrame | None, resamples: int, seed: int) -> tuple[float | str | None, ...]:

@@ -70,7 +70,7 @@ def _batches(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def _measured(part: pl.DataFrame) -> pl.DataFrame:
     judged = "metric" in part.columns and part.select(IS_JUDGED.any()).item()
-    return measure(part) if judged and "length_gap" not in part.columns else part.drop("response", "gold", strict=False)
+    return measure(part) if judged else part.drop("response", "gold", strict=False)
 
 
 def _reduce(inputs: Sequence[Input]) -> Results:

@@ -1,19 +1,21 @@
 """The answer for each model and task: what scored best, and what costs least without being worse."""
 
+from math import comb
 from typing import Any
 
 import polars as pl
+from scipy.special import ndtri
 
 from acts_analysis.comparing import MARGIN, check_margin, shared_means
 from acts_analysis.frontier import default_cost
-from acts_analysis.intervals import check_resampling, estimate_means
-from acts_analysis.paired import difference_intervals
+from acts_analysis.intervals import TAIL, check_resampling, estimate_means
+from acts_analysis.paired import difference_intervals, padded
 from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.summary import LEFT_OUT
 
 # A cell with less than this share of the fullest one's instances is not ranked: short and easy samples finish first.
 MIN_SHARE = 0.9
 
-_LEFT_OUT = ["missing", "skipped", "failed", "ungraded"]
 _SCHEMA = pl.Schema(
     dict.fromkeys(["model", "task", "metric", "cost", "best"], pl.String)
     | {"best_demos": pl.Int32}
@@ -21,7 +23,7 @@ _SCHEMA = pl.Schema(
     | {"n": pl.Int64, "tied": pl.Int64, "cheapest": pl.String, "cheapest_demos": pl.Int32}
     | dict.fromkeys(["cheapest_value", "cheapest_cost", "delta", "ci_low", "ci_high", "saving"], pl.Float64)
     | dict.fromkeys(["verdict", "reason"], pl.String)
-    | dict.fromkeys(["cells", "empty_cells", "unranked", *_LEFT_OUT], pl.Int64)
+    | dict.fromkeys(["cells", "empty_cells", "unranked", *LEFT_OUT], pl.Int64)
     | {"simulated": pl.Boolean}
 )
 
@@ -38,7 +40,7 @@ def recommendations(
         ranked = cells.filter(pl.col("n") > 0, pl.col("n") >= MIN_SHARE * pl.col("n").max())
         row = cells.select(
             pl.col("model", "task").first(),
-            pl.col(_LEFT_OUT).sum(),
+            pl.col(LEFT_OUT).sum(),
             pl.col("simulated").any(),
             pl.col("metric").min(),
             cells=pl.len(),
@@ -59,13 +61,23 @@ def _recommend(results: Results, cells: pl.DataFrame, margin: float, how: tuple[
     cells = cells.sort(-pl.col("value").round(9), "spent", "label", "demos", nulls_last=True)
     best, others = cells.row(0, named=True), cells[1:]
     (estimate,) = estimate_means(results.means(cells[:1]), *how)
-    common = shared_means(results, others, cells[[0] * len(others)])
-    differences = difference_intervals([ours - theirs for ours, theirs in common], *how)
-    others = others.with_columns(*differences.select("delta", "ci_low", "ci_high"))
+    differences = [ours - theirs for ours, theirs in shared_means(results, others, cells[[0] * len(others)])]
+    # The best is partly the luckiest, so to call another worse takes a bound that holds for all pairs at once.
+    z = ndtri(1 - TAIL / max(1, comb(len(cells), 2)))
+    at_best = pl.Series([centre + z * error for centre, error in map(padded, differences)], dtype=pl.Float64)
+    intervals = difference_intervals(differences, *how)
+    others = others.with_columns(*intervals.select("delta", "ci_low", "ci_high"), at_best=at_best)
     row = {
-        **{"metric": best["metric"], "cost": cost, "best": best["label"], "best_demos": best["demos"], "n": best["n"]},
-        **{"best_value": estimate.value, "best_low": estimate.low, "best_high": estimate.high},
-        **{"best_cost": best["spent"], "tied": (others["ci_high"] >= 0).fill_null(True).sum()},
+        "metric": best["metric"],
+        "cost": cost,
+        "best": best["label"],
+        "best_demos": best["demos"],
+        "n": best["n"],
+        "best_value": estimate.value,
+        "best_low": estimate.low,
+        "best_high": estimate.high,
+        "best_cost": best["spent"],
+        "tied": (others["at_best"] >= 0).sum(),
     }
     if others.is_empty():
         return row | {
@@ -79,7 +91,7 @@ def _recommend(results: Results, cells: pl.DataFrame, margin: float, how: tuple[
     if len(shown := cheaper.filter(pl.col("ci_low") > -margin)):
         chosen = shown.row(0, named=True)
         return row | _cheapest(chosen, best) | {"verdict": "cheaper", "reason": f"It is shown to be {within}."}
-    if undecided := (cheaper["ci_high"] >= -margin).fill_null(True).sum():
+    if undecided := (cheaper["at_best"] >= -margin).sum():
         count = "1 cheaper configuration" if undecided == 1 else f"{undecided:,} cheaper configurations"
         reason = f"{count} may or may not be {within}; {best['n']:,} instances are too few to tell."
         return row | {"verdict": "cannot tell", "reason": reason.replace(" 1 instances are", " 1 instance is")}
@@ -89,8 +101,10 @@ def _recommend(results: Results, cells: pl.DataFrame, margin: float, how: tuple[
 
 def _cheapest(chosen: dict[str, Any], best: dict[str, Any]) -> dict[str, Any]:
     return {
-        **{"cheapest": chosen["label"], "cheapest_demos": chosen["demos"]},
-        **{"cheapest_value": chosen["value"], "cheapest_cost": chosen["spent"]},
+        "cheapest": chosen["label"],
+        "cheapest_demos": chosen["demos"],
+        "cheapest_value": chosen["value"],
+        "cheapest_cost": chosen["spent"],
         **{name: chosen.get(name) for name in ("delta", "ci_low", "ci_high")},
         "saving": 1 - chosen["spent"] / best["spent"] if best["spent"] else 0.0,
     }

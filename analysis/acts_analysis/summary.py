@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from acts_analysis.columns import CELL, IS_TEST, name_cell  # noqa: F401
+from acts_analysis.columns import CELL
 from acts_analysis.intervals import check_resampling, estimate_columns, estimate_means
 from acts_analysis.results import Results, Samples, as_results
 
@@ -17,7 +17,7 @@ COLUMNS = [
 ACCURACY = ["accuracy", "ci_low", "ci_high", "interval"]
 SCORE = ["score", "score_low", "score_high", "score_interval"]
 
-_LEFT_OUT = ["missing", "skipped", "failed", "ungraded"]
+LEFT_OUT = ["missing", "skipped", "failed", "ungraded"]
 
 
 def summarize(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
@@ -37,8 +37,8 @@ def summarize(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
 
 def coverage(samples: Samples) -> pl.DataFrame:
     """The cells that lack samples, and why. `skipped` counts prompts; the other columns but `n` count samples."""
-    cells = as_results(samples).cells.filter(pl.sum_horizontal(_LEFT_OUT) > 0)
-    return cells.select(*CELL, "n", "planned", "samples", *_LEFT_OUT)
+    cells = as_results(samples).cells.filter(pl.sum_horizontal(LEFT_OUT) > 0)
+    return cells.select(*CELL, "n", "planned", "samples", *LEFT_OUT)
 
 
 def shown_cells(results: Results) -> pl.DataFrame:

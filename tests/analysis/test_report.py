@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from acts_analysis import AnalysisError, load_samples, summarize, write_report
+from acts_analysis.page.labels import short_labels
+from running import acts
 
 
 def read(path):
@@ -115,6 +118,88 @@ def test_win_rates_name_their_judge_and_do_not_outlive_their_task(run, tmp_path)
     run.write(run.all_rows())
     write_report([run.path], tmp_path)
     assert not (tmp_path / "win_rates.csv").exists()
+
+
+def test_stale_files_go_and_a_users_own_stay(run, tmp_path):
+    out, outside = tmp_path / "report", tmp_path / "outside.csv"
+    run.write(run.all_rows())
+    write_report([run.path], out)
+    (figure,) = out.glob("figures/accuracy-*.svg")
+    assert (out / "pass_at_k.csv").exists()
+    own = [out / "notes.csv", out / "figures" / "mine.svg", out / "spread.csv"]  # the last was ours, and is edited
+    for path in own:
+        path.write_text("mine")
+    # The list of our files is itself a file that anyone could have written.
+    ledger = json.loads((out / ".report.json").read_text())
+    shutil.copy(out / "summary.csv", outside)
+    (out / ".report.json").write_text(json.dumps(ledger | {"../outside.csv": ledger["summary.csv"]}))
+
+    (tmp_path / "theirs.csv").write_text("task,instance_id,label,correct\nother,0,baseline,1\n")
+    write_report([tmp_path / "theirs.csv"], out)
+    assert not figure.exists() and not (out / "pass_at_k.csv").exists()
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert outside.exists()
+
+
+def sweep(tmp_path, cells, instances=200):
+    """A file of samples. `cells` maps a label to its share of right answers and its tokens."""
+    rows = [
+        {"task": "t", "instance_id": i, "label": label, "correct": i < share * instances, "total_tokens": tokens}
+        for label, (share, tokens) in cells.items()
+        for i in range(instances)
+    ]
+    pl.DataFrame(rows).write_parquet(tmp_path / "in.parquet")
+    return tmp_path / "in.parquet"
+
+
+@pytest.mark.parametrize(
+    ("cells", "instances", "words"),
+    [
+        (
+            {"a": (0.8, 100), "b": (0.799, 40), "c": (0.3, 9)},
+            1000,
+            "Cheapest no worse: b. 79.9%, at 40 tokens: 60% less",
+        ),
+        ({"a": (0.8, 100), "b": (0.7, 40)}, 10, "Cheapest no worse: The data cannot tell."),
+        ({"a": (0.8, 100), "b": (0.3, 40)}, 200, "Best: a. Accuracy 80.0% ["),
+        ({"a": (0, 100), "b": (0, 40)}, 5, "Best: None: every ranked configuration scored 0 on 5 instances."),
+        ({"a": (1, 0)}, 1, "Only result: a. Accuracy 100.0%"),
+    ],
+)
+def test_the_answer_in_words(tmp_path, cells, instances, words):
+    assert words in acts("report", sweep(tmp_path, cells, instances)).out
+    assert words.split(": ")[-1].split(". ")[-1] in (tmp_path / "report" / "index.html").read_text()
+
+
+def test_a_large_report_says_what_it_leaves_to_the_files(tmp_path):
+    cells = pl.DataFrame({"task": [f"t{i:02}" for i in range(14)]}).join(
+        pl.DataFrame({"label": [f"m{i:02}" for i in range(70)], "total_tokens": range(70)}), how="cross"
+    )
+    rows = cells.join(pl.DataFrame({"instance_id": range(3)}), how="cross")
+    rows.with_columns(correct=pl.col("label") == "m69").write_parquet(tmp_path / "in.parquet")
+    assert "770 more rows are in the report" in acts("report", tmp_path / "in.parquet").out
+    page = (tmp_path / "report" / "index.html").read_text()
+    assert "The 60 most accurate of 70" in page and "tables for the first 12" in page
+    assert len(read(tmp_path / "report" / "tokens.csv")) == 980
+    figure = (tmp_path / "report" / "figures" / "accuracy-unknown-t00.svg").read_text()
+    assert ">m69<" in figure and figure.count(">m") == 60
+
+
+@pytest.mark.parametrize(
+    ("option", "words"), [("--baseline=bsaeline", "try 'baseline'"), ("--margin=2", "0.02"), ("--resamples=5", "100")]
+)
+def test_a_bad_option_writes_nothing(tmp_path, option, words):
+    result = acts("report", sweep(tmp_path, {"baseline": (0.5, 1), "b": (0.5, 2)}, 4), option)
+    assert (result.code, words in result.err) == (2, True)
+    assert not (tmp_path / "report").exists()
+
+
+def test_shared_words_leave_the_labels_apart():
+    assert short_labels(["a cot think=1 answer=8", "b(n=1) cot think=2 answer=8"]) == (
+        ["a think=1", "b(n=1) think=2"],
+        "cot answer=8",
+    )
+    assert short_labels(["a cot n=1", "a n=1 cot"]) == (["a cot n=1", "a n=1 cot"], "")
 
 
 def test_an_output_folder_that_cannot_be_made(run, tmp_path):

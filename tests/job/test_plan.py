@@ -133,7 +133,7 @@ def test_each_of_the_papers_tables_plans_with_one_swap(name):
 
 
 def test_the_quick_start_and_the_template_plan(tmp_path):
-    assert set(shipped_jobs()) == {"quickstart", *PAPER}
+    assert {name for name in shipped_jobs() if not name.startswith("phasepilot")} == {"quickstart", *PAPER}
     assert "192 samples in 16 units" in acts("plan", "quickstart").out
     assert acts("init", tmp_path / "job.yaml").code == 0
     assert "96 samples in 16 units" in acts("plan", tmp_path / "job.yaml").out

@@ -64,7 +64,7 @@ class Csv:
 
 @dataclass(frozen=True)
 class Figure:
-    """Shown, and written as figures/NAME.svg. In a panel, the panel's title is added to the name and the figure."""
+    """Shown, and written as figures/NAME.svg. In a panel, the file's name and title include the panel's."""
 
     name: str
     chart: "Chart"
@@ -73,10 +73,11 @@ class Figure:
 
 @dataclass(frozen=True)
 class Panel:
-    """Blocks about one model and task, or the like, which fold away. A simulated `model` key is marked."""
+    """Blocks about one model and task, or the like. Several become tabs."""
 
     keys: Mapping[str, Any]
     blocks: Sequence["Block"]
+    detail: str = ""  # what its configurations share, such as their budgets
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,6 @@ def panels(
     groups = rows.partition_by(list(by), as_dict=True, maintain_order=True)
     for key, group in list(groups.items())[:most]:
         if blocks := list(draw(group)):
-            yield Panel(dict(zip(by, key, strict=True)), blocks)
+            yield Panel(dict(zip(by, key, strict=True)), blocks, group["shared"][0] if "shared" in group else "")
     if len(groups) > most:
         yield Note(f"Shown for {most} of {len(groups):,} groups by {' and '.join(by)}. The CSV files have them all.")

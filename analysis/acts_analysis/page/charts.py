@@ -37,6 +37,7 @@ THEME: dict[str, Any] = {
 
 ABOVE = alt.Legend(title=None, orient="top", offset=6)
 
+LONGEST_NAME = 84  # characters beside a row
 _ROW = 17  # pixels
 
 
@@ -50,9 +51,11 @@ def points(title: str) -> alt.Axis:
     return alt.Axis(title=title, labelExpr="datum.value ? format(100 * datum.value, '+~f') : '0'", tickCount=6)
 
 
-def row_axis(field: str = "name", names: bool = True) -> alt.Y:
+def row_axis(field: str = "name", names: bool = True, grid: bool = True) -> alt.Y:
     """One row for each value, in the order of the data."""
-    axis = alt.Axis(title=None, ticks=False, domain=False, grid=True, labelPadding=8, labels=names)
+    text: dict[str, Any] = {"labelExpr": f"truncate(datum.label, {LONGEST_NAME}, 'center')", "labelLimit": 0}
+    text |= {"labels": names, "labelPadding": 8, "labelFontSize": 0}  # `to_svg` gives the names their size
+    axis = alt.Axis(title=None, ticks=False, domain=False, grid=grid, **text)
     return alt.Y(f"{field}:N", sort=None, axis=axis)
 
 
@@ -94,9 +97,11 @@ def dots(rows: pl.DataFrame, series: Mapping[str, str], axis: alt.Axis, ordered:
     shades = alt.SchemeParams(name="viridis", extent=[0.8, 0.0])
     titles = list(series.values())
     scale = alt.Scale(domain=titles, scheme=shades) if ordered else alt.Scale(domain=titles)
+    # Later dots are smaller, so that equal values do not hide each other.
+    size = alt.Size("order:Q", scale=alt.Scale(range=[95, 35], zero=False), legend=None)
     layers = [
         base.mark_line(color=GREY).encode(detail="name:N"),
-        base.mark_point().encode(alt.Color("series:O" if ordered else "series:N", scale=scale, legend=ABOVE)),
+        base.mark_point().encode(alt.Color("series:O" if ordered else "series:N", scale=scale, legend=ABOVE), size),
     ]
     return alt.LayerChart(layer=layers, width=WIDTH, height=alt.Step(_ROW))
 

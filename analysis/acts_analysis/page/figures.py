@@ -2,26 +2,56 @@
 
 import re
 from typing import Any
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 import altair as alt
 import vl_convert
 
-from acts_analysis.page.charts import THEME, Chart
+from acts_analysis.page.charts import LONGEST_NAME, THEME, Chart
 
 # XML cannot hold these, even escaped.
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_svg(chart: Chart, title: str) -> str:
-    """The title says what a figure is of when it is used alone, and whether it is simulated."""
+def to_svg(chart: Chart) -> str:
     with alt.data_transformers.enable("default", max_rows=None):
-        spec = chart.to_dict(validate=False)
-    spec["config"] = THEME
-    if title:
-        own = spec.get("title")
-        own = own.get("text") if isinstance(own, dict) else own
-        spec["title"] = {"text": title, **({"subtitle": own} if own else {})}
-    return vl_convert.vegalite_to_svg(_writable(spec), allowed_base_urls=[])
+        spec = _writable(chart.to_dict(validate=False) | {"config": THEME})
+    # Measuring 50 long names is nine tenths of the work. So they are laid out at size 0, in room kept for them.
+    _keep_room(spec, spec.get("datasets", {}))
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    return re.sub(r'(<text [^<>]*)font-size="0px"', r'\1font-size="11px" dy="3.5"', svg)
+
+
+def with_title(svg: str, title: str) -> str:
+    """For a figure that is used alone: what it is of, and whether it is simulated."""
+    if not title:
+        return svg
+    size = ElementTree.fromstring(svg[: svg.index(">")] + "/>").attrib
+    width, height = max(float(size["width"]), 16 + _width(title)), float(size["height"]) + 22
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
+        f'viewBox="0 0 {width:g} {height:g}"><rect width="100%" height="100%" fill="white"/>'
+        f'<text x="8" y="17" font-family="{THEME["font"]}" font-size="11px" fill="#52606d">'
+        f'{escape(_writable(title))}</text><g transform="translate(0,22)">{svg}</g></svg>'
+    )
+
+
+def _keep_room(part: Any, datasets: dict[str, list[dict[str, Any]]]) -> None:
+    if isinstance(part, dict) and (axis := part.get("axis")) and axis.get("labelFontSize") == 0 and axis["labels"]:
+        names = {str(row.get(part["field"], "")) for rows in datasets.values() for row in rows}
+        half = LONGEST_NAME // 2
+        shown = (name if len(name) <= LONGEST_NAME else name[:half] + name[-half:] for name in names)
+        axis["minExtent"] = axis["labelPadding"] + max(map(_width, shown), default=0)
+    elif isinstance(part, dict | list) and part is not datasets:
+        for each in part.values() if isinstance(part, dict) else part:
+            _keep_room(each, datasets)
+
+
+def _width(text: str) -> int:
+    """A little more than its pixels in Arial at size 11."""
+    narrow, usual = (len(re.findall(letters, text)) for letters in (r"[ ijlftr.,:()·-]", r"[a-eghknopqsuvxyz0-9_=]"))
+    return round(3.6 * narrow + 6.2 * usual + 11.2 * (len(text) - narrow - usual))
 
 
 def _writable(value: Any) -> Any:

@@ -10,6 +10,7 @@ from acts_analysis.page.data import Data
 
 NAME = Column("name", "configuration")
 ROWS = 60  # configurations in a figure
+_FEW = 4  # so many models and tasks all get their figures
 
 
 def cell_panels(
@@ -17,18 +18,18 @@ def cell_panels(
     table: pl.DataFrame,
     draw: Callable[[pl.DataFrame], Iterable[Block]] | None,
     columns: Sequence[Column],
-    drawn: int = 3,
+    drawn: int = 2,
     most: int = 12,
     rows: int = ROWS,
 ) -> Iterator[Block]:
     """Panels for the first `most` models and tasks of a table of cells, with figures in the first `drawn`."""
     groups = data.named(table).partition_by("model", "task")
+    drawn = max(drawn, len(groups) if len(groups) <= _FEW else 0)
     for index, group in enumerate(groups[:most]):
-        blocks: list[Block] = [Note(f"All with {shared}.")] if (shared := group["shared"][0]) else []
         figures = list(_figures(group, draw, rows)) if draw and index < drawn else []
         folded = any(isinstance(block, Figure) for block in figures) and len(group) > 6
         shown = Table(group, [NAME, *columns], "The numbers" if folded else "", most=150, folded=folded)
-        yield Panel({"model": group["model"][0], "task": group["task"][0]}, [*blocks, *figures, shown])
+        yield Panel({"model": group["model"][0], "task": group["task"][0]}, [*figures, shown], group["shared"][0] or "")
     limits = [f"figures for the first {drawn}"] * bool(draw and len(groups) > drawn)
     limits += [f"tables for the first {most}"] * (len(groups) > most)
     if limits:

@@ -14,9 +14,9 @@ from markupsafe import Markup
 
 from acts_analysis.page.blocks import Block, Csv, Figure, Note, Panel, Table
 from acts_analysis.page.cells import show, show_table
-from acts_analysis.page.figures import to_svg
+from acts_analysis.page.figures import to_svg, with_title
 from acts_analysis.page.files import csv_bytes, slug
-from acts_analysis.page.labels import clip
+from acts_analysis.page.labels import clip, some
 
 Item = dict[str, Any]
 
@@ -59,7 +59,7 @@ class Page:
         )
         return {**self.files, "index.html": html.encode(errors="replace")}
 
-    def _items(self, blocks: Iterable[Block], keys: Mapping[str, Any]) -> Iterator[Item]:
+    def _items(self, blocks: Iterable[Block], keys: Mapping[str, Any], detail: str = "") -> Iterator[Item]:
         for block in blocks:
             item: Item = {"kind": type(block).__name__.lower(), "block": block}
             match block:
@@ -72,11 +72,11 @@ class Page:
                     if block.csv:
                         self._write_table(block.csv, block.rows)
                 case Figure():
-                    item |= self._write_figure(block, keys)
+                    item |= self._write_figure(block, keys, detail)
                 case Panel():
                     item["title"] = _title(block.keys)
                     item["simulated"] = block.keys.get("model") in self.simulated
-                    item["blocks"] = list(self._items(block.blocks, {**keys, **block.keys}))
+                    item["blocks"] = list(self._items(block.blocks, {**keys, **block.keys}, block.detail))
             yield item
 
     def _write_table(self, name: str, rows: pl.DataFrame) -> None:
@@ -84,16 +84,15 @@ class Page:
             rows = rows.with_columns(simulated=pl.col("model").cast(pl.String).is_in(list(self.simulated)))
         self.files[self._free_name(slug(name), ".csv")] = csv_bytes(rows)
 
-    def _write_figure(self, figure: Figure, keys: Mapping[str, Any]) -> Item:
-        title = _title(keys)
-        name = self._free_name("figures/" + slug(f"{figure.name} {title}"), ".svg")
-        if keys.get("model") in self.simulated:
-            title = f"Simulated: {title}"
-        elif self.simulated and "model" not in keys:
-            title = f"Simulated: {', '.join(sorted(self.simulated))}" + (f" · {title}" if title else "")
-        self.files[name] = to_svg(figure.chart, title).encode()
+    def _write_figure(self, figure: Figure, keys: Mapping[str, Any], detail: str) -> Item:
+        name = self._free_name("figures/" + slug(f"{figure.name} {_title(keys)}"), ".svg")
+        simulated = keys["model"] in self.simulated if "model" in keys else bool(self.simulated)
+        mark = "Simulated" if "model" in keys else f"Simulated, where it is of {some(sorted(self.simulated))}"
+        svg = to_svg(figure.chart)
+        title = " · ".join(filter(None, [mark * simulated, _title(keys), detail]))
+        self.files[name] = with_title(svg, title).encode()
         # As an image, an SVG can run no script and load nothing.
-        return {"file": name, "image": b64encode(self.files[name]).decode()}
+        return {"file": name, "image": b64encode(with_title(svg, mark * simulated).encode()).decode()}
 
     def _free_name(self, stem: str, suffix: str) -> str:
         names = (f"{stem}{'' if number == 1 else f'-{number}'}{suffix}" for number in count(1))

@@ -17,7 +17,7 @@ _POINT = ["unit_id", "thinking", "position"]  # a place in a tree: the branch th
 
 
 def early_stops(samples: pl.DataFrame) -> pl.DataFrame:
-    """For each stopping policy, the share of samples where it stopped or forked before the model first tried to stop."""
+    """For each policy, the share of samples where it stopped or forked before the model first tried to stop."""
 
     def first(kind: str) -> pl.Expr:
         events = pl.col("events").list.filter(pl.element().struct["kind"] == kind)

@@ -96,5 +96,5 @@ def _passes(data: Data) -> Iterator[Block]:
         chart = charts.dots(rows.sort("rank"), series, charts.percent("pass@k"), ordered=True)
         yield Figure("pass-at-k", chart, "pass@k over seeds; the table has the intervals.")
 
-    yield from cell_panels(data, wide, draw, columns, drawn=2)
+    yield from cell_panels(data, wide, draw, columns)
     yield Csv("pass_at_k", passes)

@@ -56,7 +56,8 @@ def _table(answers: pl.DataFrame) -> Table:
     columns = [
         *[Column("model", "model"), Column("task", "task"), Column("best", "best")],
         Column("best_value", f"accuracy{' or win rate' if judged else ''}, %", "points", "best_low", "best_high"),
-        *[Column("tied", "others not shown worse"), Column("cheapest", "cheapest shown no worse")],
+        *[Column("tied", "others maybe as good"), Column("cheapest", "cheapest shown no worse")],
         *[Column("saving", "saves", ".0%"), Column("lacking", "missing or failed")],
     ]
-    return Table(shown, columns, most=300)
+    named = pl.when((pl.col("best_value") > 0) | (pl.col("verdict") == "only one"))
+    return Table(shown.with_columns(named.then(pl.col("best", "tied", "cheapest", "saving"))), columns, most=300)

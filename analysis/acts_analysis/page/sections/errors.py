@@ -46,7 +46,7 @@ def blocks(data: Data) -> Iterator[Block]:
         "Lenient grading, used everywhere else, takes the last stated answer. Strict grading needs the format that the "
         "prompt asked for. A gain that appears only under strict grading is a gain in formatting."
     )
-    yield from cell_panels(data, strict, _strict, _STRICT, drawn=2)
+    yield from cell_panels(data, strict, _strict, _STRICT)
 
 
 def _classes(rows: pl.DataFrame) -> Iterator[Block]:

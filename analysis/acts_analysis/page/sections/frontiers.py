@@ -46,8 +46,6 @@ def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
     # Configurations that wrote the same tokens share a point, and so a number.
     number = pl.when("on_frontier").then(pl.col("value").round(6)).rank("dense")
     main = main.with_columns(number=number)
-    if shared := rows["shared"][0]:
-        yield Note(f"All with {shared}.")
     if index < _DRAWN:
         caption = "The frontier, with 95% intervals and the table's numbers. Grey points are beaten."
         yield Figure(f"frontier-{cost}", _scatter(main, measure, large=True), caption)

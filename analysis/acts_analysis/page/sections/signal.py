@@ -8,12 +8,11 @@ import altair as alt
 import polars as pl
 
 from acts_analysis import signals
-from acts_analysis.columns import CELL
 from acts_analysis.page import charts
-from acts_analysis.page.blocks import Block, Column, Csv, Figure, Heading, Note, Table, Text, panels
+from acts_analysis.page.blocks import Block, Column, Csv, Figure, Note, Table, Text, panels
 from acts_analysis.page.data import Data
-from acts_analysis.page.groups import cell_panels
-from acts_analysis.page.labels import counted, some
+from acts_analysis.page.labels import counted
+from acts_analysis.page.sections.exits import exit_blocks, never_fired
 from acts_analysis.signals.exits import POLICIES
 from acts_analysis.signals.spikes import THRESHOLDS
 from acts_analysis.signals.trees import GROUP, read_traces
@@ -35,18 +34,14 @@ _ACCUMULATED = [
     *[Column("total", "total", "g"), Column("mean_signal", "mean signal", ".2g")],
     *[Column("hoeffding", "Hoeffding's bound", ".1%"), Column("observed", "observed", ".1%")],
 ]
-_CRITIC = [
-    *[Column("spikes", "spikes"), Column("q", "wrong, q", ".2f"), Column("rated", "rated")],
-    *[Column("eta", "critic's accuracy η", ".2f"), Column("delta_u", "ΔU", ".2f")],
-    Column("predicted", "predicted gain, points", "+points"),
-    Column("measured", "measured gain, points", "+points", "measured_low", "measured_high"),
-    Column("critique_tokens", "tokens for a critique", ",.0f"),
-]
-_REGRET = [
-    *[Column("samples", "samples"), Column("exits", "exits known", ".1f"), Column("accuracy", "accuracy, %", "points")],
-    *[Column("hindsight", "best exit, %", "points"), Column("regret", "regret, points", "points")],
-    Column("late_tokens", "tokens past the first right exit", ",.0f"),
-]
+_CAPTIONS = {
+    "separation": "The signal's logit at ends and elsewhere, and the errors of a threshold midway between the two. "
+    "The bound assumes light tails, so an observed rate can pass it.",
+    "spurious": "Traces with n spikes before their end. The binomial chance assumes that spikes are independent; "
+    "in a real trace they come in clusters.",
+    "accumulated": "Traces whose signals add up to the total before their end, and the bound exp(−2ε²/n), "
+    "which says little for long traces.",
+}
 
 
 def blocks(data: Data) -> Iterator[Block]:
@@ -56,7 +51,7 @@ def blocks(data: Data) -> Iterator[Block]:
     chosen = [(run, rows.join(groups, on=GROUP, how="semi")) for run, rows in (data.selections if len(groups) else [])]
     trees = [(rows, traces) for run, rows in chosen if len(traces := read_traces(run, rows))]
     fired = pl.concat(signals.early_stops(rows) for _, rows in chosen) if chosen else None
-    yield from _never_fired(data, fired)
+    yield from never_fired(data, fired)
     if not trees:
         return
     samples = pl.concat((rows for rows, _ in trees), how="vertical_relaxed")
@@ -73,28 +68,9 @@ def blocks(data: Data) -> Iterator[Block]:
             "models and tasks, here and in this section's files. acts_analysis.signals can read them all."
         )
     yield from _traces(own, samples)
-    yield from _exits(data, trees)
+    yield from exit_blocks(data, trees)
     if fired is not None and len(fired):
         yield Csv("early_stops", fired)
-
-
-def _never_fired(data: Data, fired: pl.DataFrame | None) -> Iterator[Block]:
-    cells = data.results.cells.filter(pl.col("method").is_in(POLICIES), pl.col("n") > 0)
-    # A fork stops nothing, and a policy that passed over the model's end stops late: only events show those.
-    certain = cells.filter(pl.col("method") != "fork", stopped_early=0).select(*CELL, sampled=False)
-    if fired is not None:
-        unseen = cells.select(*CELL, all="samples").join(fired.filter(early=0), on=CELL)
-        certain = pl.concat([certain, unseen.select(*CELL, sampled=pl.col("samples") < pl.col("all"))])
-    groups = data.named(certain.unique(CELL, keep="first")).partition_by(GROUP)
-    for rows in groups[:_DRAWN]:
-        yield Note(
-            f"For {rows['model'][0]} on {rows['task'][0]}, {some(rows['name'].to_list(), 4)} never fired before the "
-            f"model's own end{' in the samples examined' if rows['sampled'].any() else ''}, so the results say "
-            "nothing of stopping early. Choose thresholds from this model's spikes.",
-            warning=True,
-        )
-    if len(groups) > _DRAWN:
-        yield Note(f"Some policy never fired early in {len(groups) - _DRAWN:,} more models and tasks.", warning=True)
 
 
 def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
@@ -130,23 +106,16 @@ def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
     yield from (Csv("spurious_stops", spurious), Csv("accumulated_stops", accumulated))
 
 
-_CAPTIONS = {
-    "separation": "The signal's logit at ends and elsewhere, and the errors of a threshold midway between the two. "
-    "The bound assumes light tails, so an observed rate can pass it.",
-    "spurious": "Traces with n spikes before their end. The binomial chance assumes that spikes are independent; "
-    "fewer are observed where they come in clusters.",
-    "accumulated": "Traces whose signals add up to the total before their end, and the bound exp(−2ε²/n), "
-    "which says little for long traces.",
-}
-
-
 def _spikes(counts: pl.DataFrame, thresholds: list[float]) -> charts.Chart:
     # Far below the thresholds in use every token is a spike, which would flatten the rest.
     useful = pl.col("threshold").filter(pl.col("traces_with_spike") > 0.9).max().fill_null(0)
     counts = counts.filter(
         pl.col("threshold") >= pl.min_horizontal(useful / 100, 1e-5, *thresholds), pl.col("threshold") > 0
     )
-    axis = alt.Axis(title="threshold", format="~e", values=[10.0**power for power in range(-12, 1)], labelOverlap=True)
+    label = "format(datum.value, datum.value < 0.001 ? '~e' : '~g')"
+    axis = alt.Axis(
+        title="threshold", labelExpr=label, values=[10.0**power for power in range(-12, 1)], labelOverlap=True
+    )
     x = alt.X("threshold:Q", scale=alt.Scale(type="log"), axis=axis)
     marks = pl.DataFrame({"threshold": [float(each) for each in thresholds if each > 0]}, {"threshold": pl.Float64})
     rules = alt.Chart(marks).mark_rule(color=charts.INK, strokeDash=[4, 3], opacity=0.6).encode(x)
@@ -161,37 +130,3 @@ def _spikes(counts: pl.DataFrame, thresholds: list[float]) -> charts.Chart:
     shares = alt.Chart(long).mark_line(point=True).encode(x, share, colour)
     both = (alt.LayerChart(layer=[chart, rules], width=350, height=220) for chart in (number, shares))
     return alt.hconcat(*both).resolve_scale(color="independent")
-
-
-def _exits(data: Data, trees: list[tuple[pl.DataFrame, pl.DataFrame]]) -> Iterator[Block]:
-    how = {"resamples": data.options.resamples, "seed": data.options.seed}
-    critic = pl.concat(signals.critic_gain(*tree, **how) for tree in trees)
-    if len(critic):
-        yield Heading("Is the critic worth asking?")
-        yield Text(
-            "Forks show whether the answer at a spike was right. The critic is accurate when it rates a right answer 5 "
-            "or a wrong one lower, and ΔU is what thinking on gains after a wrong one. The predicted gain over always "
-            "stopping, ΔU·[qη + (1−q)(1−η)], credits ΔU for thinking on even after a right answer; the measured gain "
-            "does not. Neither subtracts the critique's cost."
-        )
-        if not critic["rated"].sum():
-            yield Note("No forked spike was rated. Add a fork with min_score: 1, which rates and forks at every spike.")
-        if critic["gated"].any():
-            yield Note("A fork with min_score above 1 sees only well-rated spikes, which biases its q and η.")
-        yield from cell_panels(data, critic, None, _CRITIC)
-        yield Csv("critic", critic)
-    regret = pl.concat(signals.regret(*tree) for tree in trees)
-    if len(regret):
-        yield Heading("Regret")
-        yield Text(
-            "An exit is an answer that any method or fork drew from the same trace under the same budgets. The best "
-            "exit in hindsight is right if any is. Lucky guesses count, so no policy could close the whole gap."
-        )
-        yield from cell_panels(data, regret, _regret, _REGRET)
-        yield Csv("regret", regret)
-
-
-def _regret(rows: pl.DataFrame) -> Iterator[Block]:
-    series = {"hindsight": "best exit in hindsight", "accuracy": "as it stopped"}
-    chart = charts.dots(rows.sort("regret", maintain_order=True), series, charts.percent("accuracy"))
-    yield Figure("regret", chart, "The line is the regret, smallest first.")

@@ -32,10 +32,10 @@ def strata_blocks(data: Data) -> Iterator[Block]:
     if table.is_empty():
         return
     yield Text(
-        "Accuracy, or win rate, on the instances that share a level, a subject or the like. Strata are small and nothing "
-        "here is corrected for their number, so read a pattern as a lead to follow up."
+        "Accuracy, or win rate, on instances that share a level, a subject or the like. Strata are small and "
+        "nothing here is corrected for their number, so read a pattern as a lead to follow up."
     )
-    yield from cell_panels(data, table, _strata, _STRATA, drawn=2, most=6, rows=_STRATA_ROWS)
+    yield from cell_panels(data, table, _strata, _STRATA, most=6, rows=_STRATA_ROWS)
     yield Csv("strata", table)
 
 
@@ -48,12 +48,12 @@ def spread_blocks(data: Data) -> Iterator[Block]:
         "ordering or draw of demonstrations to another, with the lowest and highest in brackets."
     )
     named = table.with_columns(pl.col("over").replace(_AXES))
-    yield from cell_panels(data, named, _spread, _SPREAD, drawn=2, most=6)
+    yield from cell_panels(data, named, _spread, _SPREAD, most=6)
     yield Csv("spread", table)
     if len(split := variance_split(data.results)):
         yield Heading("Where the variance lies")
         yield Text("Shares of the variance of one sample's verdict. More seeds help only with the share among seeds.")
-        yield from cell_panels(data, split, _split, _SPLIT, drawn=1, most=6)
+        yield from cell_panels(data, split, _split, _SPLIT, most=6)
         yield Csv("variance_split", split)
 
 
@@ -66,7 +66,7 @@ def _strata(rows: pl.DataFrame) -> Iterator[Block]:
         angle = -30 if max(part["column"].str.len_chars()) > 9 else 0
         axis = alt.Axis(title=f"{key} (instances)", orient="top", labelAngle=angle, labelLimit=200, ticks=False)
         base = alt.Chart(part.with_columns(text=(100 * pl.col("accuracy")).round(), dark=pl.col("accuracy") > 0.55))
-        base = base.encode(alt.X("column:N", sort=None, axis=axis), charts.row_axis())
+        base = base.encode(alt.X("column:N", sort=None, axis=axis), charts.row_axis(grid=False))
         shade = alt.Color("accuracy:Q", scale=alt.Scale(domain=[0, 1], range=["#f3f8fc", "#005a8e"]), legend=None)
         ink = alt.Fill("dark:N", scale=alt.Scale(domain=[False, True], range=[charts.INK, "white"]), legend=None)
         layers = [base.mark_rect(stroke="white").encode(shade), base.mark_text(fontSize=11).encode(ink, text="text:Q")]

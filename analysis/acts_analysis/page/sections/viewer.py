@@ -32,7 +32,7 @@ def blocks(data: Data) -> Iterator[Block]:
     yield Widget("viewer.html", {"units": units})
     yield Note(
         f"{len(units):,} of the prompts, chosen to include right, wrong and disputed answers: they do not show how "
-        "common each is. `acts show RUN SAMPLE_ID` prints any sample."
+        "common each is. The command “acts show” prints any sample."
     )
 
 
@@ -70,8 +70,9 @@ def _unit(samples: pl.DataFrame, segments: pl.DataFrame, data: Data, room: int) 
         branch["length"] += len(segment["tokens"])
         branch["pieces"] += segment.get("pieces") or []
         branch["signal"] += segment["signal"] or []
-    threshold = pl.col("params").str.json_path_match("$.threshold").cast(pl.Float64, strict=False)
-    rows = data.named(samples).with_columns(threshold=threshold).to_dicts()
+    params = pl.col("params").str
+    threshold = params.json_path_match("$.threshold").cast(pl.Float64, strict=False)
+    rows = data.named(samples).with_columns(threshold=threshold, watch=params.json_path_match("$.watch")).to_dicts()
     names, ending = short_labels([row["label"] for row in rows])
     needed: dict[str, int] = {}  # how far each branch is shown
     shown = []
@@ -142,6 +143,7 @@ def _sample(name: str, row: Row) -> Row:
         "response": clip(chosen.get("text") or "", _TEXT // 10),
         "threshold": _brief(row["threshold"]),
         "events": [(event["position"], event["kind"], _brief(event["value"])) for event in kept],
+        "watchesAnswer": row["watch"] == "eos",
         "omittedEvents": len(events) - len(kept),
         "omittedCandidates": len(candidates) - len(listed) if listed else 0,
         "candidates": [_candidate(candidates[index]) | {"chosen": index == row["chosen"]} for index in listed],

@@ -19,6 +19,7 @@
   const count = (number) => (number ?? 0).toLocaleString("en");
   const brief = (value) => (value && value < 1e-3 ? value.toExponential(1) : String(value));
   const judged = (unit) => unit.metric === "win_rate";
+  const stopOf = (sample) => sample.events.findLast(([, kind]) => kind === "stop")?.[0];
   const outcome = (correct) => (correct === null ? "unknown" : correct ? "right" : "wrong");
 
   // A sample's tokens in order. Text that its method wrote is one entry, of several tokens.
@@ -41,7 +42,7 @@
 
   function lane(unit, sample, at) {
     const { length, reach } = extent(unit, sample);
-    const stop = sample.events.findLast(([, kind]) => kind === "stop")?.[0] ?? reach;
+    const stop = stopOf(sample) ?? reach;
     const verdict = judged(unit) ? "unknown" : outcome(sample.correct);
     const bar = svg("svg", { class: verdict },
       svg("rect", { width: at(length), y: 5, height: 10, opacity: 0.22 }),
@@ -64,8 +65,16 @@
     const unit = 10 ** Math.floor(Math.log10(Math.max(span / 6, 1)));
     const step = unit * [1, 2, 5, 10].find((times) => span / (unit * times) <= 7);
     for (let tick = 0; tick <= span; tick += step) parts.push(svg("text", { x: at(tick), y: 138, "text-anchor": "middle" }, count(tick)));
-    const points = tokens.filter((token) => token.signal != null).map((token) => `${token.position},${y(token.signal).toFixed(1)}`);
-    parts.push(svg("svg", { viewBox: `0 0 ${span} 144`, preserveAspectRatio: "none" }, svg("polyline", { points: points.join(" ") })));
+    // A token that the method replaced is not in the text, but its signal is in the events.
+    const replaced = new Map(sample.events.filter(([, kind]) => kind === "spike" || kind === "attempt").map(([position, , value]) => [position, value]));
+    const stop = stopOf(sample) ?? Infinity;
+    let line = "", pen = "M";
+    for (const { position, signal, written } of tokens) {
+      const value = written ? replaced.get(position) : signal;
+      if (position <= stop && value != null) line += `${pen}${position},${y(value).toFixed(1)}`;
+      pen = written || !line ? "M" : "L";
+    }
+    parts.push(svg("svg", { viewBox: `0 0 ${span} 144`, preserveAspectRatio: "none" }, svg("path", { d: line })));
     if (sample.threshold) parts.push(svg("line", { x2: "100%", y1: y(sample.threshold), y2: y(sample.threshold), class: "threshold" }));
     for (const [position, kind, value] of sample.events) {
       if (kind === "stop") parts.push(svg("line", { x1: at(position), x2: at(position), y1: 0, y2: 124, class: "stop" }));
@@ -74,7 +83,10 @@
       }
     }
     part("plot").replaceChildren(...parts);
-    part("plot-title").textContent = `Signal at each token${sample.threshold ? ` (dashed: the threshold, ${sample.threshold})` : ""}`;
+    part("plot-title").textContent = [
+      "The signal at each token, up to the stop.", sample.threshold ? `Dashed: the threshold, ${sample.threshold}.` : "",
+      sample.watchesAnswer ? "The line is for the end of thinking; this policy watched the end of the answer, shown by dots." : "",
+    ].join(" ");
   }
 
   function write(sample, tokens) {
@@ -138,7 +150,8 @@
     const at = (position) => `${(100 * position) / span}%`;
     part("unit").value = index;
     part("about").textContent = [
-      unit.group, `${unit.demos} demonstrations`, unit.ending, judged(unit) ? "" : `gold answer: ${unit.gold}`,
+      unit.group, `demos=${unit.demos}`, unit.ending, judged(unit) ? "" : `gold answer: ${unit.gold}`,
+      unit.samples.length > 17 ? `scroll the bars for all ${unit.samples.length}` : "",
       unit.omitted ? `${count(unit.omitted)} more configurations are not shown` : "",
     ].filter(Boolean).join(" · ");
     const prompt = unit.prompt ?? "";

@@ -1,0 +1,18 @@
+# PhasePilot less one part at a time: the state, the fields, the layout, and the choice of N, with each proxy.
+name: phasepilot-ablations
+models:
+  - {id: meta-llama/Llama-3.1-70B-Instruct, gpus: 4}
+tasks:
+  - {name: dyck, depth: 6}
+  - {name: logictree, depth: 5}
+  - {name: modarith, depth: 4}
+  - {name: deduction, depth: 7}
+  - {name: distractor, depth: 5}
+prompts:
+  - {style: cot, demos: [1, 2, 4, 8, 16, 32, 64], overflow: skip}
+  - {style: phasepilot, ablation: [none, no_state, free_form, no_layout], demos: [1, 2, 4, 8, 16, 32, 64], overflow: skip}
+  - {style: phasepilot, demos: auto, proxy: [none, agreement, margin, format], overflow: skip}
+budget: {prompt: 3072, answer: 1024, total: 4096}
+sampling: {temperature: 0.2, top_p: 0.95}
+seeds: 5
+orderings: 3
