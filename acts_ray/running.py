@@ -1,4 +1,4 @@
-"""A job from start to finish: plan, resume, decode, verify, judge, report."""
+"""A job from start to finish: plan, resume, decode, verify, judge, study heads, report."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,6 +14,7 @@ from acts_ray.job.plan import Plan, make_plan
 from acts_ray.judging.stage import JudgeStage
 from acts_ray.judging.verifier import VerifierStage
 from acts_ray.plugins import is_plugin
+from acts_ray.probing.stage import run_heads
 from acts_ray.progress import Progress, note
 from acts_ray.results import manifest, revise
 from acts_ray.results.backlog import Backlog
@@ -51,6 +52,8 @@ def run(
             for choice in plan.choices.values():
                 note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
         _complete(plan, folder, stack)
+        if plan.heads:
+            run_heads(plan, folder, lambda: _connect(plan, stack))
     if report:
         write_report([folder.path], folder.path / "report")
     return read_status(folder.path)

@@ -48,7 +48,7 @@ def run(
     if report:
         make_report([Path(status.run)])
     printing.print_status(status)
-    if status.samples_done < status.samples_planned:
+    if status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
         raise typer.Exit(3)
 
 

@@ -51,6 +51,8 @@ def print_plan(plan: "Plan") -> None:
         say("The job has a method of your own, so the most tokens that it can cost is unknown")
     else:
         say(f"At most {counts['max_tokens']:,} further tokens, if every budget is spent and nothing is shared")
+    if plan.heads:
+        say(f"Attention: {plan.heads.summary()}")
     for warning in plan.warnings:
         note(f"warning: {warning}")
 
@@ -76,6 +78,9 @@ def print_status(status: "Status") -> None:
     failed = f", {status.samples_failed:,} failed" if status.samples_failed else ""
     simulated = " (simulated)" if status.simulated else ""
     say(f"{status.run}{simulated}: {status.samples_done:,} of {status.samples_planned:,} samples done{failed}")
+    if status.head_trials_planned:
+        failed = f", {status.head_trials_failed:,} failed" if status.head_trials_failed else ""
+        say(f"{status.head_trials_done:,} of {status.head_trials_planned:,} head trials done{failed}")
     if status.decoded_tokens:
         gain = f"without sharing, {status.sampled_tokens / status.decoded_tokens:.1f} times as many would be decoded"
         remark = "that may include branches of the job's earlier settings" if status.edited else gain
@@ -87,8 +92,8 @@ def print_status(status: "Status") -> None:
         )
     for error, count in status.errors.items():
         say(f"  {count:,} × {error}")
-    if status.samples_failed:
-        say("Run the job again to retry the failed samples.")
+    if status.samples_failed or status.head_trials_failed:
+        say("Run the job again to retry what failed.")
 
 
 def print_catalogue() -> None:

@@ -13,7 +13,9 @@ from acts_ray.job import lengths, models
 from acts_ray.job.datasets import Dataset, read_datasets
 from acts_ray.job.development import Sweep, development_split, plan_sweep
 from acts_ray.job.groups import Group, make_groups
+from acts_ray.job.heads import HeadsPlan, plan_heads
 from acts_ray.job.models import Model
+from acts_ray.job.prompts import read_prompts
 from acts_ray.job.schema import Development, JobFile, Replicas, Timeouts
 from acts_ray.job.source import Source, read
 from acts_ray.job.variants import Variant, read_variants
@@ -37,6 +39,7 @@ class Plan:
     sweeps: list[Sweep] = field(default_factory=list)  # the others
     choices: Mapping[Sweep, Mapping[str, Any]] = field(default_factory=dict)  # once the sweeps have run
     groups: list[Group] = field(default_factory=list)
+    heads: HeadsPlan | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -61,6 +64,7 @@ class Plan:
             "longest_prompt": max(group.longest_prompt for group in groups),
             "prompt_tokens": round(sum(group.mean_prompt * count for group, count in zip(groups, units, strict=True))),
             "max_tokens": None if None in most else sum(filter(None, most)),
+            "max_head_trials": self.heads.most_trials if self.heads else 0,
             "labels": list(dict.fromkeys(labels)),
             "warnings": self.warnings,
         }
@@ -163,6 +167,10 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
     plan = plan.with_choices({})
     if not plan.samples:
         raise InputError("every prompt is over its cap, so `overflow: skip` leaves nothing to run", "budget")
+    if job.heads is not None and job.heads is not False:
+        prompts = read_prompts(job.prompts)
+        with at("heads"):
+            plan = replace(plan, heads=plan_heads(job.heads, job, resolved, datasets, prompts))
     plan.warnings.extend(find_warnings(plan))
     return plan
 

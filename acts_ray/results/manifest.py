@@ -94,6 +94,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
             for dataset in plan.datasets
         ],
         "choices": list(plan.choices.values()),
+        "heads": plan.heads and plan.heads.describe(),
         "configs": [*(entry for group in plan.groups for entry in _entries(group)), *_retired(earlier, plan)],
     }
     folder.write(NAME, json.dumps(manifest, indent=1).encode())

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from acts_analysis import load_samples
+from acts_ray.probing.status import head_counts
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 
@@ -16,6 +17,9 @@ class Status:
     samples_planned: int
     samples_done: int
     samples_failed: int  # they did not run, or their grader failed
+    head_trials_planned: int  # until the heads are selected, the most that can be needed
+    head_trials_done: int
+    head_trials_failed: int
     method_tokens: int  # the sum of `total_tokens`
     sampled_tokens: int  # what engines would have decoded, had each sample run alone
     decoded_tokens: int  # what they did decode
@@ -42,11 +46,15 @@ def read_status(run: str | Path) -> Status:
         for column in totals:
             totals[column] += _sum(segments[column])
         served += _sum(segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"]))
+    trials_planned, trials_done, trials_failed = head_counts(folder, described)
     return Status(
         run=str(folder),
         samples_planned=described["samples_planned"],
         samples_done=rows["score"].count(),
         samples_failed=len(errors),
+        head_trials_planned=trials_planned,
+        head_trials_done=trials_done,
+        head_trials_failed=trials_failed,
         method_tokens=_sum(rows["total_tokens"]),
         sampled_tokens=_sum(rows["sampled_tokens"]),
         **totals,
