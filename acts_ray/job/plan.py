@@ -123,6 +123,8 @@ def make_plan(
 
 def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
     """Quick checks come first, so that a typo is reported at once."""
+    if "overflow" in source.data:
+        raise InputError("is a setting of `prompts`, as in `prompts: {demos: 8, overflow: skip}`", "overflow")
     job = check(JobFile, source.data)
     if job.name and (Path(job.name).name != job.name or job.name == ".." or not job.name.isprintable()):
         raise InputError(f"it names the run's folder, so it cannot be {job.name!r}", "name")

@@ -170,6 +170,7 @@ def _tells(value: Any, default: Any) -> bool:
 
 def _short(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:g}" if float(f"{value:g}") == value else f"{value:.12g}"
+        # A number that someone typed stays whole. One that was computed, such as 1/e, is rounded.
+        return f"{value:.12g}" if float(f"{value:.12g}") == value else f"{value:.6g}"
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return text if len(text) <= 48 and text.isprintable() else f"#{digest(value)[:6]}"

@@ -1,5 +1,6 @@
 """What is allowed in a job, but may not be what its author meant."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ from acts_ray.prompts.overflow import SKIPPED, WHOLE
 
 if TYPE_CHECKING:
     from acts_ray.job.plan import Plan
+
+_MOST_NAMED = 5
 
 
 def find_warnings(plan: "Plan") -> list[str]:
@@ -37,19 +40,23 @@ def _warnings(plan: "Plan") -> Iterator[str]:
         shows_work = [group for group in own if group.style.parts]
         if not all(demo.solution for group in shows_work for demo in group.demos):
             yield f"{task.name}: demonstrations with no worked solution show only their answer"
-        yield from _overflows(task.name, [group for group in own if group.cuts is not None])
+    yield from _overflows(groups)
 
 
-def _overflows(task: str, groups: list[Group]) -> Iterator[str]:
-    counts: dict[str, set[int]] = {"are skipped": set(), "lose demonstrations": set(), "are shortened": set()}
-    for group in groups:
-        assert group.cuts is not None
-        skipped = group.cuts == SKIPPED
-        for found, where in zip(
-            counts.values(), (skipped, (group.cuts < WHOLE) & ~skipped, group.cuts > WHOLE), strict=True
-        ):
-            if where.any():
-                found.add(len(group.demos))
-    for fate, found in counts.items():
-        if found:
-            yield f"{task}: at {', '.join(map(str, sorted(found)))} demonstrations, prompts over the cap {fate}"
+def _overflows(groups: list[Group]) -> Iterator[str]:
+    """One line for each fate, with the fewest demonstrations at which each task meets it."""
+    fewest: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for group in sorted(groups, key=lambda group: len(group.demos)):
+        if (cuts := group.cuts) is None:
+            continue
+        fates = {
+            "are skipped": cuts == SKIPPED,
+            "lose demonstrations": (cuts < WHOLE) & (cuts != SKIPPED),
+            "are shortened": cuts > WHOLE,
+        }
+        for fate in (fate for fate, where in fates.items() if where.any()):
+            fewest[fate].setdefault(group.dataset.task.name, len(group.demos))
+    for fate, tasks in fewest.items():
+        named = [f"{task} from {count} demonstrations" for task, count in tasks.items()]
+        more = f", and {len(named) - _MOST_NAMED} more tasks" if len(named) > _MOST_NAMED else ""
+        yield f"prompts over the cap {fate}: {', '.join(named[:_MOST_NAMED])}{more}"
