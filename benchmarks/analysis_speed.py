@@ -57,7 +57,11 @@ def samples(group: pl.DataFrame, depth: int, shape: tuple[int, int, int], rng: n
     logit = ease + 1.5 * np.tanh(2 * np.log(demos / depth)) - 0.01 * config
     correct, think = rng.random(n) < 1 / (1 + np.exp(-logit)), rng.integers(50, 1000 - 20 * config)
     rows = group[config].with_columns(
-        **{"ordering": ordering, "seed": seed, "instance": instance, "correct": correct, "think_tokens": think},
+        ordering=ordering,
+        seed=seed,
+        instance=instance,
+        correct=correct,
+        think_tokens=think,
         noise=rng.integers(0, 2**62, n),
         latency_s=think / 50 + rng.random(n),
     )

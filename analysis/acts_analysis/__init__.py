@@ -1,9 +1,9 @@
 """Statistics for evaluation results, as functions from Polars frames to Polars frames."""
 
+from acts_analysis import curves, signals
 from acts_analysis.breakdowns import error_classes, strata, strictness, token_use
 from acts_analysis.changes import Changes, compare_runs
 from acts_analysis.comparing import compare_cells, comparisons, suite_comparisons
-from acts_analysis.curves import ablations, audits, choose_demos, collapse_deviations, collapse_points, demo_curves, phasepilot_gains, proxy_checks, proxy_curves, scaling_fits, scaling_points, threshold_criteria, threshold_estimators, threshold_shifts, threshold_subgrids, thresholds, transfers
 from acts_analysis.errors import AnalysisError
 from acts_analysis.frontier import frontiers
 from acts_analysis.loading import load_samples
@@ -25,12 +25,14 @@ __all__ = [
     "compare_runs",
     "comparisons",
     "coverage",
+    "curves",
     "error_classes",
     "frontiers",
     "load_samples",
     "pass_at_k",
     "read_results",
     "recommendations",
+    "signals",
     "spread",
     "strata",
     "strictness",
@@ -41,21 +43,4 @@ __all__ = [
     "variance_split",
     "win_rates",
     "write_report",
-    "ablations",
-    "audits",
-    "choose_demos",
-    "collapse_deviations",
-    "collapse_points",
-    "demo_curves",
-    "phasepilot_gains",
-    "proxy_checks",
-    "proxy_curves",
-    "scaling_fits",
-    "scaling_points",
-    "threshold_criteria",
-    "threshold_estimators",
-    "threshold_shifts",
-    "threshold_subgrids",
-    "thresholds",
-    "transfers",
 ]

@@ -53,7 +53,7 @@ def strata(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: 
                         names.append((cell, key, value))
                         parts.append(part)
             estimates += estimate_means(parts, resamples, seed, interval)
-            sizes += map(len, parts)
+            sizes += [len(part) for part in parts]
     table = pl.DataFrame(names, _STRATUM, orient="row").with_columns(
         pl.Series("n", sizes, pl.Int64), *estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval")
     )

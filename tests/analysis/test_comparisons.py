@@ -98,8 +98,14 @@ def test_a_policy_meets_the_baseline_of_its_own_budget_and_style():
         ours("spike other", "n_spike", think=2048),
         ours("vote", "self_consistency", answer=64),
     ) == {
-        **{"spike long": "long", "spike short": "short", "spike direct": "direct", "spike other": "long"},
-        **{"vote": "short", "short": "long", "cut": "short", "direct": "short"},
+        "spike long": "long",
+        "spike short": "short",
+        "spike direct": "direct",
+        "spike other": "long",
+        "vote": "short",
+        "short": "long",
+        "cut": "short",
+        "direct": "short",
     }
 
 

@@ -50,7 +50,7 @@ def threshold_criteria(samples: Samples, *, resamples: int = 1000, seed: int = 0
     For `all`, a factor of 1.25 makes every limit stricter by a quarter, and 0.75 looser.
     """
     usual = verdict.Criteria()
-    moved = {}
+    moved: dict[tuple[str, float], verdict.Criteria] = {}
     for factor in (0.75, 1.25):
         moved |= {(name, factor): usual._replace(**{name: limit * factor}) for name, limit in usual._asdict().items()}
         down = 2 - factor

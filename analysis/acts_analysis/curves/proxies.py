@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
 
 from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
 from acts_analysis.curves.choice import Choice, choose_among, signal_cells
 from acts_analysis.curves.signals import CURVE, PROXIES, source_column
-from acts_analysis.intervals import Floats
 
 LABELS = "accuracy"
 
@@ -50,11 +48,11 @@ def proxy_checks(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _signals(rows: pl.DataFrame) -> dict[Key, pl.DataFrame]:
     require(rows.columns, [*CELL, "instance_id"])
-    found = {}
+    found: dict[Key, pl.DataFrame] = {}
     for proxy in (None, *PROXIES):
         source = source_column(proxy)
         if source in rows.columns and rows[source].is_not_null().any():
-            cells = signal_cells(rows, proxy).filter(pl.len().over(CURVE) > 1, pl.any("usable").over(CURVE))
+            cells = signal_cells(rows, proxy).filter(pl.len().over(CURVE) > 1, pl.col("usable").any().over(CURVE))
             if source == "answer":  # one sample agrees with itself
                 cells = cells.filter(pl.max("samples").over(CURVE) > 1)
             found |= {(*key, proxy or LABELS): own for key, own in cells.partition_by(CURVE, as_dict=True).items()}
@@ -72,7 +70,7 @@ def _spearman(one: dict[int, float], other: dict[int, float]) -> float | None:
     shared = [demos for demos in one if demos in other]
     if len(shared) < shape.MIN_POINTS:
         return None
-    ranks: Floats = rankdata(np.round([[chi[demos] for demos in shared] for chi in (one, other)], 9), axis=1)
+    ranks = np.stack([pl.Series([chi[demos] for demos in shared]).round(9).rank() for chi in (one, other)])
     return float(np.corrcoef(ranks)[0, 1]) if np.ptp(ranks, axis=1).all() else None
 
 

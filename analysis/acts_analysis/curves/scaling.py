@@ -44,7 +44,7 @@ def scaling_points(samples: Samples, *, resamples: int = 1000, seed: int = 0) ->
         .join(thresholds(results, resamples=resamples, seed=seed), on=CURVE)
         .select(*facts.columns, "shortened", "n_c", "n_c_low", "n_c_high", "threshold_like", left_out=left_out)
         .with_columns(varied=pl.struct("depth", "prompt_budget").n_unique().over(*STUDY, "family") > 1)
-        .filter(pl.any("varied").over(STUDY))
+        .filter(pl.col("varied").any().over(STUDY))
         .drop("varied")
         .sort(*STUDY, "family", "depth", "prompt_budget", *CURVE)
     )

@@ -126,7 +126,7 @@ def _resample(matrices: Sequence[Floats], resamples: int, seed: int) -> list[Flo
     by_height = defaultdict(list)
     for index, matrix in enumerate(matrices):
         by_height[len(matrix)].append(index)
-    found = {}
+    found: dict[int, Floats] = {}
     for indices in by_height.values():
         joined = np.hstack([matrices[index] for index in indices])
         draws = resampled_means(joined, resamples, seed)

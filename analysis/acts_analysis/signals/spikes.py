@@ -43,8 +43,9 @@ def own_traces(traces: pl.DataFrame) -> pl.DataFrame:
         stops = np.flatnonzero(np.isin(tokens, watch))
         end = float(signal[stops[0]]) if len(stops) else None
         rows.append((*key, pl.Series(signal[: stops[0]] if len(stops) else signal, dtype=pl.Float32), end))
-    schema = _KEYS | {"unit_id": pl.String, "branch_id": pl.String, "signal": pl.List(pl.Float32), "end": pl.Float64}
-    return pl.DataFrame(rows, schema, orient="row").sort(*GROUP, "unit_id", "branch_id")
+    keys = [*GROUP, "unit_id", "branch_id"]
+    schema = dict.fromkeys(keys, pl.String()) | {"signal": pl.List(pl.Float32), "end": pl.Float64()}
+    return pl.DataFrame(rows, schema, orient="row").sort(keys)
 
 
 def spike_counts(own: pl.DataFrame, thresholds: Sequence[float] = THRESHOLDS) -> pl.DataFrame:

@@ -55,7 +55,7 @@ def never_fired(data: Data, fired: pl.DataFrame | None) -> Iterator[Block]:
 
 def exit_blocks(data: Data, trees: list[tuple[pl.DataFrame, pl.DataFrame]]) -> Iterator[Block]:
     how = {"resamples": data.options.resamples, "seed": data.options.seed}
-    critic = pl.concat(signals.critic_gain(*tree, **how) for tree in trees)
+    critic = pl.concat(signals.critic_gain(samples, traces, **how) for samples, traces in trees)
     if len(critic):
         yield Heading("Is the critic worth asking?")
         yield Text(

@@ -1,6 +1,7 @@
 """Accuracy against each cost."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -70,8 +71,8 @@ def _scatter(rows: pl.DataFrame, measure: str, large: bool) -> alt.LayerChart:
     scale = alt.Scale(type="log" if wide else "linear", zero=False, padding=16, nice=False)
     title = COSTS[rows["cost"][0]] + (" (log scale)" if wide else "")
     x = alt.X("value:Q", scale=scale, axis=alt.Axis(title=title, tickCount=6 if large else 4, format=",~r"))
-    up = {"axis": charts.percent(measure), "scale": alt.Scale(zero=False, padding=12)}
-    y = alt.Y("accuracy:Q", **up)  # type: ignore[arg-type]
+    up: dict[str, Any] = {"axis": charts.percent(measure), "scale": alt.Scale(zero=False, padding=12)}
+    y = alt.Y("accuracy:Q", **up)
     front = alt.Chart(
         rows.filter("on_frontier").select("value", "accuracy", "ci_low", "ci_high").unique().sort("value")
     )
@@ -85,7 +86,7 @@ def _scatter(rows: pl.DataFrame, measure: str, large: bool) -> alt.LayerChart:
     if large:
         layers.append(
             front.mark_rule(color=charts.BLUE, opacity=0.3).encode(x, alt.Y("ci_low:Q", **up), y2="ci_high:Q")
-        )  # type: ignore[arg-type]
+        )
         numbered = rows.drop_nulls("number").unique("number").sort("number")
         numbered = numbered.gather_every(-(-len(numbered) // _NUMBERED)).select("value", "accuracy", "number")
         text = alt.Chart(numbered).mark_text(dx=-5, dy=-9, align="right", fontWeight=600, color=charts.INK)

@@ -107,7 +107,8 @@ def _path(stored: dict[str, Row], row: Row) -> list[tuple[str, int]]:
     # Forks hang off the trace that leads to the last candidate. Separate traces have no such order.
     forked = any(event["kind"] == "fork" for event in row["events"] or [])
     own = row["candidates"][-1 if forked or row["chosen"] is None else row["chosen"]]
-    path, name, end = [], own["branch_id"], own["end"]
+    path: list[tuple[str, int]] = []
+    name, end = own["branch_id"], own["end"]
     while name in stored and len(path) < len(stored):
         branch = stored[name]
         if branch["parent_id"] is None:
