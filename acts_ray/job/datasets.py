@@ -107,13 +107,6 @@ class Dataset:
             raise InputError(f"{count} demonstrations are asked for, and {self.task.name} has {len(self._pool)}")
         return self._draws[demo_seed][:count]
 
-    def ungradable(self, format: str, folder: Path) -> list[Instance]:
-        """Instances that no response in this format can get right, since their gold answer does not match itself."""
-        if self.judge:
-            return []
-        rubrics = [self.rubric(instance, format) for instance in self.task.instances]
-        return [self.task.instances[index] for index in grading.self_mismatches(rubrics, str(folder))]
-
     @cached_property
     def _pool(self) -> Sequence[Instance]:
         return self.task.pool() if self.task.pool else ()

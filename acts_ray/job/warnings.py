@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acts_ray.grading import self_mismatches
 from acts_ray.job.groups import Group
 from acts_ray.plugins import is_plugin
 from acts_ray.prompts.overflow import SKIPPED, WHOLE
@@ -31,16 +34,24 @@ def _warnings(plan: "Plan") -> Iterator[str]:
     for dataset in plan.datasets:
         task, own = dataset.task, [group for group in groups if group.dataset is dataset]
         yield from (f"{task.name}: {note}" for note in task.notes)
-        for format in sorted({group.style.format for group in own}):
-            if bad := dataset.ungradable(format, plan.source.folder):
-                yield (
-                    f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
-                    f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
-                )
         shows_work = [group for group in own if group.style.parts]
         if not all(demo.solution for group in shows_work for demo in group.demos):
             yield f"{task.name}: demonstrations with no worked solution show only their answer"
+    yield from _ungradable(groups, plan.source.folder)
     yield from _overflows(groups)
+
+
+def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
+    """Gold answers that do not match themselves. All tasks go in one call, since it starts a process."""
+    asked = dict.fromkeys((group.dataset, group.style.format) for group in groups if not group.dataset.judge)
+    cases = [(dataset, format, instance) for dataset, format in asked for instance in dataset.task.instances]
+    failed = self_mismatches([dataset.rubric(instance, format) for dataset, format, instance in cases], str(folder))
+    for (dataset, _), own in groupby((cases[index] for index in failed), lambda case: case[:2]):
+        task, bad = dataset.task, [instance for _, _, instance in own]
+        yield (
+            f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
+            f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
+        )
 
 
 def _overflows(groups: list[Group]) -> Iterator[str]:

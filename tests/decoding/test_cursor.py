@@ -7,7 +7,7 @@ import pytest
 
 from acts_ray import Outcome
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.prompts.styles import Style
+from acts_ray.prompts.styles import Prose
 from acts_ray.tasks.task import Task
 from scripted import Script, play
 
@@ -114,7 +114,7 @@ def test_greedy_answers_from_one_point_are_decoded_once():
 def test_after_demonstrations_an_answer_ends_at_its_line_or_the_next_question(grader, answer, kept):
     tokens = SimTokenizer().encode(answer)
     script = Script(texts={at: SimTokenizer().decode([token]) for at, token in enumerate(tokens)})
-    stop = re.compile(Style("cot", Task("t", grader, [], "")).stop(demos=2))
+    stop = re.compile(Prose("cot", Task("t", grader, [], "")).stop(demos=2))
     attempt = play("baseline", script, profile="plain", budget=40, stop=stop)
     assert (attempt.outcome.candidates[0].text, attempt.outcome.stop_reason) == (kept, "model")
     assert attempt.bill.sampled_tokens < len(tokens)

@@ -8,6 +8,7 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.methods import METHODS
 from scripted import Script, play
 
+POLICIES = {name for name, method in METHODS.items() if not hasattr(method, "draws")}
 ALWAYS = range(10**6)
 SILENT = Script()
 FIRST = Script({0: 0.5}, ratings={0: 5})
@@ -95,7 +96,7 @@ def test_where_it_stops(method, settings, script, position, reason):
 
 
 @pytest.mark.parametrize("script", [SILENT, BEYOND])
-@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"peak_threshold", "prophet_lookback"}))
+@pytest.mark.parametrize("method", sorted(POLICIES - {"peak_threshold", "prophet_lookback"}))
 def test_with_no_spike_in_the_budget_it_thinks_to_the_budget_and_answers(method, script):
     attempt = play(method, script)
     assert (attempt.outcome.stop_reason, attempt.bill.think_tokens) == ("budget", 20)
@@ -104,7 +105,7 @@ def test_with_no_spike_in_the_budget_it_thinks_to_the_budget_and_answers(method,
 
 @pytest.mark.parametrize("profile", ["qwen3", "s1", "prompted"])
 @pytest.mark.parametrize("script", [SILENT, EAGER, Script(dict.fromkeys(range(500), 0.5))])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", sorted(POLICIES))
 def test_a_context_that_fills_up_still_leaves_room_to_answer(method, script, profile):
     dialect = Dialect(PROFILES[profile], SimTokenizer())
     context = len(dialect.prompt("?")) + dialect.reserve(8) + 30

@@ -33,6 +33,8 @@ SETTINGS = {
         "waits": st.integers(0, 2),
         "answers": st.integers(1, 3),
     },
+    **{name: {"samples": st.integers(1, 4)} for name in ("self_consistency", "rerank", "best_of_n")},
+    "tree_of_thought": {key: st.integers(1, 4) for key in ("steps", "branching", "beam")},
 }
 
 
@@ -83,7 +85,9 @@ def test_together_each_method_gets_what_it_gets_alone(sweep):
     # Exactly the tokens that some method needs, each once; and the bill is what a method alone really costs.
     assert sorted(tokens(together)) == sorted(set(tokens(*alone)))
     assert [decoding.decoded for decoding in alone] == [bill.sampled_tokens for _, bill in results(together)]
-    assert all(attempt.bill.think_tokens <= attempt.call.think for attempt in together.attempts)
+    for attempt in together.attempts:
+        traces = attempt.call.settings.get("samples") or attempt.call.settings.get("beam", 1)
+        assert attempt.bill.think_tokens <= traces * attempt.call.think
 
 
 @given(sweeps())

@@ -6,6 +6,7 @@ from real_model import SMALL
 from running import acts
 
 GOOD = "models: sim\ntasks: modarith\n"
+MATCHED = "models: {id: sim, profile: plain}\ntasks: modarith\nbudget: {prompt: 3072, answer: 256, total: 4096}\n"
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12)
 )
@@ -46,7 +47,21 @@ CASES = [
     (GOOD + "methods: 'nowhere:method'", "cannot import 'nowhere'"),
     (GOOD + "methods: 'json:dumps'", "must be an `async def`"),
     (GOOD + "methods:", "methods: is empty"),
-    (GOOD + "prompts: {style: chain}", "prompts.style: should be 'direct' or 'cot'"),
+    (GOOD + "prompts: {style: chain}", "prompts.style: should be 'direct', 'cot' or 'phasepilot'"),
+    (GOOD + "prompts: {ablation: no_state}", "prompts.ablation: has no effect without `style: phasepilot`"),
+    (GOOD + "prompts: {demos: 2, proxy: margin}", "prompts.proxy: has no effect without `demos: auto`"),
+    (GOOD + "prompts: {demos: many}", "should be a whole number from 0 to 10,000, or 'auto'"),
+    (GOOD + "prompts: {demos: auto, proxy: margin}\nsampling: {temperature: 0}", "the margin proxy needs 2 or more"),
+    (GOOD + "prompts: {demos: auto}\nbudget: {prompt: 400}", "`demos: auto` needs 3 counts that fit"),
+    (GOOD + "prompts: {demos: auto}\ndevelopment: {demos: [1, 2, 300]}", "leave 0 for a development split"),
+    (GOOD + "development: {limit: 5}", "development: has no effect without `demos: auto`"),
+    (GOOD + "overflow: skip", "job.yaml:3: overflow: is a setting of `prompts`"),
+    (GOOD + "prompts: {overflow: skip}\nbudget: {prompt: 5}", "leaves nothing to run"),
+    (GOOD + "methods: rerank\nsampling: {temperature: 0}", "rerank needs a temperature above 0"),
+    (GOOD + "methods: {name: best_of_n, verifier: critic}", "methods.verifier: unknown model of this job 'critic'"),
+    (MATCHED + "methods: {name: self_consistency, samples: 5}", "prompt 3,072 + 5 × answer 256 = 4,352 tokens"),
+    (MATCHED + "methods: {name: tree_of_thought, beam: 8}", "8 × answer 256 = 5,120 tokens, and budget.total is 4,096"),
+    (GOOD + "budget: {total: 3100}", "over the cap of 28 that budget.total leaves"),
     (GOOD + "prompts: {demos: 9000}", "9000 demonstrations are asked for"),
     (GOOD + "prompts: {demos: 8}\nbudget:\n  prompt: 100", "job.yaml:5: budget.prompt: the prompt for modarith"),
     (GOOD + "budget: {think: 131000}", "the context of sim is 131,072"),

@@ -132,8 +132,36 @@ def test_each_of_the_papers_tables_plans_with_one_swap(name):
     assert json.loads(result.out)["configurations"] == PAPER[name]
 
 
+STUDIES = {"suite": 24, "baselines": 14, "ablations": 39, "audits": 35, "transfer": 5, "scaling": 56}  # for each task
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_phasepilot_study_plans(study):
+    models = [{"id": SMALL}, {"id": SMALL, "name": "verifier", "evaluate": False}]
+    plan = make_plan(f"phasepilot-{study}", limit=2, overrides={"models": models, "orderings": 1})
+    counts = Counter(sweep.dataset for sweep in plan.sweeps)
+    for group in plan.groups:
+        counts[group.dataset] += len(group.configs)
+    assert {count for dataset, count in counts.items() if dataset.task.split == "test"} == {STUDIES[study]}
+
+
+@needs_data
+def test_the_external_study_plans_with_each_tasks_own_demonstrations(tmp_path):
+    for folder in DATA.iterdir():
+        (tmp_path / folder.name).symlink_to(folder)
+    (tmp_path / "gpqa").mkdir()
+    header = "Question,Correct Answer,Incorrect Answer 1,Incorrect Answer 2,Incorrect Answer 3"
+    (tmp_path / "gpqa" / "test.csv").write_text(f"{header}\nWhich is a metal?,iron,neon,argon,helium\n")
+    (tmp_path / "math").symlink_to(DATA / "math500")
+    plan = make_plan("phasepilot-external", data_dir=tmp_path, limit=1, overrides={"models": SMALL})
+    demos = {(group.dataset.task.name, len(group.demos)) for group in plan.groups}
+    assert demos > {("gsm8k", 4), ("bbh/navigate", 3), ("proofwriter", 2), ("gpqa", 0)}
+    assert len(demos) == len(plan.datasets) == 38
+
+
 def test_the_quick_start_and_the_template_plan(tmp_path):
-    assert {name for name in shipped_jobs() if not name.startswith("phasepilot")} == {"quickstart", *PAPER}
+    studies = (f"phasepilot-{study}" for study in [*STUDIES, "external"])
+    assert set(shipped_jobs()) - {"phasepilot-heads"} == {"quickstart", *PAPER, *studies}
     assert "192 samples in 16 units" in acts("plan", "quickstart").out
     assert acts("init", tmp_path / "job.yaml").code == 0
     assert "96 samples in 16 units" in acts("plan", tmp_path / "job.yaml").out

@@ -3,8 +3,9 @@
 import polars as pl
 import pytest
 
+import acts_ray
 from real_model import SMALL
-from running import acts, job_file, samples
+from running import SIM, acts, job_file, samples
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
@@ -34,6 +35,16 @@ def test_a_sweep(engine, tmp_path):
     assert 1.5 * traces["decoded_tokens"].sum() < rows["sampled_tokens"].sum()
     shown = acts("show", tmp_path / "run", rows.filter(method="baseline")["sample_id"][0]).out
     assert "Now give only your final answer" in shown
+
+
+@pytest.mark.parametrize("engine", ["torch", pytest.param("vllm", marks=pytest.mark.vllm)])
+def test_demonstrations_are_prefilled_once(engine, tmp_path):
+    model = {"id": SMALL, "engine": engine, "dtype": "float32"}
+    prompts = {"style": "phasepilot", "demos": 4}
+    job = SIM | {"models": model, "prompts": prompts, "methods": "baseline", "budget": {"answer": 4}, "orderings": 2}
+    status = acts_ray.run(job, out=tmp_path, report=False)
+    assert status.cacheable_tokens > 0.75 * samples(tmp_path)["prompt_tokens"].sum()
+    assert status.prefix_cache_share >= 0.95
 
 
 def test_weights_that_cannot_load_end_the_run_with_their_cause(tmp_path):

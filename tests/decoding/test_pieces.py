@@ -1,0 +1,25 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acts_ray.decoding.pieces import Pieces
+from acts_ray.decoding.prefixes import SeenPrefixes
+from real_model import resolve
+
+
+def test_the_pieces_of_a_text_spell_it():
+    tokenizer = resolve().dialect.tokenizer
+    pieces = Pieces(tokenizer)
+
+    @given(st.text("ab \n,.é日本語🙂∑"))
+    def spells(text):
+        tokens = tokenizer.encode(text)
+        spelt = pieces.of(tokens)
+        assert (len(spelt), "".join(spelt)) == (len(tokens), text)
+
+    spells()
+
+
+def test_a_shared_prefix_counts_in_whole_blocks_and_never_the_last_token():
+    seen, prompt = SeenPrefixes(4), list(range(12))
+    later = [prompt, [*prompt, 99], [*prompt, 98], [*prompt[:7], 99, 99, 99], [99, *prompt[1:]]]
+    assert [seen.add(each) for each in [prompt, *later]] == [0, 8, 8, 12, 4, 0]

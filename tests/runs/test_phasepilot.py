@@ -1,0 +1,109 @@
+"""Matched budgets, verifiers, overflow and `demos: auto`, from the job to Parquet."""
+
+import json
+from collections import Counter
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import acts_ray
+from acts_analysis import load_samples
+from acts_ray import running
+from acts_ray.job.plan import make_plan
+from running import SIM, samples
+
+pytestmark = pytest.mark.usefixtures("ray_cluster")
+
+PLAIN = SIM | {"models": {"id": "sim", "profile": "plain"}, "methods": "baseline"}
+
+
+def test_every_baseline_keeps_to_the_total_and_picks_by_its_rule(tmp_path):
+    methods = ["baseline", "self_consistency", "tree_of_thought", "rerank", {"name": "best_of_n", "samples": 4}]
+    prompts = {"style": ["cot", "phasepilot"], "demos": 2}
+    job = PLAIN | {"methods": methods, "prompts": prompts, "budget": {"prompt": 600, "answer": 40, "total": 760}}
+    assert acts_ray.run(job, out=tmp_path).samples_done == 120
+    rows = samples(tmp_path)
+    assert (rows["prompt_tokens"] + rows["answer_tokens"]).max() <= 760
+    assert rows["total_tokens"].sum() <= make_plan(job).counts()["max_tokens"]
+    assert set(rows["error_class"]) >= {"correct", "wrong", "truncated"}
+    assert (rows["error_class"] == "truncated").equals(rows["truncated"] & ~rows["correct"])
+    # The simulator gives an answer in both formats, and never the fields.
+    assert dict(rows.group_by("prompt").agg(pl.any("schema_adherent")).rows()) == {"cot": True, "phasepilot": False}
+    for row in rows.iter_rows(named=True):
+        candidates, chosen = row["candidates"], row["candidates"][row["chosen"]]
+        assert (row["response"], row["answer"]) == (chosen["text"], chosen["answer"])
+        if key := {"tree_of_thought": "logprob", "best_of_n": "score"}.get(row["method"]):
+            assert chosen[key] == max(candidate[key] for candidate in candidates)
+        if row["method"] == "self_consistency" and (votes := Counter(filter(None, (c["answer"] for c in candidates)))):
+            assert votes[chosen["answer"]] == max(votes.values())
+
+
+def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
+    verifier = {"id": "sim", "name": "critic", "evaluate": False, "options": {"spread": 1}}
+    methods = [{"name": "best_of_n", "samples": [2, 3], "verifier": "critic"}, {"name": "rerank", "samples": 3}]
+    job = PLAIN | {"models": [PLAIN["models"], verifier], "methods": methods}
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("acts_ray.judging.local.ask", interrupt)
+        acts_ray.run(job, out=tmp_path)
+    assert samples(tmp_path).filter(method="best_of_n")["correct"].is_null().all()
+
+    monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
+    assert acts_ray.run(job, out=tmp_path).samples_done == 36
+    rows = samples(tmp_path)
+    for row in rows.filter(method="best_of_n").iter_rows(named=True):
+        scores = [candidate["score"] for candidate in row["candidates"]]
+        assert row["chosen"] == scores.index(max(scores))
+        assert (row["verifier_calls"], row["calls"]) == (len(scores), 2 * len(scores))
+        assert row["total_tokens"] - row["answer_tokens"] == row["verifier_tokens"] > 0
+    assert len(pl.read_parquet(tmp_path / "ratings" / "*.parquet")) == 12 * 3  # two of three draws are shared
+
+    monkeypatch.setattr("acts_ray.judging.local.ask", lambda *_: pytest.fail("it asked again"))
+    acts_ray.run(job, out=tmp_path)
+    assert_frame_equal(samples(tmp_path), rows)
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_rows_say_what_became_of_a_long_prompt(tmp_path):
+    prompts = [{"demos": [1, 8], "overflow": overflow} for overflow in ("skip", "drop_demos", "shorten")]
+    cap = make_plan(PLAIN | {"prompts": {"demos": 5}}).groups[0].longest_prompt
+    status = acts_ray.run(PLAIN | {"prompts": prompts, "budget": {"prompt": cap, "answer": 8}}, out=tmp_path)
+    rows = samples(tmp_path)
+    assert status.samples_done == status.samples_planned == 5 * 12
+    assert rows["prompt_tokens"].max() <= cap
+    found = rows.group_by("demos", "overflow").agg(pl.max("demos_used")).rows()
+    assert set(found) == {(1, None, 1), (8, "drop_demos", 5), (8, "shorten", 8)}
+
+
+AUTO = PLAIN | {
+    "prompts": {"style": "phasepilot", "demos": "auto", "proxy": ["none", "agreement", "margin", "format"]},
+    "development": {"demos": [1, 2, 4, 8], "limit": 10},
+}
+
+
+def test_auto_chooses_on_a_development_split_and_resumes(tmp_path, monkeypatch):
+    calm = tmp_path / "calm"
+    status = acts_ray.run(AUTO, out=calm)
+    assert status.samples_done == status.samples_planned == make_plan(AUTO).samples
+    rows, manifest = samples(calm), json.loads((calm / "manifest.json").read_text())
+    dev, test = rows.filter(split="dev"), rows.filter(split="test")
+    shown = {demo for config in manifest["configs"] for demo in config["demo_ids"]}
+    assert (set(dev["demos"]), dev["instance_id"].n_unique(), len(test)) == ({1, 2, 4, 8}, 10, 4 * 12)
+    assert not set(dev["instance_id"]) & (set(test["instance_id"]) | shown)
+    assert {(choice["label"], choice["demos"]) for choice in manifest["choices"]} == set(test["label", "demos"].rows())
+    summary = pl.read_csv(calm / "report" / "summary.csv")
+    assert (len(summary), set(summary["n"])) == (4, {6})  # development rows enter no test figure
+
+    decode, stages = running._decode, []
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("acts_ray.choosing.choose", interrupt)
+        acts_ray.run(AUTO, out=tmp_path / "cut")
+    monkeypatch.setattr(running, "_decode", lambda *given: (stages.append(given[-1]), decode(*given)))
+    for _ in range(2):
+        acts_ray.run(AUTO, out=tmp_path / "cut", report=False)
+    assert stages == ["samples"]
+    assert_frame_equal(samples(tmp_path / "cut"), rows)
+    assert len(load_samples(tmp_path / "cut", ["correct"])) == len(rows)
