@@ -123,13 +123,13 @@ def write_file(run: Path, path: Path) -> None:
 
 
 def report(source: Path, out: Path) -> str:
-    start = time.perf_counter()
+    start, before = time.perf_counter(), time.process_time()
     summary = acts_analysis.write_report([source], out).summary
-    seconds = time.perf_counter() - start
+    seconds, busy = time.perf_counter() - start, time.process_time() - before
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
     cells = summary.filter(pl.col("task") != "modarith")
     size = f"{cells['samples'].sum():,} rows in {len(cells):,} cells"
-    return f"The report of {size}: {seconds:.1f} s, {peak / 1e9:.2f} GB at the peak"
+    return f"The report of {size}: {seconds:.1f} s ({busy:.1f} s of CPU), {peak / 1e9:.2f} GB at the peak"
 
 
 def tables(source: Path) -> str:

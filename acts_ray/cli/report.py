@@ -47,12 +47,12 @@ def print_report(report: "Report", out: Path) -> None:
     for (model, task), cells in sorted(groups.items(), key=lambda group: group[0] in answers):
         if room <= 0:
             break
-        cells = cells.head(_ROWS)
+        cells = _in_order(cells)
         room -= len(cells)
         labels, shared = short_labels(cells["label"].to_list())
         simulated = " (simulated)" if cells["simulated"].any() else ""
         say(f"\n{model} on {task}{simulated}" + (f": {shared}" if shared else ""), "bold")
-        columns = _columns(cells, report.win_rates.filter(model=model, task=task).head(_ROWS))
+        columns = _columns(cells, _in_order(report.win_rates.filter(model=model, task=task)))
         print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
         for line in answer_lines(answers[model, task]) if (model, task) in answers else []:
             say(f"{line.question}: {f'{line.name}. ' if line.name else ''}{line.detail}")
@@ -62,6 +62,13 @@ def print_report(report: "Report", out: Path) -> None:
     for text in report.notes:
         say(text)
     say(f"The report is {out / 'index.html'}")
+
+
+def _in_order(cells: "pl.DataFrame") -> "pl.DataFrame":
+    from acts_analysis.page.labels import by_numbers
+
+    labels = cells["label"].to_list()
+    return cells[sorted(range(len(labels)), key=lambda row: by_numbers(labels[row]))[:_ROWS]]
 
 
 def _columns(cells: "pl.DataFrame", rates: "pl.DataFrame") -> dict[str, list[str]]:

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -8,10 +6,7 @@ import pytest
 
 from acts_analysis import AnalysisError, compare_runs, load_samples
 from analysis.made_samples import cell, first, stack
-
-
-def acts_compare(*arguments):
-    return subprocess.run([sys.executable, "-m", "acts_ray", "compare", *arguments], capture_output=True, text=True)
+from running import acts
 
 
 def saved(samples, path):
@@ -85,15 +80,15 @@ def test_nothing_in_common_is_an_error(new, message):
 def test_the_command(tmp_path):
     old = saved(cell(first(80, 100), "v1"), tmp_path / "old.csv")
     new = saved(cell(np.roll(first(60, 100), 1), "[red]v2"), tmp_path / "new.csv")
-    drop = acts_compare(old, new)
-    assert drop.returncode == 1
-    assert "A significant drop in 1 of 1 comparison," in drop.stdout
-    assert all(words in drop.stdout for words in ("[red]v2", "worse", "-0.200"))
+    drop = acts("compare", old, new)
+    assert drop.code == 1
+    assert "A significant drop in 1 of 1 comparison," in drop.out
+    assert all(words in drop.out for words in ("[red]v2", "worse", "-0.200"))
 
-    gain = acts_compare(new, old, "--json")
-    told = json.loads(gain.stdout)
-    assert (gain.returncode, told["drops"], told["comparisons"][0]["verdict"]) == (0, 0, "better")
+    gain = acts("compare", new, old, "--json")
+    told = json.loads(gain.out)
+    assert (gain.code, told["drops"], told["comparisons"][0]["verdict"]) == (0, 0, "better")
 
-    bad = acts_compare(old, saved(cell([1], task="u"), tmp_path / "other.csv"), "--json")
-    assert (bad.returncode, bad.stdout) == (2, "")
-    assert "no configuration in common" in bad.stderr
+    bad = acts("compare", old, saved(cell([1], task="u"), tmp_path / "other.csv"), "--json")
+    assert (bad.code, bad.out) == (2, "")
+    assert "no configuration in common" in bad.err

@@ -11,6 +11,8 @@ import pytest
 
 import acts_ray
 from acts_analysis import signals, write_report
+from acts_analysis.page import outline
+from acts_analysis.page.sections import signal, viewer
 from acts_analysis.signals import trees
 from running import SIM, acts, samples
 
@@ -138,6 +140,15 @@ def test_every_file_says_that_it_is_simulated(decoded):
         assert "Simulated" in figure.read_text() and 'font-size="0' not in figure.read_text()
 
 
+def test_a_frontier_can_be_read_without_its_table(decoded):
+    table = pl.read_csv(decoded / "report" / "frontier.csv").filter("default", pl.col("task").str.contains("depth=2"))
+    (figure,) = (decoded / "report" / "figures").glob("frontier-tokens-*depth-2*.svg")
+    words = list(ElementTree.parse(figure).getroot().itertext())
+    for labels in table.filter("on_frontier").group_by("value").agg("label")["label"]:
+        assert any(word.startswith(label.partition(" cot")[0]) for label in labels for word in words)
+    assert "baseline" in words
+
+
 def test_a_selection_holds_whole_units_even_from_later_files(decoded, tmp_path, monkeypatch):
     run = shutil.copytree(decoded, tmp_path / "run", ignore=shutil.ignore_patterns("samples", "report"))
     (run / "samples").mkdir()
@@ -150,6 +161,7 @@ def test_a_selection_holds_whole_units_even_from_later_files(decoded, tmp_path, 
     assert set(traces["unit_id"]) == set(chosen["unit_id"])
     assert len(signals.load_trees(run, units=None)[0]) == len(samples(decoded))
     monkeypatch.setattr(trees, "_SAMPLE_TOKENS", 1)
+    monkeypatch.setattr(outline, "SECTIONS", [("The signal", signal.blocks)])
     write_report(run, run / "report")
     assert "Sampled: 112 of 336 samples" in (run / "report" / "index.html").read_text()
 
@@ -227,7 +239,8 @@ def test_the_viewer_shows_what_was_stored(decoded, visit):
 
 
 @pytest.mark.parametrize("loss", ["text", "traces"])
-def test_the_viewer_falls_back_on_the_response(decoded, visit, tmp_path, loss):
+def test_the_viewer_falls_back_on_the_response(decoded, visit, tmp_path, monkeypatch, loss):
+    monkeypatch.setattr(outline, "SECTIONS", [("Samples", viewer.blocks), ("The signal", signal.blocks)])
     run = shutil.copytree(decoded, tmp_path / "run", ignore=shutil.ignore_patterns("report"))
     (path,) = (run / "traces").glob("*.parquet")
     if loss == "text":

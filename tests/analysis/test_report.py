@@ -202,6 +202,15 @@ def test_shared_words_leave_the_labels_apart():
     assert short_labels(["a cot n=1", "a n=1 cot"]) == (["a cot n=1", "a n=1 cot"], "")
 
 
+def test_labels_are_listed_in_the_order_of_their_numbers(tmp_path):
+    labels = ["stop at=1e-05", "stop at=0.001", "stop at=64", "stop at=128"]
+    pl.DataFrame({"task": "t", "instance_id": 0, "label": labels, "correct": True}).write_csv(tmp_path / "x.csv")
+    printed = acts("report", tmp_path / "x.csv").out
+    page = (tmp_path / "report" / "index.html").read_text().partition('<section id="accuracy">')[2]
+    for text in (printed, page):
+        assert sorted(labels, key=text.index) == labels
+
+
 def test_an_output_folder_that_cannot_be_made(run, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(AnalysisError, match="taken: File exists"):

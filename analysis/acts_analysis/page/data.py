@@ -11,7 +11,7 @@ import polars as pl
 from acts_analysis.columns import CELL, KNOWN, standardize
 from acts_analysis.errors import using
 from acts_analysis.loading import read_parts
-from acts_analysis.page.labels import short_labels
+from acts_analysis.page.labels import by_numbers, short_labels
 from acts_analysis.preferences import win_rates
 from acts_analysis.recommending import recommendations
 from acts_analysis.results import Results
@@ -98,7 +98,8 @@ class Data:
     @cached_property
     def _names(self) -> pl.DataFrame:
         manifests = [source.manifest for source in self.results.sources if source.manifest]
-        listed = list(dict.fromkeys(label for manifest in manifests for label in manifest.configs["label"]))
+        planned = [label for manifest in manifests for label in manifest.configs["label"]]
+        listed = list(dict.fromkeys([*planned, *sorted(set(self.results.cells["label"]), key=by_numbers)]))
         order = pl.col("label").replace_strict(listed, range(len(listed)), default=len(listed), return_dtype=pl.Int64)
         value = pl.when(pl.col("metric") == "win_rate").then("score").otherwise("accuracy")
         known = self.with_suites.select(*CELL, value=value, plain=pl.int_range(pl.len()) < len(self.summary))

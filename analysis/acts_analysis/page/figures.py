@@ -1,6 +1,7 @@
 """Renders a chart to SVG, with no browser and no network."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -12,13 +13,18 @@ from acts_analysis.page.charts import LONGEST_NAME, THEME, Chart
 
 # XML cannot hold these, even escaped.
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_TALL = 25  # rows, beyond which an axis at the bottom is out of sight of the first ones
 
 
 def to_svg(chart: Chart) -> str:
     with alt.data_transformers.enable("default", max_rows=None):
         spec = _writable(chart.to_dict(validate=False) | {"config": THEME})
     # Measuring 50 long names is nine tenths of the work. So they are laid out at size 0, in room kept for them.
-    _keep_room(spec, spec.get("datasets", {}))
+    for field, axis in _row_axes(spec | {"datasets": None}):
+        names = {str(row[field]) for rows in spec.get("datasets", {}).values() for row in rows if field in row}
+        axis["minExtent"] = axis["labelPadding"] + _room(names)
+        if len(names) > _TALL:
+            spec["config"]["axisX"] = {"orient": "top"}
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     return re.sub(r'(<text [^<>]*)font-size="0px"', r'\1font-size="11px" dy="3.5"', svg)
 
@@ -37,15 +43,18 @@ def with_title(svg: str, title: str) -> str:
     )
 
 
-def _keep_room(part: Any, datasets: dict[str, list[dict[str, Any]]]) -> None:
+def _row_axes(part: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The field and the axis of each `row_axis` that shows its names."""
     if isinstance(part, dict) and (axis := part.get("axis")) and axis.get("labelFontSize") == 0 and axis["labels"]:
-        names = {str(row.get(part["field"], "")) for rows in datasets.values() for row in rows}
-        half = LONGEST_NAME // 2
-        shown = (name if len(name) <= LONGEST_NAME else name[:half] + name[-half:] for name in names)
-        axis["minExtent"] = axis["labelPadding"] + max(map(_width, shown), default=0)
-    elif isinstance(part, dict | list) and part is not datasets:
+        yield part["field"], axis
+    elif isinstance(part, dict | list):
         for each in part.values() if isinstance(part, dict) else part:
-            _keep_room(each, datasets)
+            yield from _row_axes(each)
+
+
+def _room(names: set[str]) -> int:
+    half = LONGEST_NAME // 2
+    return max((_width(name if len(name) <= LONGEST_NAME else name[:half] + name[-half:]) for name in names), default=0)
 
 
 def _width(text: str) -> int:

@@ -24,6 +24,12 @@ def _ending(words: list[str]) -> int:
     return count
 
 
+def by_numbers(label: str) -> tuple[list[tuple[str, float]], str]:
+    """A sort key that puts think=64 before think=128."""
+    parts = re.findall(r"([^0-9]*)([0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?|$)", label)
+    return [(text, float(number or 0)) for text, number in parts], label
+
+
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from acts_analysis.page.blocks import Block, Column, Csv, Table
-from acts_analysis.page.labels import short_labels
+from acts_analysis.page.labels import by_numbers, short_labels
 
 _KEYS = {
     "model": "model",
@@ -19,7 +19,7 @@ _KEYS = {
 
 def short_names(labels: Sequence[str]) -> tuple[dict[str, str], str]:
     """A name for each label, in order of their numbers, and a sentence about the words that they all had."""
-    labels = sorted(set(labels), key=_by_numbers)
+    labels = sorted(set(labels), key=by_numbers)
     if len(labels) < 2:
         return {label: label for label in labels}, ""
     names, ending = short_labels(labels)
@@ -41,9 +41,3 @@ def table(
     short, shared = short_names([label for name in labelled for label in rows[name].unique()])
     rows = rows.with_columns(pl.col(labelled).replace(short))
     yield Table(rows, [*(Column(key, _KEYS[key]) for key in keys), *columns], (caption + shared).strip(), folded=folded)
-
-
-def _by_numbers(label: str) -> list[tuple[str, float]]:
-    return [(text, float(number or 0)) for text, number in re.findall(r"([^0-9]*)([0-9]+(?:\.[0-9]+)?|$)", label)] + [
-        (label, 0)
-    ]

@@ -6,23 +6,30 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from acts_analysis.columns import CELL
 from acts_analysis.frontier import frontiers
 from acts_analysis.notes import COSTS
 from acts_analysis.page import charts
 from acts_analysis.page.blocks import Block, Column, Csv, Figure, Note, Table, Text, panels
 from acts_analysis.page.data import Data
 from acts_analysis.page.groups import NAME, quantity
+from acts_analysis.page.labels import clip
 
 TITLE = "Frontiers"
 
 _DRAWN, _ALL_COSTS, _LISTED = 6, 2, 24  # models and tasks
 _NUMBERED = 15
+_BASELINE: dict[str, Any] = {"shape": "diamond", "filled": False, "size": 170, "color": charts.RED, "strokeWidth": 1.5}
 
 
 def blocks(data: Data) -> Iterator[Block]:
     table = frontiers(data.results, **data.options.resampling)
     yield Csv("frontier", table)
     table = data.named(table).filter(pl.col("place").n_unique().over("model", "task") > 1)
+    plain = data.results.cells.select(*CELL, baseline=pl.col("method").eq_missing("baseline"))
+    # Where every configuration is the baseline method, as in a sweep of prompts, none stands out.
+    marked = pl.col("baseline") & ~pl.col("baseline").all().over("model", "task")
+    table = table.join(plain, on=CELL, maintain_order="left").with_columns(marked)
     if table.is_empty():
         return
     yield Text(
@@ -49,7 +56,8 @@ def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
     main = main.with_columns(number=number)
     if index < _DRAWN:
         caption = "The frontier, with 95% intervals and the table's numbers. Grey points are beaten."
-        yield Figure(f"frontier-{cost}", _scatter(main, measure, large=True), caption)
+        chart = alt.hconcat(_scatter(main, measure, large=True), _key(main))
+        yield Figure(f"frontier-{cost}", chart, caption)
     columns = [
         *[Column("number", "#"), NAME, Column("value", COSTS[cost], ",.2f" if cost == "latency" else ",.0f")],
         *[Column("accuracy", f"{measure}, %", "points", "ci_low", "ci_high")],
@@ -82,13 +90,35 @@ def _scatter(rows: pl.DataFrame, measure: str, large: bool) -> alt.LayerChart:
         .encode(x, y),
         front.mark_line(interpolate="step-after", opacity=0.5).encode(x, y),
         front.mark_point(size=60).encode(x, y),
+        alt.Chart(rows.filter("baseline").select("value", "accuracy")).mark_point(**_BASELINE).encode(x, y),
     ]
     if large:
         layers.append(
             front.mark_rule(color=charts.BLUE, opacity=0.3).encode(x, alt.Y("ci_low:Q", **up), y2="ci_high:Q")
         )
-        numbered = rows.drop_nulls("number").unique("number").sort("number")
-        numbered = numbered.gather_every(-(-len(numbered) // _NUMBERED)).select("value", "accuracy", "number")
+        numbered = _numbered(rows).select("value", "accuracy", "number")
         text = alt.Chart(numbered).mark_text(dx=-5, dy=-9, align="right", fontWeight=600, color=charts.INK)
         layers.append(text.encode(x, y, text="number:N"))
-    return alt.LayerChart(layer=layers, width=640 if large else 230, height=300 if large else 170)
+    return alt.LayerChart(layer=layers, width=560 if large else 230, height=300 if large else 170)
+
+
+def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
+    """The first configuration of each point that gets a number, and how many `more` share it."""
+    points = rows.drop_nulls("number").with_columns(more=pl.len().over("number") - 1)
+    points = points.unique("number", keep="first", maintain_order=True)
+    return points.gather_every(-(-len(points) // _NUMBERED))
+
+
+def _key(rows: pl.DataFrame) -> alt.LayerChart:
+    """So that the figure can be read without the table."""
+    entries = _numbered(rows).select("number", "name", "more").rows()
+    lines = [(str(number), clip(name, 60) + f" and {more} more" * (more > 0)) for number, name, more in entries]
+    lines += [("", "baseline")] * rows["baseline"].any()
+    key = pl.DataFrame(lines, ["number", "name"], orient="row").with_columns(y=18 * pl.int_range(pl.len()) + 8)
+    y = alt.Y("y:Q", scale=None)
+    layers = [
+        alt.Chart(key).mark_text(x=6, fontWeight=600, color=charts.INK).encode(y, text="number:N"),
+        alt.Chart(key).mark_text(x=20, align="left", color=charts.INK).encode(y, text="name:N"),
+        alt.Chart(key.filter(number="")).mark_point(x=6, **_BASELINE).encode(y),
+    ]
+    return alt.LayerChart(layer=layers, width=20, height=300)

@@ -120,7 +120,9 @@ def _spikes(counts: pl.DataFrame, thresholds: list[float]) -> charts.Chart:
     marks = pl.DataFrame({"threshold": [float(each) for each in thresholds if each > 0]}, {"threshold": pl.Float64})
     rules = alt.Chart(marks).mark_rule(color=charts.INK, strokeDash=[4, 3], opacity=0.6).encode(x)
     top = max(1.0, *counts["spikes_per_trace"])
-    ticks = alt.Axis(title="spikes in a trace, before its end", values=[0, 1, 3, 10, 30, 100, 300, 1000, 10_000])
+    ticks = alt.Axis(
+        title="spikes in a trace, before its end", values=[0, 1, 3, 10, 30, 100, 300, 1000, 10_000], format=",d"
+    )
     y = alt.Y("spikes_per_trace:Q", scale=alt.Scale(type="symlog", domain=[0, top]), axis=ticks)
     number = alt.Chart(counts.select("threshold", "spikes_per_trace")).mark_line(point=True).encode(x, y)
     titles = {"traces_with_spike": "traces with an early spike", "ends_above": "ends above the threshold"}

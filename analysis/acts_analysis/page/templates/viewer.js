@@ -55,7 +55,7 @@
     return html("button", { type: "button", class: "lane" }, html("span", { title: sample.name }, sample.name), bar, html("span", { class: verdict }, result));
   }
 
-  function plot(sample, tokens, span, at) {
+  function plot(sample, tokens, whole, span, at) {
     const y = (signal) => 8 + (112 * Math.log10(Math.min(1, Math.max(signal, 10 ** FLOOR)))) / FLOOR;
     const parts = [];
     for (let power = 0; power >= FLOOR; power -= 3) {
@@ -74,7 +74,9 @@
       if (position <= stop && value != null) line += `${pen}${position},${y(value).toFixed(1)}`;
       pen = written || !line ? "M" : "L";
     }
-    parts.push(svg("svg", { viewBox: `0 0 ${span} 144`, preserveAspectRatio: "none" }, svg("path", { d: line })));
+    const onward = whole.signal.flatMap((value, i) => (value == null ? [] : `${whole.writtenTokens + i},${y(value).toFixed(1)}`));
+    const paths = [svg("path", { d: onward.length ? `M${onward.join("L")}` : "", class: "onward" }), svg("path", { d: line })];
+    parts.push(svg("svg", { viewBox: `0 0 ${span} 144`, preserveAspectRatio: "none" }, ...paths));
     if (sample.threshold) parts.push(svg("line", { x2: "100%", y1: y(sample.threshold), y2: y(sample.threshold), class: "threshold" }));
     for (const [position, kind, value] of sample.events) {
       if (kind === "stop") parts.push(svg("line", { x1: at(position), x2: at(position), y1: 0, y2: 124, class: "stop" }));
@@ -84,7 +86,7 @@
     }
     part("plot").replaceChildren(...parts);
     part("plot-title").textContent = [
-      "The signal at each token, up to the stop.", sample.threshold ? `Dashed: the threshold, ${sample.threshold}.` : "",
+      "The signal at each token: blue up to the stop, grey as the model went on by itself.", sample.threshold ? `Dashed: the threshold, ${sample.threshold}.` : "",
       sample.watchesAnswer ? "The line is for the end of thinking; this policy watched the end of the answer, shown by dots." : "",
     ].join(" ");
   }
@@ -139,7 +141,7 @@
     ].join(" ");
     if (hasText) write(sample, tokens);
     else part("text").textContent = sample.response;
-    plot(sample, tokens, span, at);
+    plot(sample, tokens, unit.branches[sample.path[0]?.[0]] ?? { signal: [] }, span, at);
     listCandidates(sample);
   }
 
