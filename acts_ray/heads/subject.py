@@ -62,7 +62,8 @@ class Subject:
             return self.model(
                 input_ids=torch.tensor([step.tokens], device=device),
                 position_ids=torch.tensor([step.positions], device=device),
-                logits_to_keep=torch.tensor(step.lasts(step.speakers), dtype=torch.long),
+                # A tensor would be moved to the first GPU, and the last one could not index with it.
+                logits_to_keep=step.lasts(step.speakers),
                 use_cache=False,
                 step=step,
             ).logits[0]

@@ -184,7 +184,7 @@ def _groups(
     job: JobFile, model: Model, dataset: Dataset, prompt: PromptEntry, settings: HeadsEntry
 ) -> dict[int, Group]:
     groups = {}
-    for count in sorted({settings.few, settings.many, *(settings.induction or ())}):
+    for count in dict.fromkeys([settings.many, settings.few, *(settings.induction or ())]):
         try:
             groups[count] = Group(job, model, dataset, prompt.model_copy(update={"demos": count}))
         except InputError as error:  # its place is the task's, and the count is ours
