@@ -13,7 +13,7 @@ tasks:                         # `acts list` shows them all
   # - {name: mine, path: mine.csv, input: question, target: answer, grader: number}
 
 prompts:
-  - {style: cot, demos: 2}     # cot or direct; try demos: [0, 2, 4]
+  - {style: cot, demos: 2}     # cot, direct or phasepilot; try demos: [0, 2, 4]
 
 methods:                       # all of them read the same decoded tokens, so more cost little
   - {name: baseline}

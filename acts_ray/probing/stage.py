@@ -65,7 +65,7 @@ class _Selections:
         for study in studies:
             own = planned.filter(kind="many", **study.names)
             trials = read_trials(self._folder.path, own, ["correct", "norms"])
-            heads = select_heads(trials, study.settings.k, study.settings.seed)
+            heads = select_heads(trials)
             if reason := heads["reason"][0]:
                 note(f"{study.model.name}, {study.dataset.task.name}: no head is selected, since {reason}")
             self.conditions[study] = after_selection(study, heads.filter(pl.col("selected"))["layer", "head"].rows())

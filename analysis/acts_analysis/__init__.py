@@ -1,6 +1,6 @@
 """Statistics for evaluation results, as functions from Polars frames to Polars frames."""
 
-from acts_analysis import curves, signals
+from acts_analysis import curves, heads, signals
 from acts_analysis.breakdowns import error_classes, strata, strictness, token_use
 from acts_analysis.changes import Changes, compare_runs
 from acts_analysis.comparing import compare_cells, comparisons, suite_comparisons
@@ -28,6 +28,7 @@ __all__ = [
     "curves",
     "error_classes",
     "frontiers",
+    "heads",
     "load_samples",
     "pass_at_k",
     "read_results",

@@ -4,7 +4,7 @@ models:
   - {id: HuggingFaceTB/SmolLM2-135M-Instruct, name: SmolLM2-135M, engine: torch, dtype: bfloat16}
   - {id: HuggingFaceTB/SmolLM2-360M-Instruct, name: SmolLM2-360M, engine: torch, dtype: bfloat16}
 tasks:
-  - {name: dyck, depth: 2, extra: 1, complete: true, size: 128}
+  - {name: dyck, depth: 2, complete: true, size: 128}
   - {name: modarith, depth: 1, modulus: 10, size: 128}
 prompts: {style: direct, demos: [2, 8]}
 heads: {few: 2, many: 8, k: 8, splits: 5, draws: 2}

@@ -33,9 +33,7 @@ class _Selections(NamedTuple):
         return by_layer @ (bins[:, None] == np.arange(DEPTH_BINS))
 
 
-def head_overlap(
-    trials: pl.DataFrame, k: int = 8, splits: int = 5, seed: int = 0, permutations: int = 1000
-) -> pl.DataFrame:
+def head_overlap(trials: pl.DataFrame, permutations: int = 1000) -> pl.DataFrame:
     """The Jaccard index of each pair of splits of a study, of tasks of a model, and of models on a task.
 
     `chance` is its mean when correctness is permuted, over the same splits, and `p` the share of permutations that
@@ -44,7 +42,7 @@ def head_overlap(
     rows: list[tuple[object, ...]] = []
     first: dict[tuple[str, ...], _Selections] = {}
     for study, own in studies(trials.filter(kind="many")):
-        found = dict(_selections(Recording.of(own), k, splits, seed, permutations))
+        found = dict(_selections(Recording.of(own), permutations))
         for (i, a), (j, b) in combinations(found.items(), 2):
             names = f"split {i}", f"split {j}"
             full = (" | ".join([*study, name]) for name in names)
@@ -53,21 +51,19 @@ def head_overlap(
             first[study] = found[0]
     for (one, a), (other, b) in combinations(first.items(), 2):
         (model, task, prompt), pair = one, (" | ".join(one), " | ".join(other))
-        if (model, prompt) == (other[0], other[2]):
+        if (model, prompt) == (other[0], other[2]) and a.heads.shape == b.heads.shape:
             rows.append(("task", *pair, *_compare(a.heads, b.heads), model, None, prompt, task, other[1]))
         elif (task, prompt) == other[1:]:  # head numbers mean nothing across models
             rows.append(("model", *pair, *_compare(a.by_depth(), b.by_depth()), None, task, prompt, model, other[0]))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def _selections(
-    recording: Recording, k: int, splits: int, seed: int, permutations: int
-) -> Iterator[tuple[int, _Selections]]:
+def _selections(recording: Recording, permutations: int) -> Iterator[tuple[int, _Selections]]:
     # One permutation serves all splits: they share instances, and so agree even on noise.
-    shuffled = np.random.default_rng(seed).permuted(np.tile(recording.correct, (permutations, 1)), axis=1)
+    shuffled = np.random.default_rng(recording.seed).permuted(np.tile(recording.correct, (permutations, 1)), axis=1)
     verdicts = np.vstack([recording.correct, shuffled])
-    for split in range(splits):
-        heads = strongest(recording.correlations(recording.selecting(seed, split), verdicts), k)
+    for split in range(recording.splits):
+        heads = strongest(recording.correlations(recording.selecting(split), verdicts), recording.k)
         if heads[0].any():
             yield split, _Selections(heads, recording.norms.shape[1])
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acts_analysis.heads.trials import STUDY, by_head, halves, studies
+from acts_analysis.heads.trials import SETTINGS, STUDY, by_head, halves, studies
 from acts_analysis.intervals import Floats
 
 _SCHEMA = pl.Schema(
@@ -24,6 +24,9 @@ class Recording:
     hashes: NDArray[np.str_]
     correct: Floats
     norms: Floats  # [instance, layer, head]
+    k: int
+    splits: int
+    seed: int
 
     @classmethod
     def of(cls, trials: pl.DataFrame) -> "Recording":
@@ -31,10 +34,11 @@ class Recording:
         graded = many.drop_nulls(["correct", "norms"])
         norms = by_head(graded["norms"]) if len(graded) else np.empty((0, 0, 0))
         hashes = np.array(graded["instance_hash"].to_list(), dtype=str)
-        return cls(many["instance_hash"].to_list(), hashes, graded["correct"].to_numpy().astype(np.float64), norms)
+        correct = graded["correct"].to_numpy().astype(np.float64)
+        return cls(many["instance_hash"].to_list(), hashes, correct, norms, *many.select(SETTINGS).row(0))
 
-    def selecting(self, seed: int, split: int) -> NDArray[np.bool_]:
-        return np.isin(self.hashes, halves(self.planned, seed, split)[0])
+    def selecting(self, split: int) -> NDArray[np.bool_]:
+        return np.isin(self.hashes, halves(self.planned, self.seed, split)[0])
 
     def correlations(self, rows: NDArray[np.bool_], correct: Floats | None = None) -> Floats:
         """Pearson's r over some instances, for each row of `correct` and each head. NaN where a side is constant."""
@@ -45,7 +49,7 @@ class Recording:
         return _unit(outcomes[:, rows].T).T @ _unit(norms[rows])
 
 
-def select_heads(trials: pl.DataFrame, k: int = 8, seed: int = 0, split: int = 0) -> pl.DataFrame:
+def select_heads(trials: pl.DataFrame, split: int = 0) -> pl.DataFrame:
     """A row for each head of each study, the strongest first. `r_held_out`, from the other half, decides nothing.
 
     Where correctness does not vary, a study has one row, with a `reason` and no head.
@@ -53,7 +57,7 @@ def select_heads(trials: pl.DataFrame, k: int = 8, seed: int = 0, split: int = 0
     tables = [pl.DataFrame(schema=_SCHEMA)]
     for study, rows in studies(trials.filter(kind="many")):
         recording = Recording.of(rows)
-        selecting = recording.selecting(seed, split)
+        selecting = recording.selecting(split)
         r, held_out = recording.correlations(selecting)[0], recording.correlations(~selecting)[0]
         n = int(selecting.sum())
         if np.isnan(r).all():
@@ -61,7 +65,8 @@ def select_heads(trials: pl.DataFrame, k: int = 8, seed: int = 0, split: int = 0
             tables.append(pl.DataFrame([(*study, None, None, None, False, None, n, reason)], _SCHEMA, orient="row"))
             continue
         layers, heads = np.divmod(np.arange(len(r)), recording.norms.shape[2])
-        columns = {"layer": layers, "head": heads, "r": r, "selected": strongest(r[None], k)[0], "r_held_out": held_out}
+        selected = strongest(r[None], recording.k)[0]
+        columns = {"layer": layers, "head": heads, "r": r, "selected": selected, "r_held_out": held_out}
         table = pl.DataFrame(dict(zip(STUDY, study, strict=True)) | columns | {"n": n, "reason": None})
         tables.append(table.cast(_SCHEMA).fill_nan(None)[_ranking(r)])
     return pl.concat(tables)

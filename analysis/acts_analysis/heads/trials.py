@@ -14,15 +14,17 @@ from acts_analysis.intervals import Floats
 from acts_analysis.manifest import read_manifest
 
 STUDY = ["model", "task", "prompt"]
+SETTINGS = ["k", "splits", "seed"]  # of the job; each trial carries them, so that selection needs no other input
 SELECTIONS = "heads/selections.json"  # by study id: the conditions that follow from its selection
 
 _BY_HEAD = pl.List(pl.List(pl.Float32))
 _PLANNED = pl.Schema(
     dict.fromkeys([*STUDY, "condition_id", "instance_hash", "kind", "target"], pl.String)
-    | dict.fromkeys(["demos", "draw", "layer"], pl.Int32)
+    | dict.fromkeys(["demos", "draw", "layer", *SETTINGS], pl.Int32)
 )
 _STORED = pl.Schema(
-    dict.fromkeys(["condition_id", "instance_hash", "instance_id", "response", "error", "grade_error"], pl.String)
+    dict.fromkeys(["condition_id", "instance_hash", "instance_id", "response", "answer"], pl.String)
+    | dict.fromkeys(["error", "grade_error"], pl.String)
     | dict.fromkeys(["correct", "truncated"], pl.Boolean)
     | dict.fromkeys(["prompt_tokens", "query_tokens", "span"], pl.Int32)
     | dict.fromkeys(["norms", "induction", "attention"], _BY_HEAD)
@@ -44,9 +46,15 @@ def covered(count: int, hashes: Sequence[str], seed: int) -> list[str]:
 
 
 def load_heads(run: str | Path) -> pl.DataFrame:
-    """The current job's stored head trials, under its names. Failed ones are included."""
+    """The current job's stored head trials, under its names. Failed ones are included.
+
+    A study is left out until its heads are selected: part of its instances would fall into other halves.
+    """
     run = Path(run)
-    return read_trials(run, planned_trials(read_manifest(run).raw, read_selections(run)))
+    manifest, selections = read_manifest(run).raw, read_selections(run)
+    if heads := manifest.get("heads"):
+        manifest = manifest | {"heads": heads | {"studies": [s for s in heads["studies"] if s["id"] in selections]}}
+    return read_trials(run, planned_trials(manifest, selections))
 
 
 def read_selections(run: Path) -> dict[str, list[dict[str, Any]]]:
@@ -66,6 +74,7 @@ def planned_trials(manifest: Mapping[str, Any], selections: Mapping[str, list[di
         names = [study[key] for key in STUDY]
         for condition in study["conditions"] + selections.get(study["id"], []):
             about = [condition[key] for key in ("kind", "target", "demos", "draw", "layer")]
+            about += [heads[key] for key in SETTINGS]
             instances = covered(condition["instances"], tasks[study["task"], study["split"]], heads["seed"])
             rows += ((*names, condition["id"], instance, *about) for instance in instances)
     return pl.DataFrame(rows, _PLANNED, orient="row")
