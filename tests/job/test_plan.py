@@ -170,7 +170,7 @@ def test_the_quick_start_and_the_template_plan(tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize("page", ["README.md", "docs/job-file.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/job-file.md", "docs/phasepilot.md"])
 def test_the_documented_job_plans(page, tmp_path):
     text = (Path(__file__).parents[2] / page).read_text("utf-8")
     (tmp_path / "job.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
