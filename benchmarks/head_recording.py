@@ -2,7 +2,7 @@
 
 python benchmarks/head_recording.py [--model ID] [--dtype float32] [--gpus 0]
 
-The prompts share no prefix, so both sides do the same arithmetic. A real study also gains by sharing its demonstrations.
+The prompts share no prefix, so both sides do the same arithmetic. A real study also shares its demonstrations.
 """
 
 import argparse

@@ -43,7 +43,7 @@ class Rubric:
     @classmethod
     def from_json(cls, text: str) -> "Rubric":
         fields = json.loads(text)
-        return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()})
+        return cls(**fields | {key: tuple(value) for key, value in fields.items() if isinstance(value, list)})
 
 
 class Submission(NamedTuple):

@@ -116,8 +116,8 @@ class Batcher:
             # Each patched trial may come to need a donor of its own.
             if sum(2 if trial.donor else 1 for trial in (*self.running, *bundle)) > self.slots:
                 return
-            keys = [(first.prompt.prefix, None), (first.donor.prefix, None)] if first.donor else []
-            keys = keys or [(first.prompt.prefix, first.edit)]
+            keys = [(first.prompt.prefix, None if first.donor else first.edit)]
+            keys += [(first.donor.prefix, None)] if first.donor else []
             if not self._make_room(keys):
                 return
             prefixes = [self._prefix(*key) for key in keys]

@@ -45,7 +45,7 @@ class Subject:
         return by_input.unflatten(0, (self.shape.heads, -1))
 
     def norms(self, layer: int, inputs: Tensor) -> Tensor:
-        """Of each head's contribution: [token, head], from the projection's inputs. |zW|² is z(WWᵀ)zᵀ, a small product."""
+        """Of each head's contribution, as [token, head]. For inputs z, |zW|² is z(WWᵀ)zᵀ, a small product."""
         slices = inputs.float().unflatten(-1, (self.shape.heads, -1)).transpose(0, 1)
         return torch.linalg.vecdot(slices @ self._grams[layer], slices).clamp_(min=0).sqrt_().T
 

@@ -29,7 +29,7 @@ def configure(group: "Group", variant: Variant) -> Config:
         settings = {**settings, "verifier": verifier and verifier.name}
         deciding["verifier"] = verifier and verifier.identity
     method = [variant.method, variant.code, {key: value for key, value in deciding.items() if value is not None}]
-    prompt = [] if variant.prompt.overflow == "error" else [variant.prompt.overflow, group.cap(variant)]
+    prompt: list[object] = [] if variant.prompt.overflow == "error" else [variant.prompt.overflow, group.cap(variant)]
     prompt += ["auto", variant.prompt.proxy] if variant.auto else []
     return Config(
         id=digest(group.id, method, sampling, think, answer, job.timing == "isolated", prompt),

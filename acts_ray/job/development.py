@@ -74,7 +74,8 @@ def plan_sweep(
         raise InputError(f"the {proxy} proxy needs 2 or more seeds, at a temperature above 0", *variant.place)
     remedy = "shorten" if variant.prompt.overflow == "shorten" else "error"
     plain = replace(variant, prompt=variant.prompt.model_copy(update={"proxy": "none", "overflow": remedy}))
-    steps, ids = {}, []
+    steps: dict[int, Variant] = {}
+    ids = []
     for count in sorted(set(settings.demos)):
         step = replace(plain.with_demos(count), seeds=seeds)
         swept = make_groups(job, model, development, [step], models)

@@ -133,7 +133,7 @@ def plan_heads(
             )
     # How many demonstrations, and what to do if they do not fit, is for this section to say.
     plain = dict.fromkeys(p.model_copy(update={"demos": 0, "proxy": "none", "overflow": "error"}) for p in prompts)
-    studies = []
+    studies: list[Study] = []
     for model in (model for model in models if model.evaluate):
         shape = _shape(model, settings)
         options = {key: value for key, value in model.spec.options.items() if model.spec.engine == "torch"}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from os.path import commonprefix
 
 from acts_ray.decoding.dialect import Dialect
 
@@ -37,7 +36,8 @@ class Prompter:
         if self.dialect.profile.close:
             tokens += self.dialect.closing(tokens[-2:])
         before = self._before_query(prefix)
-        count = len(commonprefix([tokens[:-1], before]))
+        most = min(len(tokens) - 1, len(before))
+        count = next((index for index in range(most) if tokens[index] != before[index]), most)
         # Cut from the one stored tuple where possible, so that the cached prompts share it.
         return _head(before, count), tokens[count:]
 

@@ -34,7 +34,7 @@ class Store:
         return trial_id in self._stored
 
     def refresh(self, study: Study, conditions: Sequence[Condition]) -> None:
-        """Forget these conditions' failed trials, so that they run again. Give the others the job's names and rubrics."""
+        """Forget these conditions' failed trials, so that they run again. Give the rest the job's names and rubrics."""
         cases = {case.hash: case for case in study.groups[study.settings.many].cases}
         right = pl.DataFrame(
             [("", None, None), *((case.hash, case.gold, case.rubric) for case in cases.values())],

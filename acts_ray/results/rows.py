@@ -95,7 +95,7 @@ def choose(row: Row, index: int | None = None) -> None:
     """Make a candidate the response. With no index, pick as well as can be done without a grader."""
     candidates = row["candidates"]
     if index is None:
-        field = Field(*([candidate[key] for candidate in candidates] for key in ("logprob", "score")))
+        field = Field([each["logprob"] for each in candidates], [each["score"] for each in candidates])
         index = PICKS[row["pick"] if row["pick"] in WITHOUT_GRADER else "last"](field)
     row.update(chosen=index, response=candidates[index]["text"], truncated=candidates[index]["truncated"])
 

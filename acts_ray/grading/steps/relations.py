@@ -42,7 +42,7 @@ class _Problem:
         self.facts = [Claim(owner, (relation,), other) for owner, relation, other in listed]
         start, *asked, self.goal = proof["query"]
         self.query = Claim(start, tuple(asked), self.goal)
-        lookup = {(fact.owner, *fact.hops): fact.other for fact in self.facts}
+        lookup: dict[tuple[object, ...], str | None] = {(fact.owner, *fact.hops): fact.other for fact in self.facts}
         self.walk: list[str | None] = [start]  # None from the hop that is not given
         for relation in asked:
             self.walk.append(lookup.get((self.walk[-1], relation)))

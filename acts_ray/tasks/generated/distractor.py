@@ -110,7 +110,7 @@ class Distractor:
 
 
 def _trace(path: Sequence[Fact], asked: Sequence[str]) -> list[Step]:
-    steps = []
+    steps: list[Step] = []
     for fact, relation in zip(path, asked, strict=True):
         if fact.relation != relation:
             return [*steps, Step(f"{fact.owner}'s {relation} is not given", PERSON, "none")]

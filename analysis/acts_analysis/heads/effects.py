@@ -36,8 +36,8 @@ def head_effects(
     """The change in accuracy from `against` to `target`. A control is averaged over its draws within each instance.
 
     The row of kind `gap` is many demonstrations against few. `share` is the part of that gap which a patch recovers or
-    an ablation loses; it is given only where the gap's interval leaves out zero. `changed` is the share of replies whose
-    text differs. Holm's correction is within a study, with the rows of single layers as a family of their own.
+    an ablation loses; it is given only where the gap's interval leaves out zero. `changed` is the share of replies
+    whose text differs. Holm's correction is within a study, with the rows of single layers as a family of their own.
     """
     tables = [pl.DataFrame(schema=_SCHEMA)]
     graded = trials.drop_nulls("correct").with_columns(value=pl.col("correct").cast(pl.Float64))

@@ -66,8 +66,8 @@ def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
     yield Table(main.filter("on_frontier"), columns, "On the frontier")
     others = [part for part in rows.filter(~pl.col("default")).partition_by("cost") if part["value"].n_unique() > 1]
     if index < _ALL_COSTS and others:
-        chart = alt.ConcatChart(concat=[_scatter(part, measure, large=False) for part in others], columns=3)
-        yield Figure("frontier-others", chart, "The other costs. Steps are the longest chain of decode steps.")
+        grid = alt.ConcatChart(concat=[_scatter(part, measure, large=False) for part in others], columns=3)
+        yield Figure("frontier-others", grid, "The other costs. Steps are the longest chain of decode steps.")
     if len(timed := rows.drop_nulls("accuracy_per_second").sort("accuracy_per_second", descending=True)):
         per_second = [Column("value", "seconds", ",.2f"), Column("accuracy_per_second", "points a second", "points")]
         yield Table(timed, [NAME, *per_second], f"{measure.capitalize()} per second", folded=True)

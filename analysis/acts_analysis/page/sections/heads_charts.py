@@ -20,12 +20,12 @@ _HEAD_SETS = {"selected": "selected heads", "induction": "induction heads", "all
 def correlations(selection: pl.DataFrame) -> Chart:
     layers, heads = selection["layer"].n_unique(), selection["head"].n_unique()
     side, reach = max(6, min(20, 500 // layers)), max(0.1, *selection["r"].drop_nulls().abs())
-    x, y = (
-        {"axis": alt.Axis(title=name, values=list(range(0, count, -(-22 // side))), labelAngle=0, **_BARE)}
-        | {"scale": alt.Scale(domain=list(range(count)))}
-        for name, count in (("layer", layers), ("head", heads))
-    )
-    place = alt.X("layer:O", **x), alt.Y("head:O", **y)
+
+    def numbered(name: str, count: int) -> dict[str, Any]:
+        axis = alt.Axis(title=name, values=list(range(0, count, -(-22 // side))), labelAngle=0, **_BARE)
+        return {"axis": axis, "scale": alt.Scale(domain=list(range(count)))}
+
+    place = alt.X("layer:O", **numbered("layer", layers)), alt.Y("head:O", **numbered("head", heads))
     scale = alt.Scale(domain=[-reach, 0, reach], range=[RED, "#f7f7f7", BLUE], interpolate="rgb")
     colour = alt.Color("r:Q", scale=scale, legend=alt.Legend(title="r", gradientLength=100, format=".1f"))
     tiles = alt.Chart(selection.drop_nulls("r").select("layer", "head", "r")).mark_rect().encode(*place, colour)
