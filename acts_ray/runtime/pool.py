@@ -49,7 +49,7 @@ class Pool:
         self.handles.append(Handle(name, actor, attempt))
 
     def send(self, handle: Handle, shard: Sequence[tuple[int, Any]]) -> None:
-        if not handle.held:
+        if shard and not handle.held:  # an empty call must not restart the clock of a model that is loading
             handle.progressed = monotonic()
         handle.held.update(shard)
         handle.call = handle.actor.exchange.remote(shard)
