@@ -1,6 +1,8 @@
 """Find out how a language model should spend its test-time budget. These names are the whole public interface."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,6 +24,11 @@ _HOMES = {
     "needs_thinking": "methods.method",
     "run": "running",
 }
+
+# `ray job submit --working-dir .` runs a checkout that is not installed, perhaps beside another release that is.
+_ANALYSIS = Path(__file__).parents[1] / "analysis"
+if (_ANALYSIS / "acts_analysis").is_dir() and str(_ANALYSIS) not in sys.path:
+    sys.path.insert(0, str(_ANALYSIS))
 
 
 def __getattr__(name: str) -> Any:

@@ -38,13 +38,14 @@ def run(
     given = None if out is None else RunFolder(out)
     plan = make_plan(job, data_dir=data_dir, limit=limit, overrides=overrides)
     folder = given or RunFolder(Path("runs", plan.name))
+    folder.check_lasts()
     for dataset in plan.datasets:
         if dataset.judge and dataset.judge.endpoint:
             with plan.source.errors(), at(*dataset.place, "judge"):
                 dataset.judge.endpoint.check()
     for warning in plan.warnings:
         note(f"warning: {warning}")
-    with folder.writing(), ExitStack() as stack:
+    with folder.writing(plan.timeouts.storage), ExitStack() as stack:
         manifest.read_if_any(folder)
         if plan.sweeps:
             _complete(plan, folder, stack, development=True)

@@ -9,7 +9,9 @@ from typing import Annotated
 
 import typer
 
+from acts_ray.cli.clusters import doctor, submit
 from acts_ray.cli.compare import compare
+from acts_ray.cli.options import DataDir, Job, Json, Limit, Nightly, Report, Run, Set
 from acts_ray.cli.report import make_report
 from acts_ray.errors import ActsError, InputError
 
@@ -21,33 +23,41 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Job = Annotated[str, typer.Argument(help="A job file, or the name of a shipped job.", metavar="JOB")]
-Run = Annotated[str, typer.Argument(help="A run's folder.", metavar="RUN")]
-DataDir = Annotated[Path | None, typer.Option(help="Read benchmarks from this folder, not from the Hub.")]
-Limit = Annotated[int | None, typer.Option(help="At most this many instances of each task.")]
-Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key: budget.think=512.")]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-
 
 @app.command()
 def run(
     job: Job,
-    out: Annotated[str | None, typer.Option(metavar="RUN", help="The run's folder; by default runs/NAME.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="RUN", help="A folder or a URI; by default runs/NAME.")] = None,
     data_dir: DataDir = None,
     limit: Limit = None,
     overrides: Set = None,
-    report: Annotated[bool, typer.Option(help="Report when the run ends.")] = True,
+    report: Report = True,
+    nightly: Nightly = False,
 ) -> None:
     """Run or resume a job, then report."""
     from acts_ray import running
     from acts_ray.cli import printing
     from acts_ray.job.source import parse_overrides
+    from acts_ray.progress import note
+    from acts_ray.results import nights
 
-    changes = parse_overrides(overrides or [])
-    status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
+    if nightly and not out:
+        raise InputError("--nightly needs --out, the folder that holds the nights")
+    tonight = nights.tonight(out) if nightly and out else None
+    changes, out = parse_overrides(overrides or []), str(tonight) if tonight else out
+    try:
+        status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
+    except KeyboardInterrupt:
+        note("stopped. What was committed is kept; run the job again to go on")
+        raise
     if report:
-        make_report([Path(status.run)])
+        make_report([status.run])
     printing.print_status(status)
+    if tonight and (last := nights.last_finished(before=tonight)):
+        printing.say(f"\nAgainst {last}:", "bold")
+        compare(str(last), str(tonight))
+    elif tonight:
+        printing.say("No earlier night has finished, so there is nothing to compare with.")
     if status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
         raise typer.Exit(3)
 
@@ -91,6 +101,8 @@ def status(run: Run, as_json: Json = False) -> None:
 
 app.command("report")(make_report)
 app.command()(compare)
+app.command()(submit)
+app.command()(doctor)
 
 
 @app.command()
@@ -103,13 +115,13 @@ def show(run: Run, sample_id: Annotated[str, typer.Argument(help="A sample's id,
 
 @app.command()
 def grade(
-    path: Annotated[Path, typer.Argument(help="A run, or JSON lines of id, grader, response and gold.")],
+    path: Annotated[str, typer.Argument(help="A run, or JSON lines of id, grader, response and gold.")],
 ) -> None:
     """Grade a file of responses, or grade a run again. Needs no model."""
-    if not path.is_dir():
+    if "://" not in path and not Path(path).is_dir():
         from acts_ray.grading.files import grade_file
 
-        for verdict in grade_file(path):
+        for verdict in grade_file(Path(path)):
             print(json.dumps(verdict))
         return
     from acts_ray.results import manifest
@@ -123,7 +135,7 @@ def grade(
     print(f"Graded {counts['graded']:,} samples again; {counts['changed']:,} verdicts changed.")
     if counts["skipped"]:
         print(f"Left {counts['skipped']:,} that failed, or have a judge or your own grader: `acts run` updates those.")
-    if (path / "report").is_dir():
+    if folder.read("report/index.html"):
         make_report([path])
 
 

@@ -1,7 +1,6 @@
 """`acts compare`: paired tests between two runs, for a nightly check."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,8 +10,8 @@ if TYPE_CHECKING:
 
 
 def compare(
-    old: Annotated[Path, typer.Argument(help="A run, or a Parquet or CSV file of samples.", metavar="OLD")],
-    new: Annotated[Path, typer.Argument(help="The run or file to test against it.", metavar="NEW")],
+    old: Annotated[str, typer.Argument(help="A run, or a Parquet or CSV file of samples.", metavar="OLD")],
+    new: Annotated[str, typer.Argument(help="The run or file to test against it.", metavar="NEW")],
     margin: Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")] = 0.02,
     as_json: Annotated[bool, typer.Option("--json", help="Print only JSON.")] = False,
 ) -> None:

@@ -1,6 +1,5 @@
 """`acts report`, and its tables for the terminal."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,13 +10,14 @@ if TYPE_CHECKING:
     import polars as pl
 
     from acts_analysis import Report
+    from acts_analysis.locations import Location
 
 _ROWS = 200  # in the terminal
 
 
 def make_report(
-    runs: Annotated[list[Path], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
-    out: Annotated[Path | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
+    runs: Annotated[list[str], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
+    out: Annotated[str | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")
     ] = None,
@@ -27,15 +27,17 @@ def make_report(
 ) -> None:
     """Write a report, as one HTML page with CSV tables and SVG figures, and print its answer."""
     from acts_analysis import write_report
+    from acts_analysis.locations import is_folder, locate
 
     if out is None and len(runs) > 1:
         raise InputError("a report of several runs needs --out")
-    out = out or (runs[0] if runs[0].is_dir() else runs[0].parent) / "report"
+    first = locate(runs[0])
+    folder = locate(out) if out else (first if is_folder(first) else first.parent) / "report"
     interval = "bca" if bca else "percentile"
-    print_report(write_report(runs, out, baseline, margin=margin, resamples=resamples, interval=interval), out)
+    print_report(write_report(runs, folder, baseline, margin=margin, resamples=resamples, interval=interval), folder)
 
 
-def print_report(report: "Report", out: Path) -> None:
+def print_report(report: "Report", out: "Location") -> None:
     from acts_analysis.notes import answer_lines
     from acts_analysis.page.labels import short_labels
     from acts_ray.cli.printing import print_table, say

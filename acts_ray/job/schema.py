@@ -116,6 +116,8 @@ class Timeouts(Settings):
     method: Seconds = 60.0
     engine: Seconds = 900.0
     load: Seconds = 3600.0
+    storage: Seconds = 600.0
+    resources: Seconds | None = None
 
 
 def entries(section: str, value: Any, shorthand: str | None = None) -> Iterator[tuple[tuple[str | int, ...], Any]]:

@@ -13,7 +13,7 @@ from acts_ray.probing import work
 from acts_ray.probing.conditions import Condition
 from acts_ray.probing.schema import HEADS, TABLE
 from acts_ray.results.folder import RunFolder
-from acts_ray.results.writer import LONGEST_INTERVAL, PartWriter
+from acts_ray.results.writer import PartWriter, next_commit
 
 _STATE = ["trial_id", "condition_id", "instance_hash", "model", "prompt", "gold", "grading", "grade_error", "error"]
 
@@ -74,10 +74,9 @@ class Store:
         self._stored.update(samples["trial_id"].to_pylist())
 
     def commit_if_due(self) -> None:
-        """As often as costs a twentieth of the time."""
         if (started := monotonic()) >= self._due:
             self.commit()
-            self._due = started + min(max(20 * (monotonic() - started), 1.0), LONGEST_INTERVAL)
+            self._due = next_commit(started)
 
     def commit(self) -> None:
         if self._writer:

@@ -54,7 +54,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
     earlier = read_if_any(folder) or _NONE
     identities = {model.identity for model in plan.models}
     models_before = [*earlier.get("models_before", []), *earlier.get("models", [])]
-    libraries = _libraries()
+    current = libraries()
     before = [*earlier["libraries_before"], *filter(None, [earlier["libraries"]])]
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -65,8 +65,8 @@ def update(folder: RunFolder, plan: Plan) -> None:
             "timeouts": plan.timeouts.model_dump(),
         },
         "samples_planned": plan.samples,
-        "libraries": libraries,
-        "libraries_before": [versions for versions in before if versions != libraries],
+        "libraries": current,
+        "libraries_before": [versions for versions in before if versions != current],
         "models": [
             {
                 "name": model.name,
@@ -158,7 +158,7 @@ def _number_labels(plan: Plan, retired: list[dict[str, Any]]) -> None:
         group.configs[:] = [replace(config, label=free[config.label]) for config in group.configs]
 
 
-def _libraries() -> dict[str, str]:
+def libraries() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

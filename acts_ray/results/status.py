@@ -1,11 +1,11 @@
 """How far a run has come, counted from its committed files."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from acts_analysis import load_samples
+from acts_analysis.locations import Location
 from acts_ray.probing.status import head_counts
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
@@ -32,7 +32,7 @@ class Status:
     errors: dict[str, int]  # the commonest
 
 
-def read_status(run: str | Path) -> Status:
+def read_status(run: str | Location) -> Status:
     folder = RunFolder(run)
     described = manifest.read(folder)
     rows = load_samples(folder.path, ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"])

@@ -1,6 +1,7 @@
 """Commits rows by rewriting one open part file for each table, and seals it when it is large enough."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from acts_ray.results.schema import SAMPLES, TRACES
 SEAL_BYTES = 16_000_000
 SEAL_MEMORY = 128_000_000  # rows that compress very well would otherwise fill the driver first
 LONGEST_INTERVAL = 8.0
+MOST_UNCOMMITTED = 512_000_000  # bytes; beyond them, decoding waits for storage
 
 
 class PartWriter:
@@ -61,33 +63,54 @@ class PartWriter:
 
 
 class Writer:
-    """`failed` maps the id of each stored sample that will be tried again to its file."""
+    """Commits on a thread of its own, so that decoding goes on while storage is slow or down.
+
+    `failed` maps the id of each stored sample that will be tried again to its file.
+    """
 
     def __init__(self, folder: RunFolder, failed: dict[str, str]) -> None:
         self._samples, self._traces = PartWriter(folder, "samples", SAMPLES), PartWriter(folder, "traces", TRACES)
         self._failed = failed
-        self._retried: dict[str, list[pa.Table]] = defaultdict(list)
-        self._due = monotonic() + 1
+        self._added: deque[tuple[pa.Table, pa.Table]] = deque()
+        self._thread = ThreadPoolExecutor(1, "commit")
+        self._bytes = 0  # added since the last commit began
+        self._due = 0.0
+        self._last: Future[None] = self._thread.submit(self._commit)
 
     def add(self, samples: pa.Table, traces: pa.Table) -> None:
-        self._traces.add(traces)
-        if self._failed:
-            files = [self._failed.pop(sample_id, "") for sample_id in samples["sample_id"].to_pylist()]
-            for name in set(files) - {""}:
-                self._retried[name].append(samples.filter([file == name for file in files]))
-            samples = samples.filter(pa.array([not file for file in files], pa.bool_()))
-        self._samples.add(samples)
+        self._added.append((samples, traces))
+        self._bytes += samples.nbytes + traces.nbytes
 
     def commit_if_due(self) -> None:
-        """As often as costs a twentieth of the time, between once a second and once in LONGEST_INTERVAL."""
-        if (started := monotonic()) >= self._due:
-            self.commit()
-            self._due = started + min(max(20 * (monotonic() - started), 1.0), LONGEST_INTERVAL)
+        if self._last.done() or self._bytes >= MOST_UNCOMMITTED:
+            self._last.result()
+            if monotonic() >= self._due:
+                self._bytes, self._last = 0, self._thread.submit(self._commit)
 
     def commit(self) -> None:
+        self._last.result()
+        self._last = self._thread.submit(self._commit)
+        self._last.result()
+
+    def _commit(self) -> None:
+        started = monotonic()
+        retried: dict[str, list[pa.Table]] = defaultdict(list)
+        for samples, traces in [self._added.popleft() for _ in range(len(self._added))]:
+            self._traces.add(traces)
+            if self._failed:
+                files = [self._failed.pop(sample_id, "") for sample_id in samples["sample_id"].to_pylist()]
+                for name in set(files) - {""}:
+                    retried[name].append(samples.filter([file == name for file in files]))
+                samples = samples.filter(pa.array([not file for file in files], pa.bool_()))
+            self._samples.add(samples)
         # Traces go first: a crash in between leaves traces, which the next run replays in place of decoding.
         self._traces.commit()
         self._samples.commit()
-        for name in list(self._retried):
-            self._samples.replace(name, pa.concat_tables(self._retried[name]))
-            del self._retried[name]
+        for name, tables in retried.items():
+            self._samples.replace(name, pa.concat_tables(tables))
+        self._due = next_commit(started)
+
+
+def next_commit(started: float) -> float:
+    """As often as costs a twentieth of the time, between once a second and once in LONGEST_INTERVAL."""
+    return started + min(max(20 * (monotonic() - started), 1.0), LONGEST_INTERVAL)

@@ -2,17 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
+from typing import Any, TypeVar
 
 import psutil
 import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.errors import ActsError, InputError, describe
 from acts_ray.job.schema import Replicas
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,24 @@ def gpu_count() -> float:
     return ray.cluster_resources().get("GPU", 0)
 
 
+def is_alive(node_id: str) -> bool:
+    return any(node["NodeID"] == node_id and node["Alive"] for node in ray.nodes())
+
+
+def on_each_node(function: Callable[..., T], *arguments: object) -> Iterator[tuple[str, dict[str, Any], T | str]]:
+    """Each node's name and resources, with what the function returned there, or why it did not."""
+    nodes, task = [node for node in ray.nodes() if node["Alive"]], ray.remote(num_cpus=0, max_retries=0)(function)
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+    calls = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
+    for node, call in zip(nodes, calls, strict=True):
+        kind = "head" if "node:__internal_head__" in node["Resources"] else "worker"
+        try:
+            found = ray.get(call, timeout=300)
+        except RayError as error:
+            found = describe(getattr(error, "cause", None) or error)
+        yield f"{kind} {node['NodeManagerAddress']} ({node['NodeID'][-6:]})", node["Resources"], found
+
+
 def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
     """Refuses what a cluster of fixed size could never give, since Ray would wait for it for ever."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -59,7 +82,7 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
         most = replicas.max or max(replicas.min, 1)
         cpus = max(1, min(cores) // ceil(most / len(cores))) if cores else 1
         fit = sum(count // cpus for count in cores)
-    if fit >= most or not _is_fixed():
+    if fit >= most or not is_fixed():
         return Allotment(replicas.min, most, cpus)
     if fit < max(1, replicas.min):
         kind, each = ("GPU", spec.gpus) if spec.gpus else ("CPU", cpus)
@@ -77,7 +100,7 @@ def _per_gpu(gpus: float) -> float:
     return 1 / gpus if gpus >= 1 else int(1 / gpus + 1e-9)  # a fraction cannot span two GPUs
 
 
-def _is_fixed() -> bool:
+def is_fixed() -> bool:
     ask = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})(_monitor_is_read_only)
     return ray.get(ask.remote(ray.get_runtime_context().gcs_address.rpartition(":")[2]))
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 SPLIT = 8  # each round of the search for a poisonous unit costs a model load, so it splits widely
+PREEMPTIONS = 5  # nodes that a unit may be lost with before it is suspected of killing them
 
 Ticketed = tuple[int, Any]
 
@@ -16,6 +17,7 @@ class WorkQueue:
         self._again: deque[Ticketed] = deque()
         self.suspects: deque[list[Ticketed]] = deque()  # each batch must run with nothing beside it
         self._losses: Counter[int] = Counter()
+        self._preemptions: Counter[int] = Counter()
         self._lost_alone: set[int] = set()
 
     def __len__(self) -> int:
@@ -31,8 +33,13 @@ class WorkQueue:
         """For units whose loss was not their fault."""
         self._again += units
 
-    def lose(self, units: Sequence[Ticketed]) -> list[Any]:
+    def lose(self, units: Sequence[Ticketed], *, with_node: bool = False) -> list[Any]:
         """Queue a dead replica's units again. Returns any that has now killed two replicas on its own."""
+        if with_node:
+            self._preemptions.update(ticket for ticket, _ in units)
+            if all(self._preemptions[ticket] <= PREEMPTIONS for ticket, _ in units):
+                self.put_back(units)
+                return []
         if len(units) == 1:
             ticket, work = units[0]
             if ticket in self._lost_alone:
@@ -41,7 +48,7 @@ class WorkQueue:
             self.suspects.appendleft(list(units))
             return []
         self._losses.update(ticket for ticket, _ in units)
-        self.put_back([unit for unit in units if self._losses[unit[0]] == 1])  # most likely a pre-empted node
+        self.put_back([unit for unit in units if self._losses[unit[0]] == 1])  # once may be chance
         twice = [unit for unit in units if self._losses[unit[0]] > 1]
         self.suspects += (twice[start::SPLIT] for start in range(min(SPLIT, len(twice))))
         return []

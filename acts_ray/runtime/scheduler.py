@@ -13,6 +13,7 @@ from acts_ray.job.schema import Timeouts
 from acts_ray.plugins import is_plugin
 from acts_ray.progress import Progress
 from acts_ray.results.schema import TRACES
+from acts_ray.runtime import cluster
 from acts_ray.runtime.pool import Handle, Pool
 from acts_ray.runtime.queue import Ticketed, WorkQueue
 from acts_ray.runtime.replica import Delivery
@@ -20,6 +21,7 @@ from acts_ray.runtime.replica import Delivery
 UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
 MOST_HELD = 8192
 START_S = 20  # a replica that has not answered by then is waiting for a node, not starting its process
+STALL_S = 5  # a round of the loop that takes longer was held up, as by storage
 LOAD_FAILURES = 3  # in a row, before the model counts as unloadable
 POISONED = 3  # units, before an engine that has finished none counts as broken
 
@@ -39,6 +41,9 @@ class Scheduler:
         self._load_failures = self._poisoned = 0
         self._proven = False  # some unit has finished
         self._most = pool.allotment.max
+        self._watched = monotonic()
+        self._starved_since: float | None = None  # since when no replica has had a node
+        self._told_waiting = False
 
     def __enter__(self) -> Self:
         return self
@@ -67,9 +72,12 @@ class Scheduler:
             if last:
                 pool.release([handle for handle in pool.handles if not handle.held])
             return
-        wanted = max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA))
-        for _ in range(min(wanted, self._most, unfinished) - len(pool.handles)):
+        wanted = min(max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA)), self._most, unfinished)
+        for _ in range(wanted - len(pool.handles)):
             pool.grow(self._load_failures)
+        # A pending actor makes the autoscaler buy a node.
+        if (surplus := len(pool.handles) - wanted) > 0:
+            pool.release([handle for handle in pool.handles if handle.node is None][-surplus:])
 
     def _dispatch(self, unfinished: int) -> None:
         handles = self._pool.handles
@@ -111,8 +119,10 @@ class Scheduler:
 
     def _lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:
         method = self._pool.kill(handle)
+        with_node = handle.node is not None and not cluster.is_alive(handle.node)
+        cause = "its node is gone" if with_node else cause
         if not handle.max_batch:
-            self._fail_to_load(handle, cause, raised)
+            self._fail_to_load(handle, cause, raised and not with_node)
             return
         self._progress.note(f"lost a replica with {len(handle.held)} units, which will run again: {cause}")
         if method and is_plugin(method):
@@ -120,7 +130,7 @@ class Scheduler:
             if self._crashes[method] > 1:  # once may be chance
                 self._ban(method, f"{method} crashed its replica twice", handle)
                 return
-        for work in self._queue.lose(list(handle.held.items())):
+        for work in self._queue.lose(list(handle.held.items()), with_node=with_node):
             self._fail([work], f"this unit killed every replica that it ran on: {cause}")
             self._poisoned += not work.retry
             if self._poisoned >= POISONED and not self._proven and self._queue:
@@ -138,7 +148,11 @@ class Scheduler:
             self._most = len(self._pool.handles)
 
     def _watch(self) -> None:
-        timeouts = self._timeouts
+        timeouts, gap = self._timeouts, monotonic() - self._watched
+        for handle in self._pool.handles if gap > STALL_S else ():  # that silence was the driver's own
+            handle.progressed = min(handle.progressed + gap, monotonic())
+        self._watched += gap
+        self._watch_for_nodes()
         for handle in list(self._pool.handles):
             now = monotonic()
             quiet = now - handle.progressed
@@ -153,6 +167,21 @@ class Scheduler:
                     self._ban(method, why, handle)
                 elif not method and quiet >= timeouts.engine:
                     self._lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
+
+    def _watch_for_nodes(self) -> None:
+        pool, limit = self._pool, self._timeouts.resources
+        if not pool.handles or any(handle.node for handle in pool.handles):
+            self._starved_since, self._told_waiting = None, False
+            return
+        self._starved_since = self._starved_since or monotonic()
+        waited, gpus = monotonic() - self._starved_since, pool.setup.spec.gpus
+        count, kind = (gpus, "GPU") if gpus else (pool.allotment.cpus, "CPU")
+        room = f"a node with {count:g} free {kind}{'s' * (count > 1)}"
+        if limit and waited >= limit:
+            raise ActsError(f"waited {limit:g} s (timeouts.resources) for {room}; `ray status` may say why")
+        if waited >= START_S and not self._told_waiting:
+            self._told_waiting = True
+            self._progress.note(f"waiting for resources: {room}. `ray status` shows what the cluster is doing")
 
     def _ban(self, method: str, why: str, handle: Handle) -> None:
         if method not in self._banned:

@@ -12,6 +12,8 @@ from acts_ray.tasks.task import Task, TaskInfo
 
 Text = Annotated[str, Field(min_length=1)]
 
+PATH_KEYS = ("path", "pool", "difficulty")  # of any entry: those that name files
+
 
 class Entry(Settings):
     name: Text
@@ -39,6 +41,7 @@ class Builtin:
     info: TaskInfo
     schema: type[Entry]
     load: Callable[[Any, Places], list[Task]]
+    folders: tuple[str, ...] = ()  # that it reads in a data folder
 
 
 def task_name(name: str, settings: Mapping[str, object]) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from acts_analysis.columns import CELL
 from acts_analysis.comparing import MARGIN, check_margin, compare_cells
 from acts_analysis.errors import AnalysisError
 from acts_analysis.intervals import check_resampling
+from acts_analysis.locations import Location
 from acts_analysis.reading import read_inputs
 from acts_analysis.results import Results
 
@@ -29,8 +29,8 @@ class Changes:
 
 
 def compare_runs(
-    old: str | Path | pl.DataFrame,
-    new: str | Path | pl.DataFrame,
+    old: str | Location | pl.DataFrame,
+    new: str | Location | pl.DataFrame,
     *,
     margin: float = MARGIN,
     resamples: int = 1000,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 
 class AnalysisError(Exception):
@@ -12,12 +12,12 @@ class AnalysisError(Exception):
 
 
 @contextmanager
-def using(path: Path) -> Iterator[None]:
+def using(path: object) -> Iterator[None]:
     """Name the file in whatever goes wrong with it."""
     try:
         yield
     except OSError as error:
         raise AnalysisError(f"{path}: {error.strerror or error}") from None
-    except (AnalysisError, pl.exceptions.PolarsError) as error:
+    except (AnalysisError, pl.exceptions.PolarsError, pa.ArrowException) as error:
         cause = str(error).partition("\n")[0]  # Polars goes on with advice for programmers
         raise AnalysisError(f"{path}: {cause}") from None

@@ -8,19 +8,20 @@ import polars as pl
 
 from acts_analysis.columns import KNOWN, REQUIRED, require, standardize
 from acts_analysis.errors import AnalysisError, using
+from acts_analysis.locations import Location, is_folder, locate, parts_of, scan
 from acts_analysis.manifest import KEYS, Manifest, read_manifest
 
 BULKY = ["response", "gold", "meta", "candidates", "events"]
 SLICE = 250_000  # rows in memory at once, with all their columns
 
 
-def load_samples(path: str | Path, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """The current job's rows of a run folder, or all rows of a Parquet or CSV file.
 
     `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
     """
-    path = Path(path)
-    manifest = read_manifest(path) if path.is_dir() else None
+    path = locate(path)
+    manifest = read_manifest(path) if is_folder(path) else None
     samples = pl.concat(read_parts(path, manifest, columns), how="diagonal_relaxed")
     if columns is None:
         return samples
@@ -32,7 +33,7 @@ def load_samples(path: str | Path, columns: Sequence[str] | None = None) -> pl.D
 
 
 def read_parts(
-    path: Path, manifest: Manifest | None, columns: Sequence[str] | None, if_judged: Sequence[str] = ()
+    path: Location, manifest: Manifest | None, columns: Sequence[str] | None, if_judged: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
     """One frame for each file or slice of a large one, and at least one. Columns that a file lacks are left out.
 
@@ -41,20 +42,19 @@ def read_parts(
     if manifest is None:
         yield from _read_table(path, columns, if_judged)
         return
-    files = sorted((path / "samples").glob("[!.]*.parquet"))
+    files = parts_of(path, "samples")
     if not files:
         yield standardize(pl.DataFrame(schema=dict.fromkeys(REQUIRED, pl.String)))
+    texts = if_judged if "win_rate" in manifest.tasks["metric"] else ()
     for file in files:
-        # One handle for the footer and the data, because a running job replaces its open file.
-        with using(file), file.open("rb") as handle:
-            table = pl.scan_parquet(handle)
+        with scan(file, None if columns is None else {*columns, *KEYS, "model", "task", "label", *texts}) as table:
             require(table.collect_schema().names(), KEYS)
             chosen = _choose(table, columns, if_judged if if_judged and _is_judged(table) else ())
             for start in range(0, table.select(pl.len()).collect().item() or 1, SLICE):
                 yield manifest.current(table.slice(start, SLICE)).select(chosen).collect()
 
 
-def _read_table(path: Path, columns: Sequence[str] | None, if_judged: Sequence[str]) -> Iterator[pl.DataFrame]:
+def _read_table(path: Location, columns: Sequence[str] | None, if_judged: Sequence[str]) -> Iterator[pl.DataFrame]:
     with using(path):
         table = _scan_table(path)
         require(table.collect_schema().names(), REQUIRED)
@@ -87,15 +87,17 @@ def _choose(table: pl.LazyFrame, columns: Sequence[str] | None, also: Sequence[s
     return [name for name in schema if name in columns or name in also] or schema.names()[:1]
 
 
-def _scan_table(path: Path) -> pl.LazyFrame:
+def _scan_table(path: Location) -> pl.LazyFrame:
     with path.open("rb") as handle:
+        source = path if isinstance(path, Path) else handle.read()
+        handle.seek(0)
         if path.suffix.lower() == ".parquet":
-            return pl.scan_parquet(path, glob=False)
+            return pl.scan_parquet(source, glob=False)
         if path.suffix.lower() not in (".csv", ".tsv"):
             raise AnalysisError("expected a run folder, or a .parquet, .csv or .tsv file")
         separator = chr(max(b",;\t", key=handle.readline().count))
     # Everything is read as text, so that the ids 007 and 7 stay apart.
-    table = pl.scan_csv(path, separator=separator, infer_schema=False, glob=False)
+    table = pl.scan_csv(source, separator=separator, infer_schema=False, glob=False)
     for name in KNOWN:
         if f"{name}_duplicated_0" in table.collect_schema():
             raise AnalysisError(f"there are two columns named {name!r}")

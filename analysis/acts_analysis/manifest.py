@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from acts_analysis.errors import AnalysisError, using
+from acts_analysis.locations import Location
 
 FORMAT_VERSION = 1
 
@@ -56,9 +56,11 @@ class Manifest:
         )
 
 
-def read_manifest(run: Path) -> Manifest:
+def read_manifest(run: Location) -> Manifest:
     path = run / "manifest.json"
-    if not path.exists():
+    with using(run):
+        found = path.exists()
+    if not found:
         raise AnalysisError(f"{run}: not a run folder, since it has no manifest.json")
     with using(path):
         try:

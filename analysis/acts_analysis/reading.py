@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 
 import polars as pl
 
@@ -10,6 +9,7 @@ from acts_analysis.columns import CELL, IS_JUDGED, IS_TEST, KNOWN, OPTIONAL, REP
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.length_control import TEXTS, measure
 from acts_analysis.loading import SLICE, read_parts
+from acts_analysis.locations import Location, is_folder, locate
 from acts_analysis.manifest import Manifest, read_manifest
 from acts_analysis.reduction import KEY, Reduction
 from acts_analysis.results import Results, Source
@@ -20,12 +20,12 @@ _PLANNED = pl.Schema(
 )
 _COUNTS = ["n", "start", "samples", "failed", "ungraded", "judged", "skipped", "shortened", "dropped_demos"]
 
-Input = tuple[Path | None, Manifest | None, Iterable[pl.DataFrame]]
+Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
 
 
-def read_results(paths: str | Path | Sequence[str | Path]) -> Results:
+def read_results(paths: str | Location | Sequence[str | Location]) -> Results:
     """Read run folders and Parquet or CSV files a slice at a time, and keep only what the tables need."""
-    results = read_inputs([paths] if isinstance(paths, str | Path) else paths)
+    results = read_inputs([paths] if isinstance(paths, str | Location) else paths)
     if len(shared := results.cells.filter(pl.len().over(CELL) > 1).sort(*CELL, "source")):
         first, second = (results.sources[index].path for index in shared["source"][:2])
         raise AnalysisError(
@@ -34,15 +34,15 @@ def read_results(paths: str | Path | Sequence[str | Path]) -> Results:
     return results
 
 
-def read_inputs(given: Sequence[str | Path | pl.DataFrame]) -> Results:
+def read_inputs(given: Sequence[str | Location | pl.DataFrame]) -> Results:
     """As `read_results`, but an input may be a frame, and several may have cells of the same name."""
     if not given:
         raise AnalysisError("name at least one run folder or file of samples")
     inputs: list[Input] = []
     for each in given:
-        if isinstance(each, str | Path):
-            path = Path(each)
-            manifest = read_manifest(path) if path.is_dir() else None
+        if isinstance(each, str | Location):
+            path = locate(each)
+            manifest = read_manifest(path) if is_folder(path) else None
             columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
             inputs.append((path, manifest, _batches(read_parts(path, manifest, columns, TEXTS))))
         else:

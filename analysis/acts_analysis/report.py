@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from acts_analysis.comparing import MARGIN, check_margin
 from acts_analysis.intervals import check_resampling
+from acts_analysis.locations import Location, locate
 from acts_analysis.notes import source_notes, summary_notes, win_rate_notes
 from acts_analysis.page.data import Data, Options
 from acts_analysis.page.files import write_files
@@ -24,8 +24,8 @@ class Report:
 
 
 def write_report(
-    paths: str | Path | Sequence[str | Path],
-    out: str | Path,
+    paths: str | Location | Sequence[str | Location],
+    out: str | Location,
     baseline: str | None = None,
     *,
     margin: float = MARGIN,
@@ -40,6 +40,7 @@ def write_report(
 
     check_resampling(resamples, seed, interval)
     check_margin(margin)
+    out = locate(out)
     results = read_results(paths)
     data = Data(results, Options(baseline, margin, resamples, seed, bca=interval == "bca"))
     page = Page(data.simulated)
@@ -47,7 +48,7 @@ def write_report(
         page.add(title, blocks(data))
     notes = [note for source in results.sources for note in source_notes(source)]
     notes += [*summary_notes(data.summary), *win_rate_notes(data.win_rates), *page.warnings]
-    write_files(page.finish(*_titles(data), notes), Path(out))
+    write_files(page.finish(*_titles(data), notes), out)
     return Report(data.answers, data.with_suites, data.win_rates, notes)
 
 

@@ -1,13 +1,13 @@
 """Samples reduced to the few small frames that every table reads."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from acts_analysis.intervals import Floats
+from acts_analysis.locations import Location
 from acts_analysis.manifest import Manifest
 
 COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency"]
@@ -15,7 +15,7 @@ COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency"]
 
 @dataclass(frozen=True)
 class Source:
-    path: Path | None  # none for a frame
+    path: Location | None  # none for a frame
     manifest: Manifest | None  # none for a file
     rows: int
     other_splits: int  # rows whose split is not `test`

@@ -20,3 +20,10 @@ def test_one_loss_blames_nobody():
     queue = WorkQueue(iter("abc"), 3)
     assert queue.lose(queue.take(3)) == []
     assert (len(queue), [unit for _, unit in queue.take(9)]) == (3, list("abc"))
+
+
+def test_lost_nodes_blame_nobody_until_one_unit_keeps_meeting_them():
+    queue, losses = WorkQueue(iter("a"), 1), 1
+    while not queue.lose(queue.suspects.popleft() if queue.suspects else queue.take(1), with_node=True):
+        losses += 1
+    assert losses == 7

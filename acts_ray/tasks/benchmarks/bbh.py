@@ -138,4 +138,4 @@ def _prompt(entry: BbhEntry, places: Places, subtask: str) -> tuple[str, str]:
 
 
 _INFO = TaskInfo("bbh", "BIG-Bench Hard: 27 subtasks (Suzgun et al.)", "choice, label, number, span", _ID, "MIT")
-BUILTINS = [Builtin(_INFO, BbhEntry, load_bbh)]
+BUILTINS = [Builtin(_INFO, BbhEntry, load_bbh, ("bbh",))]

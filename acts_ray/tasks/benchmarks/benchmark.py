@@ -42,7 +42,7 @@ class Benchmark:
         self, schema: type[Entry] = BenchmarkEntry, load: Callable[[Any, Places], list[Task]] | None = None
     ) -> Builtin:
         info = TaskInfo(self.name, self.description, self.grader, self.test.hub.id, self.licence)
-        return Builtin(info, schema, load or self.load)
+        return Builtin(info, schema, load or self.load, tuple(each.folder for each in (self.test, self.demos) if each))
 
     def load(self, entry: BenchmarkEntry, places: Places) -> list[Task]:
         return [self.task(entry, places, self.read(entry, places))]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.intervals import Floats
+from acts_analysis.locations import Location, locate, parts_of, scan
 from acts_analysis.manifest import read_manifest
 
 STUDY = ["model", "task", "prompt"]
@@ -45,19 +45,19 @@ def covered(count: int, hashes: Sequence[str], seed: int) -> list[str]:
     return (evaluation + selection)[:count] or [""]
 
 
-def load_heads(run: str | Path) -> pl.DataFrame:
+def load_heads(run: str | Location) -> pl.DataFrame:
     """The current job's stored head trials, under its names. Failed ones are included.
 
     A study is left out until its heads are selected: part of its instances would fall into other halves.
     """
-    run = Path(run)
+    run = locate(run)
     manifest, selections = read_manifest(run).raw, read_selections(run)
     if heads := manifest.get("heads"):
         manifest = manifest | {"heads": heads | {"studies": [s for s in heads["studies"] if s["id"] in selections]}}
     return read_trials(run, planned_trials(manifest, selections))
 
 
-def read_selections(run: Path) -> dict[str, list[dict[str, Any]]]:
+def read_selections(run: Location) -> dict[str, list[dict[str, Any]]]:
     with using(path := run / SELECTIONS):
         try:
             return json.loads(path.read_bytes()) if path.is_file() else {}
@@ -80,13 +80,12 @@ def planned_trials(manifest: Mapping[str, Any], selections: Mapping[str, list[di
     return pl.DataFrame(rows, _PLANNED, orient="row")
 
 
-def read_trials(run: Path, planned: pl.DataFrame, columns: Sequence[str] = tuple(_STORED)) -> pl.DataFrame:
+def read_trials(run: Location, planned: pl.DataFrame, columns: Sequence[str] = tuple(_STORED)) -> pl.DataFrame:
     wanted = list(dict.fromkeys([*_KEYS, *columns]))
     parts = [pl.DataFrame(schema=_STORED).select(wanted)]
-    for file in sorted((run / "heads").glob("[!.]*.parquet")):
-        # One handle for the footer and the data, because a running job replaces its open file.
-        with using(file), file.open("rb") as handle:
-            parts.append(pl.read_parquet(handle, columns=wanted).join(planned, on=_KEYS, how="semi"))
+    for file in parts_of(run, "heads"):
+        with scan(file, wanted) as rows:
+            parts.append(rows.select(wanted).collect().join(planned, on=_KEYS, how="semi"))
     stored = pl.concat(parts)
     if stored.select(_KEYS).is_duplicated().any():
         raise AnalysisError(f"{run / 'heads'} holds some trials twice; was a file copied?")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from acts_analysis.columns import CELL, KNOWN, standardize
 from acts_analysis.errors import using
 from acts_analysis.loading import read_parts
+from acts_analysis.locations import Location
 from acts_analysis.page.labels import by_numbers, short_labels
 from acts_analysis.preferences import win_rates
 from acts_analysis.recommending import recommendations
@@ -67,7 +67,7 @@ class Data:
         return set(self.results.cells.filter("simulated")["model"])
 
     @cached_property
-    def selections(self) -> list[tuple[Path, pl.DataFrame]]:
+    def selections(self) -> list[tuple[Location, pl.DataFrame]]:
         """For each run, the samples of a bounded number of units, with their events and candidates."""
         runs = [(source.path, source.manifest) for source in self.results.sources]
         found = [(path, select_units(path, manifest, _UNITS)) for path, manifest in runs if path and manifest]

@@ -4,11 +4,11 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import polars as pl
 
 from acts_analysis.errors import using
+from acts_analysis.locations import Location
 
 LEDGER = ".report.json"
 
@@ -28,7 +28,7 @@ def slug(text: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:80].strip("-")
 
 
-def write_files(files: Mapping[str, bytes], out: Path) -> None:
+def write_files(files: Mapping[str, bytes], out: Location) -> None:
     with using(out):
         out.mkdir(parents=True, exist_ok=True)
         # An earlier job's table would pass for this one's. A file that the user has changed since is theirs.
@@ -42,7 +42,7 @@ def write_files(files: Mapping[str, bytes], out: Path) -> None:
             (out / name).write_bytes(content)
 
 
-def _read_ledger(out: Path) -> dict[str, str]:
+def _read_ledger(out: Location) -> dict[str, str]:
     try:
         return dict(json.loads((out / LEDGER).read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):

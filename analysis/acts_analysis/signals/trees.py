@@ -1,13 +1,11 @@
 """Reads a bounded selection of a run's units: their samples, with events and candidates, and their traces."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from acts_analysis.errors import using
+from acts_analysis.locations import Location, locate, parts_of, scan
 from acts_analysis.manifest import KEYS, Manifest, read_manifest
 
 GROUP = ["model", "task"]
@@ -26,19 +24,19 @@ _TRACE_TOKENS, _SAMPLE_TOKENS = 3_000_000, 30_000_000  # over all models and tas
 _ROW = 200  # what a sample weighs besides its tokens
 
 
-def load_trees(run: str | Path, units: int | None = 1000) -> tuple[pl.DataFrame, pl.DataFrame]:
+def load_trees(run: str | Location, units: int | None = 1000) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The test samples and the traces of at most `units` units of each model and task, or of all with `None`.
 
     Units are taken in the order of their ids, which are hashes. A run with long traces gives fewer, and a large run
     gives them from six of its files. Both frames are empty, with no columns, if there are none.
     """
-    run = Path(run)
+    run = locate(run)
     samples = select_units(run, read_manifest(run), units)
     return samples, read_traces(run, samples)
 
 
-def select_units(run: Path, manifest: Manifest, units: int | None) -> pl.DataFrame:
-    held = {file: configs for file in _parts(run / "samples") if len(configs := _configs(file, manifest))}
+def select_units(run: Location, manifest: Manifest, units: int | None) -> pl.DataFrame:
+    held = {file: configs for file in parts_of(run, "samples") if len(configs := _configs(file, manifest))}
     files = list(held)
     drawn = files if units is None else _choose_files(held)
     found = [_unit_sizes(file, manifest) for file in drawn]
@@ -51,20 +49,20 @@ def select_units(run: Path, manifest: Manifest, units: int | None) -> pl.DataFra
     parts = []
     for file in files:
         if file in drawn or len(held[file].join(unseen, on="config_id", how="semi")):
-            with _scan(file) as rows:
+            with scan(file) as rows:
                 rows = rows.filter(pl.col("unit_id").is_in(chosen["unit_id"].implode()))
                 parts.append(manifest.current(rows).filter(_USABLE).select(_SAMPLES).collect())
     return pl.concat(parts, how="vertical_relaxed").sort(*GROUP, "unit_id", "label")
 
 
-def read_traces(run: Path, samples: pl.DataFrame, also: Sequence[str] = ()) -> pl.DataFrame:
+def read_traces(run: Location, samples: pl.DataFrame, also: Sequence[str] = ()) -> pl.DataFrame:
     """The segments of these samples' units, under their model and task. Columns of `also` may be absent."""
     if samples.is_empty():
         return pl.DataFrame()
     units = samples.select("unit_id", *GROUP).unique()
     parts = []
-    for file in _parts(run / "traces"):
-        with _scan(file) as rows:
+    for file in parts_of(run, "traces"):
+        with scan(file, {*_TRACES, "rating", *also}) as rows:
             columns = [*_TRACES, "rating", *(name for name in also if name in rows.collect_schema())]
             parts.append(rows.filter(pl.col("unit_id").is_in(units["unit_id"].implode())).select(columns).collect())
     if not sum(map(len, parts)):
@@ -72,30 +70,19 @@ def read_traces(run: Path, samples: pl.DataFrame, also: Sequence[str] = ()) -> p
     return pl.concat(parts, how="diagonal_relaxed").join(units, on="unit_id").sort("unit_id", "branch_id", "start")
 
 
-def _parts(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*.parquet"))
-
-
-@contextmanager
-def _scan(file: Path) -> Iterator[pl.LazyFrame]:
-    # One handle for the footer and the data, because a running job replaces its open file.
-    with using(file), file.open("rb") as handle:
-        yield pl.scan_parquet(handle)
-
-
-def _configs(file: Path, manifest: Manifest) -> pl.DataFrame:
+def _configs(file: Location, manifest: Manifest) -> pl.DataFrame:
     """The current test configurations that have samples in this file, if it has what the diagnostics need."""
     configs = manifest.configs.filter(split="test").select("config_id", *GROUP)
-    with _scan(file) as rows:
+    with scan(file) as rows:
         if not {*_SAMPLES, *KEYS, "split", "error"} <= {*rows.collect_schema(), *GROUP, "label"}:
             return configs.clear()
         return configs.join(rows.select(pl.col("config_id").unique()).collect(), on="config_id", how="semi")
 
 
-def _choose_files(held: dict[Path, pl.DataFrame]) -> list[Path]:
+def _choose_files(held: dict[Location, pl.DataFrame]) -> list[Location]:
     """The middle file of each model and task while there is room, and then files spread over the run."""
     groups = {file: set(configs.select(GROUP).rows()) for file, configs in held.items()}
-    chosen: list[Path] = []
+    chosen: list[Location] = []
     for group in sorted(set().union(*groups.values())):
         if not any(group in groups[file] for file in chosen):
             holders = [file for file in groups if group in groups[file]]
@@ -105,8 +92,8 @@ def _choose_files(held: dict[Path, pl.DataFrame]) -> list[Path]:
     return chosen[:_FILES] + [others[int(index)] for index in np.linspace(0, len(others), room, endpoint=False)]
 
 
-def _unit_sizes(file: Path, manifest: Manifest) -> pl.DataFrame:
-    with _scan(file) as rows:
+def _unit_sizes(file: Location, manifest: Manifest) -> pl.DataFrame:
+    with scan(file, {*KEYS, "unit_id", "split", "error", "total_tokens"}) as rows:
         rows = manifest.current(rows).filter(_USABLE)
         tokens = pl.col("total_tokens").fill_null(0) + _ROW
         return rows.group_by(*GROUP, "unit_id").agg(longest=tokens.max(), tokens=tokens.sum()).collect()

@@ -1,0 +1,91 @@
+"""`acts submit` and `acts doctor`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from acts_ray.cli.options import DataDir, Job, Json, Limit, Nightly, Report, Set
+from acts_ray.errors import InputError
+
+_ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
+Include = Annotated[list[Path] | None, typer.Option(help="Also pack this file or folder, which your own code reads.")]
+
+
+def submit(
+    job: Job,
+    address: Annotated[str, _ADDRESS],
+    out: Annotated[str, typer.Option(metavar="RUN", help="An s3:// or gs:// URI, or an absolute path on the head.")],
+    data_dir: DataDir = None,
+    limit: Limit = None,
+    overrides: Set = None,
+    report: Report = True,
+    nightly: Nightly = False,
+    include: Include = None,
+    wait: Annotated[bool, typer.Option(help="Follow the logs, and exit as the job does.")] = True,
+) -> None:
+    """Run a job on a cluster, with this code, the job's data files and your own methods packed."""
+    flags = [f"--limit={limit}"] * (limit is not None) + ["--no-report"] * (not report) + ["--nightly"] * nightly
+    _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, wait=wait)
+
+
+def doctor(
+    job: Annotated[str | None, typer.Argument(help="A job whose models and data to check.", metavar="[JOB]")] = None,
+    out: Annotated[str | None, typer.Option(metavar="RUN", help="Check that a run can be written there.")] = None,
+    address: Annotated[str | None, _ADDRESS] = None,
+    data_dir: DataDir = None,
+    overrides: Set = None,
+    include: Include = None,
+    as_json: Json = False,
+) -> None:
+    """Check versions, GPUs, storage and model access, here or on each node of a cluster. Exits 1 on an error."""
+    from acts_ray.cli.printing import print_table
+    from acts_ray.doctor import examine
+    from acts_ray.job.source import parse_overrides
+
+    if address:
+        if as_json:
+            raise InputError("give either --address or --json, since the cluster's log holds other lines too")
+        _on_cluster(address, ["doctor", *([_lasting(out)] if out else [])], job, data_dir, overrides, include)
+    findings = list(examine(job, out, data_dir, parse_overrides(overrides or [])))
+    if as_json:
+        print(json.dumps([finding._asdict() for finding in findings]))
+    else:
+        print_table(["", "where", "what", ""], findings, text_columns=4)
+    raise typer.Exit(int(any(finding.state == "error" for finding in findings)))
+
+
+def _lasting(out: str) -> str:
+    from acts_ray.results.folder import RunFolder
+
+    if isinstance(path := RunFolder(out).path, Path) and not path.is_absolute():
+        raise InputError(
+            f"--out {out} would be in the job's working directory, which Ray deletes when the job ends; "
+            "give an s3:// or gs:// URI, or an absolute path on the head node"
+        )
+    return f"--out={path}"
+
+
+def _on_cluster(
+    address: str,
+    command: Sequence[str],
+    job: str | None,
+    data_dir: Path | None,
+    overrides: Sequence[str] | None,
+    include: Sequence[Path] | None,
+    *,
+    wait: bool = True,
+) -> None:
+    from acts_ray.job.packing import pack_code, pack_job
+    from acts_ray.job.source import parse_overrides
+
+    with TemporaryDirectory(prefix="acts-") as name:
+        folder, changes = Path(name), parse_overrides(overrides or [])
+        packed = pack_job(job, folder, data_dir=data_dir, overrides=changes, include=include or ()) if job else []
+        pack_code(folder)
+        from acts_ray.runtime.submission import submit  # Ray takes seconds to import, and bad input needs none
+
+        raise typer.Exit(submit(address, folder, [*command, *packed], wait=wait))

@@ -1,0 +1,17 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Job = Annotated[str, typer.Argument(help="A job file, or the name of a shipped job.", metavar="JOB")]
+Run = Annotated[str, typer.Argument(help="A run's folder, or its s3:// or gs:// URI.", metavar="RUN")]
+DataDir = Annotated[Path | None, typer.Option(help="Read benchmarks from this folder, not from the Hub.")]
+Limit = Annotated[int | None, typer.Option(help="At most this many instances of each task.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key: budget.think=512.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Report = Annotated[bool, typer.Option(help="Report when the run ends.")]
+Nightly = Annotated[
+    bool, typer.Option("--nightly", help="Run into a dated folder under --out, then compare with the last finished.")
+]

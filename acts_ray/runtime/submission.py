@@ -1,0 +1,73 @@
+"""Runs an `acts` command on a cluster, through Ray's job server."""
+
+import asyncio
+import logging
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from aiohttp import ClientError
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobStatus, JobSubmissionClient
+
+from acts_ray.errors import ActsError, InputError, describe
+from acts_ray.progress import note, printable
+
+_FAULTS = (OSError, RuntimeError, ClientError)
+
+
+def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool = True) -> int:
+    """`folder` becomes the working directory. Returns the command's exit code."""
+    client = _client(address)
+    command = shlex.join(["python", "-m", "acts_ray", *arguments])
+    try:
+        job = client.submit_job(entrypoint=command, runtime_env={"working_dir": str(folder)})
+    except _FAULTS as error:
+        raise ActsError(f"{address} did not take the job: {describe(error):.400}") from None
+    handle = f"--address {shlex.quote(address)} {job}"
+    advice = f"`ray job logs --follow {handle}` follows it, and `ray job stop {handle}` ends it"
+    note(f"submitted {job}")
+    if not wait:
+        note(advice)
+        return 0
+    try:
+        asyncio.run(_follow(client, job))
+        while not (info := client.get_job_info(job)).status.is_terminal():
+            time.sleep(1)
+    except KeyboardInterrupt:
+        note(f"the job goes on: {advice}")
+        raise
+    except _FAULTS as error:
+        raise ActsError(f"lost sight of the job ({describe(error):.200}); if it goes on, {advice}") from None
+    if info.status == JobStatus.SUCCEEDED:
+        return 0
+    if info.status == JobStatus.FAILED and info.driver_exit_code in (1, 2, 3):  # it has said why
+        return info.driver_exit_code
+    why = "was stopped" if info.status == JobStatus.STOPPED else f"failed: {(info.message or '').splitlines()[0]}"
+    raise ActsError(f"the job {why}")
+
+
+def _client(address: str) -> JobSubmissionClient:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.netloc or "@" in parts.netloc:
+        raise InputError("--address is the job server's URL, such as http://127.0.0.1:8265, with no credentials")
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the address that it is given
+        os.environ.pop(name, None)
+    logging.getLogger("ray").setLevel(logging.WARNING)
+    logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
+    try:
+        return JobSubmissionClient(address)
+    except AuthenticationError:
+        raise InputError(
+            f"{address} did not accept this machine's token; put the cluster's in RAY_AUTH_TOKEN or ~/.ray/auth_token"
+        ) from None
+    except _FAULTS as error:
+        raise InputError(f"cannot reach Ray's job server at {address}: {describe(error):.300}") from None
+
+
+async def _follow(client: JobSubmissionClient, job: str) -> None:
+    async for text in client.tail_job_logs(job):
+        print(printable(text), end="", flush=True)

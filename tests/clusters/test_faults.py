@@ -1,0 +1,40 @@
+"""The quick part of the soak. Faults of the engine alone are in tests/runs/test_faults.py."""
+
+import pytest
+
+from clusters import faults
+
+
+@pytest.fixture(scope="module")
+def sweep_into(cluster, store, orders, tmp_path_factory):
+    job = faults.write_job(tmp_path_factory.mktemp("job"), 600)
+    yield lambda out: faults.Sweep(cluster, store, orders, job, out)
+    (orders / "slow").unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(sweep_into, tmp_path_factory):
+    sweep = sweep_into(tmp_path_factory.mktemp("undisturbed"))
+    sweep.finish()
+    assert len(sweep.rows("samples")) == 601 * 4
+    return sweep
+
+
+def suffer(sweep, *troubles, submitted):
+    for trouble in troubles:
+        assert sweep.go_on(submitted), sweep.driver.log.read_text()
+        trouble(sweep)
+    sweep.finish()
+
+
+def test_a_submitted_sweep_on_s3_ends_whole(sweep_into, undisturbed, s3):
+    sweep = sweep_into(s3)
+    troubles = faults.node_killed, faults.storage_down, faults.driver_killed_in_mid_write, faults.job_stopped
+    suffer(sweep, *troubles, submitted=True)
+    sweep.check(undisturbed)
+
+
+def test_a_sweep_on_a_disk_ends_whole(sweep_into, undisturbed, tmp_path):
+    sweep = sweep_into(tmp_path)
+    suffer(sweep, faults.replica_killed, faults.ctrl_c, faults.disk_full, faults.model_cannot_load, submitted=False)
+    sweep.check(undisturbed)
