@@ -133,14 +133,8 @@ class Cluster:
         (home := self.folder / f"{name}-{len(self._started)}").mkdir()
         marked = self.environment | dict(environment) | {"ACTS_TEST_NODE": f"{self.folder}#{name}"}
         with (log := home.with_suffix(".log")).open("w") as output:
-            process = subprocess.Popen(
-                list(map(str, command)),
-                cwd=cwd or home,
-                env=marked,
-                stdout=output,
-                stderr=output,
-                stdin=subprocess.DEVNULL,
-            )
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            process = subprocess.Popen(list(map(str, command)), cwd=cwd or home, env=marked, **streams)
         process.log = log
         self._started.append(process)
         return process

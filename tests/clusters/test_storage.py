@@ -177,8 +177,5 @@ def test_a_night_is_compared_with_the_last_that_finished(ray_cluster, place, tmp
     with unfinished.writing():
         unfinished.write("manifest.json", RunFolder(f"{place}/2020-01-01").read("manifest.json"))
     again = night(bad, place, "--nightly")
-    assert (again.code, f"Against {place}/2020-01-01" in again.out, "A significant drop" in again.out) == (
-        1,
-        True,
-        True,
-    )
+    assert (again.code, f"Against {place}/2020-01-01" in again.out) == (1, True)
+    assert "A significant drop" in again.out
