@@ -69,7 +69,7 @@ class Cluster:
         until(self._answers, "the head")
         for count in gpus:
             self.add_worker(count)
-        self.wait_for_workers()
+            self.wait_for_workers()  # two that start together take the same socket's name
         return self
 
     def start_autoscaling(self, gpus, most):
