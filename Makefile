@@ -9,7 +9,7 @@ else
 FOR_THIS_MACHINE := --editable '.[dev,vllm]'
 endif
 
-.PHONY: setup quickstart test lint setup-vllm test-vllm
+.PHONY: setup quickstart test lint setup-vllm test-vllm soak
 
 setup: .venv/.installed .venv/.downloaded
 
@@ -24,6 +24,9 @@ lint: .venv/.installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+soak: .venv/.installed
+	PYTHONPATH=tests .venv/bin/python -m clusters.soak
 
 setup-vllm: .venv-vllm/.installed .venv/.downloaded
 
