@@ -17,6 +17,8 @@ COSTS = {
     "latency": "seconds",
 }
 
+OFTEN_CUT = 0.25
+
 Row = dict[str, Any]
 
 
@@ -110,6 +112,11 @@ def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
         yield f"Prompts that were too long were skipped in {skipped:,} of {len(summary):,} rows, which may bias them."
     if cut := len(summary.filter(pl.col("overflowed") > 0)):
         yield f"Prompts were shortened, or lost demonstrations, to fit their cap in {cut:,} of {len(summary):,} rows."
+    if often := len(summary.filter(pl.col("truncated") > OFTEN_CUT)):
+        yield (
+            f"A budget cut off over {OFTEN_CUT:.0%} of the samples in {often:,} of {len(summary):,} rows. "
+            "Their accuracy says as much about the budget as about the method or the prompt."
+        )
     if uneven := _names(summary.filter((pl.col("n") < pl.col("n").max()).over("task"))["task"]):
         yield f"The rows of {uneven} cover different numbers of instances, so they do not compare directly."
     if wilson := len(summary.filter((pl.col("interval") == "wilson") | (pl.col("score_interval") == "wilson"))):

@@ -54,6 +54,12 @@ def test_notes_say_what_is_left_out(run, tmp_path):
     assert has_note(report, "Simulated", "tiny")
 
 
+@pytest.mark.parametrize(("cut", "warned"), [(1, False), (2, True)])
+def test_a_budget_that_often_cuts_replies_off_is_named_first(run, tmp_path, cut, warned):
+    run.write([row | {"truncated": int(row["instance_id"]) < cut} for row in run.all_rows()])
+    assert has_note(write_report([run.path], tmp_path), "cut off over 25%", "1 of 1") == warned
+
+
 def test_a_copied_file_is_noticed(run, tmp_path):
     run.write(run.all_rows())
     run.write(run.all_rows()[:3], "copy.parquet")

@@ -12,6 +12,7 @@ from acts_analysis.curves.signals import CURVE, PROXIES
 from acts_analysis.curves.sweeps import swept_cells
 from acts_analysis.page import charts
 from acts_analysis.page.blocks import Block, Column, Csv, Figure, Heading, Note, Text, panels
+from acts_analysis.page.charts import PALETTE
 from acts_analysis.page.data import Data
 from acts_analysis.page.sections.curve_charts import Counts, legend, plot, rule, series
 from acts_analysis.page.sections.curve_tables import table
@@ -73,7 +74,8 @@ def _proxies(data: Data, split: str, origin: str) -> Iterator[Block]:
 
 
 def _panel(points: pl.DataFrame) -> Iterator[Block]:
-    counts, color = Counts(points["demos"].to_list()), legend([LABELS, *PROXIES])
+    colors = {name: color for name, color in zip([LABELS, *PROXIES], PALETTE, strict=False) if name in points["signal"]}
+    counts, color = Counts(points["demos"].to_list()), legend(list(colors), colors=list(colors.values()))
     points = points.with_columns(name="signal", x=counts.place("demos"))
     plots = [
         plot(*series(points.select("name", "x", y="value"), counts.x(), charts.percent("mean"), color), height=190)
