@@ -56,7 +56,7 @@ def project(tmp_path):
 def test_a_checkout_is_submitted_as_the_readme_says(cluster, s3):
     (line,) = (line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith("ray job submit"))
     line = line.replace("http://127.0.0.1:8265", cluster.url).replace("s3://my-bucket/first", s3)
-    line += " --set models.engine=sim --set models.profile=auto --limit 2 --no-report"
+    line += " --set models=sim --limit 2 --no-report"
     code, log = cluster.run("sh", "-c", line, cwd=ROOT)
     assert code == 0, log
     assert load_samples(s3)["correct"].count() == 24
