@@ -53,7 +53,9 @@ class Cluster:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
+        for process in self._started if failure else ():
+            print(process.args, process.log.read_text()[-2000:], sep="\n")
         while processes := self.processes():
             self.kill(processes)
             time.sleep(0.1)
@@ -66,7 +68,7 @@ class Cluster:
         ports = [f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self._dashboard}"]
         ports += [f"--ray-client-server-port={free_port()}", f"--temp-dir={self.folder / 'ray'}"]
         self._node("head", ["--head", "--num-cpus=0", "--num-gpus=0", *ports, *options], dict(environment))
-        until(self._answers, "the head")
+        until(self._has_a_head, "the head")
         for count in gpus:
             self.add_worker(count)
             self.wait_for_workers()  # two that start together take the same socket's name
@@ -101,8 +103,7 @@ class Cluster:
         return self.workers.pop(name)
 
     def live_workers(self):
-        nodes = self._get("/api/v0/nodes?limit=1000")["data"]["result"]["result"]
-        return sum(node["state"] == "ALIVE" and not node["is_head_node"] for node in nodes)
+        return sum(not node["is_head_node"] for node in self._live_nodes())
 
     def running_jobs(self):
         return [job["submission_id"] for job in self._get("/api/jobs/") if job["status"] == "RUNNING"]
@@ -148,9 +149,15 @@ class Cluster:
         shared = ["--block", "--node-ip-address=127.0.0.1", "--object-store-memory=80000000"]
         self.spawn(name, "ray", "start", *shared, *(f"{port}=0" for port in ports), *options, environment=environment)
 
-    def _answers(self):
+    def _has_a_head(self):
+        """The dashboard answers before the head's own node has started."""
+        assert self._started[0].poll() is None, self._started[0].log.read_text()
         with suppress(httpx.HTTPError, KeyError):
-            return self.live_workers() >= 0
+            return self._live_nodes()
+
+    def _live_nodes(self):
+        nodes = self._get("/api/v0/nodes?limit=1000")["data"]["result"]["result"]
+        return [node for node in nodes if node["state"] == "ALIVE"]
 
     def _get(self, path):
         headers = {"Authorization": f"Bearer {self._token}"}
