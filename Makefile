@@ -17,7 +17,7 @@ quickstart: setup
 	.venv/bin/acts run quickstart
 
 test: setup
-	.venv/bin/pytest -q
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.installed
 	.venv/bin/ruff check .

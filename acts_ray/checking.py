@@ -77,7 +77,7 @@ def _cpu_limit() -> Iterator[None]:
         raise _Stuck
 
     previous = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS, 1)  # again, since a finaliser swallows what is raised in it
     try:
         yield
     finally:

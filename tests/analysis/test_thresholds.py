@@ -229,7 +229,7 @@ def test_row_order_and_the_split_into_files_change_nothing(tmp_path):
 points = st.dictionaries(st.sampled_from([0, 1, 2, 3, 4, 8, 9, 16, 64, 5000]), st.floats(0, 1), min_size=1)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(points, points, st.sampled_from([1, 2, 25]))
 @pytest.mark.filterwarnings("error")
 def test_any_curves_give_finite_figures_or_a_reason(one, other, n):

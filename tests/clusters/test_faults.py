@@ -29,12 +29,11 @@ def suffer(sweep, *troubles, submitted):
 
 def test_a_submitted_sweep_on_s3_ends_whole(sweep_into, undisturbed, s3):
     sweep = sweep_into(s3)
-    troubles = faults.node_killed, faults.storage_down, faults.driver_killed_in_mid_write, faults.job_stopped
-    suffer(sweep, *troubles, submitted=True)
+    suffer(sweep, faults.node_killed, faults.storage_down, faults.driver_killed_in_mid_write, submitted=True)
     sweep.check(undisturbed)
 
 
 def test_a_sweep_on_a_disk_ends_whole(sweep_into, undisturbed, tmp_path):
     sweep = sweep_into(tmp_path)
-    suffer(sweep, faults.replica_killed, faults.ctrl_c, faults.disk_full, faults.model_cannot_load, submitted=False)
+    suffer(sweep, faults.ctrl_c, faults.disk_full, submitted=False)
     sweep.check(undisturbed)

@@ -138,7 +138,8 @@ STUDIES = {"suite": 24, "baselines": 14, "ablations": 39, "audits": 35, "transfe
 @pytest.mark.parametrize("study", STUDIES)
 def test_each_phasepilot_study_plans(study):
     models = [{"id": SMALL}, {"id": SMALL, "name": "verifier", "evaluate": False}]
-    plan = make_plan(f"phasepilot-{study}", limit=2, overrides={"models": models, "orderings": 1})
+    smaller = {"models": models, "orderings": 1} | ({"tasks.depth": 8} if study == "scaling" else {})
+    plan = make_plan(f"phasepilot-{study}", limit=2, overrides=smaller)
     counts = Counter(sweep.dataset for sweep in plan.sweeps)
     for group in plan.groups:
         counts[group.dataset] += len(group.configs)
@@ -159,9 +160,14 @@ def test_the_external_study_plans_with_each_tasks_own_demonstrations(tmp_path):
     assert len(demos) == len(plan.datasets) == 38
 
 
+@needs_data
+def test_the_nightly_job_plans():
+    assert make_plan("nightly", data_dir=DATA, limit=1, overrides={"models": "sim"}).samples == 2 * 6 * 2 * 2
+
+
 def test_the_quick_start_and_the_template_plan(tmp_path):
     studies = (f"phasepilot-{study}" for study in [*STUDIES, "external"])
-    assert set(shipped_jobs()) - {"phasepilot-heads"} == {"quickstart", *PAPER, *studies}
+    assert set(shipped_jobs()) - {"phasepilot-heads"} == {"quickstart", "nightly", *PAPER, *studies}
     assert "192 samples in 16 units" in acts("plan", "quickstart").out
     assert acts("init", tmp_path / "job.yaml").code == 0
     assert "96 samples in 16 units" in acts("plan", tmp_path / "job.yaml").out

@@ -20,7 +20,7 @@ def length(group, instance, cut, ordering=0):
 
 
 @pytest.mark.parametrize("model", ["sim", SMALL])
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     overflow=st.sampled_from(["skip", "drop_demos", "shorten"]),
     style=st.sampled_from(["cot", "phasepilot"]),

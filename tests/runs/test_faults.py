@@ -41,7 +41,7 @@ def run(folder, where, when, what, **changes):
     source = SABOTEUR.format(where=where, when=when, what=what, flag=str(folder / "flag"), driver=os.getpid())
     (folder / "saboteur.py").write_text(source)
     job = job_file(folder, methods=[*SIM["methods"], "saboteur:plain"], **changes)
-    return acts("run", job, "--out", folder / "run")
+    return acts("run", job, "--out", folder / "run", "--no-report")
 
 
 @pytest.fixture(scope="module")

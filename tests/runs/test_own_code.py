@@ -85,7 +85,7 @@ def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_clust
     )
     for where in (1, 2):
         (tmp_path / "lab" / "limits.py").write_text(f"WHERE = {where}\n")
-        acts_ray.run(job_file(tmp_path, methods="lab.stops:at", seeds=1), out=tmp_path / "run", limit=1)
+        acts_ray.run(job_file(tmp_path, methods="lab.stops:at", seeds=1), out=tmp_path / "run", limit=1, report=False)
     assert sorted(samples(tmp_path / "run")["think_tokens"]) == [1, 2]
 
 
@@ -96,7 +96,7 @@ def test_a_method_that_raises_fails_only_its_own_samples_which_are_retried_in_pl
     assert "12 × raises, line 8: ValueError: not today" in result.out
     assert_frame_equal(samples(tmp_path / "run").filter(pl.col("error").is_null()), undisturbed)
     flag.unlink()
-    assert acts("run", job, "--out", tmp_path / "run").code == 0
+    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 0
     assert samples(tmp_path / "run")["error"].null_count() == 48
 
 
@@ -105,7 +105,7 @@ def test_a_method_that_raises_fails_only_its_own_samples_which_are_retried_in_pl
 )
 def test_a_method_that_never_yields_is_named_and_left_out(undisturbed, tmp_path, flag, name, cause):
     job = job_file(tmp_path, methods=[f"faulty:{name}", *SIM["methods"]], timeouts={"method": 2})
-    result = acts("run", job, "--out", tmp_path / "run")
+    result = acts("run", job, "--out", tmp_path / "run", "--no-report")
     assert result.code == 3
     assert re.search(f"faulty:{name} .*{cause}.*going on without it", result.err)
     rows = samples(tmp_path / "run")
@@ -117,12 +117,12 @@ def test_a_grading_fault_loses_no_generation(ray_cluster, tmp_path, flag, monkey
     (tmp_path / "mine.jsonl").write_text('{"q": "One?", "a": "1"}\n')
     task = {"name": "mine", "path": "mine.jsonl", "input": "q", "target": "a", "grader": "faulty:grader"}
     job = job_file(tmp_path, tasks=task)
-    assert acts("run", job, "--out", tmp_path / "run").code == 3
+    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 3
     before = samples(tmp_path / "run")
     assert before["grade_error"].str.contains("no such rule").sum() == before["correct"].null_count() == 6
     flag.unlink()
     monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
-    assert acts("run", job, "--out", tmp_path / "run").code == 0
+    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 0
     after = samples(tmp_path / "run")
     assert (after["response"].to_list(), after["correct"].sum()) == (before["response"].to_list(), 6)
 
@@ -131,7 +131,7 @@ def test_slow_grading_is_not_taken_for_a_stuck_engine(ray_cluster, tmp_path, fla
     (tmp_path / "mine.jsonl").write_text('{"q": "One?", "a": "1"}\n')
     task = {"name": "mine", "path": "mine.jsonl", "input": "q", "target": "a", "grader": "faulty:slow_grader"}
     job = job_file(tmp_path, tasks=task, methods="baseline", seeds=1, timeouts={"engine": 2})
-    result = acts("run", job, "--out", tmp_path / "run")
+    result = acts("run", job, "--out", tmp_path / "run", "--no-report")
     assert (result.code, "lost a replica" in result.err) == (0, False)
 
 
@@ -166,6 +166,7 @@ async def undeclared(think):
     ],
 )
 def test_the_check_finds_faults(method, message, monkeypatch):
-    monkeypatch.setattr("acts_ray.checking.SECONDS", 1.0)
+    if method is ignores_the_budget:
+        monkeypatch.setattr("acts_ray.checking.SECONDS", 1.0)
     with pytest.raises(acts_ray.ActsError, match=message):
         acts_ray.check_method(method)

@@ -45,11 +45,11 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
     job = PLAIN | {"models": [PLAIN["models"], verifier], "methods": methods}
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr("acts_ray.judging.local.ask", interrupt)
-        acts_ray.run(job, out=tmp_path)
+        acts_ray.run(job, out=tmp_path, report=False)
     assert samples(tmp_path).filter(method="best_of_n")["correct"].is_null().all()
 
     monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
-    assert acts_ray.run(job, out=tmp_path).samples_done == 36
+    assert acts_ray.run(job, out=tmp_path, report=False).samples_done == 36
     rows = samples(tmp_path)
     for row in rows.filter(method="best_of_n").iter_rows(named=True):
         scores = [candidate["score"] for candidate in row["candidates"]]
@@ -59,7 +59,7 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
     assert len(pl.read_parquet(tmp_path / "ratings" / "*.parquet")) == 12 * 3  # two of three draws are shared
 
     monkeypatch.setattr("acts_ray.judging.local.ask", lambda *_: pytest.fail("it asked again"))
-    acts_ray.run(job, out=tmp_path)
+    acts_ray.run(job, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path), rows)
 
 
@@ -100,7 +100,7 @@ def test_auto_chooses_on_a_development_split_and_resumes(tmp_path, monkeypatch):
     decode, stages = running._decode, []
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr("acts_ray.choosing.choose", interrupt)
-        acts_ray.run(AUTO, out=tmp_path / "cut")
+        acts_ray.run(AUTO, out=tmp_path / "cut", report=False)
     monkeypatch.setattr(running, "_decode", lambda *given: (stages.append(given[-1]), decode(*given)))
     for _ in range(2):
         acts_ray.run(AUTO, out=tmp_path / "cut", report=False)

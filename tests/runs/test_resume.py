@@ -42,7 +42,7 @@ def test_after_kill_9_every_sample_is_there_once_and_the_committed_ones_are_kept
     assert 0 < len(committed) < 216
 
     assert acts("run", tmp_path / "job.yaml", "--out", run).code == 0
-    acts_ray.run(job(0.0), out=tmp_path / "calm")
+    acts_ray.run(job(0.0), out=tmp_path / "calm", report=False)
     assert len(samples(run)) == 216
     assert_frame_equal(samples(run), samples(tmp_path / "calm"))
     assert trace_tokens(run) == trace_tokens(tmp_path / "calm")
@@ -55,17 +55,17 @@ def test_after_kill_9_every_sample_is_there_once_and_the_committed_ones_are_kept
 
 
 def test_traces_committed_without_their_samples_are_replayed(tmp_path):
-    acts_ray.run(SIM, out=tmp_path)
+    acts_ray.run(SIM, out=tmp_path, report=False)
     before, traces = samples(tmp_path), (tmp_path / "traces" / "part-000000.parquet").read_bytes()
     (tmp_path / "samples" / "part-000000.parquet").unlink()
-    acts_ray.run(SIM, out=tmp_path)
+    acts_ray.run(SIM, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path), before)
     assert (tmp_path / "traces" / "part-000000.parquet").read_bytes() == traces
 
 
 def test_a_trace_with_a_gap_is_not_replayed(tmp_path):
     def run(think):
-        return acts_ray.run(job | {"budget": {"think": think, "answer": 8}}, out=tmp_path, limit=1)
+        return acts_ray.run(job | {"budget": {"think": think, "answer": 8}}, out=tmp_path, limit=1, report=False)
 
     job = SIM | {"models": "sim", "methods": "baseline", "seeds": 1}
     run(5), run(10)
@@ -79,11 +79,11 @@ def test_a_trace_with_a_gap_is_not_replayed(tmp_path):
 def test_an_edited_job_adds_only_what_is_new_and_reports_only_what_is_current(tmp_path, no_replicas, monkeypatch):
     monkeypatch.setattr("acts_ray.results.writer.SEAL_BYTES", 1)  # a file for each commit
     run = tmp_path / "run"
-    acts_ray.run(SIM, out=run, limit=3)
+    acts_ray.run(SIM, out=run, limit=3, report=False)
     first = (run / "samples" / "part-000000.parquet").read_bytes()
     grown = SIM | {"methods": [*SIM["methods"], "wait"], "budget": {"think": [60, 90], "answer": 48}, "seeds": 3}
-    acts_ray.run(grown, out=run)
-    acts_ray.run(grown, out=tmp_path / "at-once")
+    acts_ray.run(grown, out=run, report=False)
+    acts_ray.run(grown, out=tmp_path / "at-once", report=False)
     assert (run / "samples" / "part-000000.parquet").read_bytes() == first
     assert_frame_equal(samples(run), samples(tmp_path / "at-once"))
     assert trace_tokens(run) == trace_tokens(tmp_path / "at-once")
@@ -96,12 +96,12 @@ def test_an_edited_job_adds_only_what_is_new_and_reports_only_what_is_current(tm
 
 def test_two_configurations_never_share_a_label(tmp_path, no_replicas):
     job = SIM | {"methods": "baseline"}
-    acts_ray.run(job, out=tmp_path)
-    acts_ray.run(job | {"sampling": {"temperature": 1}}, out=tmp_path)
+    acts_ray.run(job, out=tmp_path, report=False)
+    acts_ray.run(job | {"sampling": {"temperature": 1}}, out=tmp_path, report=False)
     pairs = samples(tmp_path).select("label", "config_id").unique()
     assert sorted(pairs["label"]) == ["baseline cot think=60 answer=48", "baseline cot think=60 answer=48 #2"]
     no_replicas()
-    acts_ray.run(job | {"methods": {"name": "baseline", "label": "=mine"}}, out=tmp_path)
+    acts_ray.run(job | {"methods": {"name": "baseline", "label": "=mine"}}, out=tmp_path, report=False)
     assert set(samples(tmp_path)["label"]) == {"=mine", "baseline cot think=60 answer=48 #2"}
     assert set(load_samples(tmp_path)["label"]) == {"=mine"}
 
@@ -110,7 +110,7 @@ def test_a_corrected_gold_is_regraded_and_an_edited_question_is_run_again(tmp_pa
     def run(*rows):
         (tmp_path / "mine.csv").write_text("\n".join(["id,q,a", *rows]))
         task = {"name": "mine", "path": "mine.csv", "id": "id", "input": "q", "target": "a", "grader": "number"}
-        acts_ray.run(job_file(tmp_path, tasks=task, methods="baseline", seeds=1), out=tmp_path / "run")
+        acts_ray.run(job_file(tmp_path, tasks=task, methods="baseline", seeds=1), out=tmp_path / "run", report=False)
         return load_samples(tmp_path / "run", ["instance_id", "sample_id", "answer", "correct"]).sort("instance_id")
 
     first = run("1,One?,77", "2,Two?,77")
@@ -123,7 +123,7 @@ def test_a_corrected_gold_is_regraded_and_an_edited_question_is_run_again(tmp_pa
 
 
 def test_grade_repairs_the_verdicts_of_a_stored_run(tmp_path):
-    acts_ray.run(SIM | {"methods": ["baseline", {"name": "fork", "threshold": 0.01}]}, out=tmp_path)
+    acts_ray.run(SIM | {"methods": ["baseline", {"name": "fork", "threshold": 0.01}]}, out=tmp_path, report=False)
     before, folder, name = samples(tmp_path), RunFolder(tmp_path), "samples/part-000000.parquet"
     table = folder.read_table(name)
     spoiled = pl.DataFrame(table).with_columns(correct=~pl.col("correct"), response=pl.lit("?"))

@@ -34,14 +34,14 @@ def test_a_run_leaves_what_was_planned(sweep):
     planned = json.loads(acts("plan", run.parent / "job.yaml", "--json").out)
     rows = samples(run)
     # No demonstrations have one ordering, and two have two.
-    assert (planned["samples"], planned["units"]) == (len(rows), rows["unit_id"].n_unique()) == (936, 36)
+    assert (planned["samples"], planned["units"]) == (len(rows), rows["unit_id"].n_unique()) == (1224, 36)
     assert rows.columns == SAMPLES.names
     assert rows["total_tokens"].sum() <= planned["max_tokens"]
     assert rows["prompt_tokens"].max() == planned["longest_prompt"]
-    assert rows["label"].n_unique() == 26
+    assert rows["label"].n_unique() == 34
     assert rows["correct"].equals(rows["answer"].eq_missing(rows["gold"]))
     assert 0 < rows["correct"].sum() < len(rows)
-    assert "936/936 samples" in result.err
+    assert "1,224/1,224 samples" in result.err
     assert "tokens saved by sharing" in result.err
     assert "\x1b" not in result.out + result.err
 
@@ -49,7 +49,7 @@ def test_a_run_leaves_what_was_planned(sweep):
 def test_status_counts_what_is_stored(sweep):
     run, _ = sweep
     status, rows = json.loads(acts("status", run, "--json").out), samples(run)
-    assert (status["samples_planned"], status["samples_done"], status["samples_failed"]) == (936, 936, 0)
+    assert (status["samples_planned"], status["samples_done"], status["samples_failed"]) == (1224, 1224, 0)
     assert status["method_tokens"] == (rows["think_tokens"] + rows["answer_tokens"] + rows["probe_tokens"]).sum()
     assert status["decoded_tokens"] == sum(map(len, trace_tokens(run).values())) < status["sampled_tokens"] / 3
 
@@ -57,7 +57,7 @@ def test_status_counts_what_is_stored(sweep):
 def test_the_report_has_each_cell_and_says_that_it_is_simulated(sweep):
     run, result = sweep
     summary = pl.read_csv(run / "report" / "summary.csv")
-    assert len(summary) == 52
+    assert len(summary) == 68
     expected = samples(run).filter(method="baseline", demos=2, think_budget=60)
     (row,) = summary.filter(label=expected["label"][0], demos=2).to_dicts()
     assert (row["n"], row["accuracy"]) == (6, pytest.approx(expected["correct"].mean()))
@@ -76,7 +76,7 @@ def test_unshared_and_on_more_replicas_the_samples_are_the_same(sweep, tmp_path)
 def test_traces_hold_every_spike_rating_and_intervention(sweep):
     run, _ = sweep
     traces = pl.read_parquet(run / "traces" / "*.parquet")
-    assert set(traces["kind"]) == {"prompt", "start", "inject", "answer", "critique"}
+    assert set(traces["kind"]) == {"prompt", "start", "sample", "inject", "answer", "critique", "verify"}
     for row in samples(run).filter(method="self_critique").to_dicts():
         unit = traces.filter(unit_id=row["unit_id"]).to_dicts()
         spikes = {s["signal"][index - s["start"]] for s in unit for index in s["spikes"]}
