@@ -36,6 +36,7 @@ class Plan:
     models: list[Model]
     datasets: list[Dataset]
     variants: list[Variant]  # those with a set number of demonstrations
+    user_code: Mapping[str, bytes]  # as it was when the ids were made, whatever is edited during the run
     sweeps: list[Sweep] = field(default_factory=list)  # the others
     choices: Mapping[Sweep, Mapping[str, Any]] = field(default_factory=dict)  # once the sweeps have run
     groups: list[Group] = field(default_factory=list)
@@ -95,13 +96,6 @@ class Plan:
     def _all_groups(self) -> list[Group]:
         return [*self.groups, *(sweep.largest for sweep in self.sweeps if sweep not in self.choices)]
 
-    def user_code(self) -> dict[str, bytes]:
-        """The sources that replicas need for the user's methods and graders."""
-        names = {config.method for group in self.groups for config in group.configs}
-        names |= {dataset.task.grader for dataset in self.datasets}
-        packs = (plugins.sources(name, self.source.folder) for name in names if plugins.is_plugin(name))
-        return {path: source for pack in packs for path, source in pack.items()}
-
 
 def make_plan(
     job: str | Path | Mapping[str, Any],
@@ -139,8 +133,10 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
     with at("development"):
         development = check(Development, job.development)
     variants = read_variants(job, source.folder)
+    code = _sources({variant.method for variant in variants}, source.folder)
     entries = models.read_entries(job.models)
     datasets = read_datasets(job.tasks, source.folder, data_dir, limit)
+    code = _sources({dataset.task.grader for dataset in datasets}, source.folder) | code
     evaluated = sum(entry.evaluate for _, entry in entries)
     if not evaluated:
         raise InputError("every model has `evaluate: false`", "models")
@@ -161,7 +157,7 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
             with at(*dataset.place):
                 dataset.judge = resolve_judge(dataset.judge_entry, resolved)
     fixed = [variant for variant in variants if variant.prompt.demos != "auto"]
-    plan = Plan(source, job, replicas, timeouts, resolved, datasets, fixed)
+    plan = Plan(source, job, replicas, timeouts, resolved, datasets, fixed, code)
     if auto := [variant for variant in variants if variant.prompt.demos == "auto"]:
         plan = _with_sweeps(plan, auto, development.model_copy(update={"limit": min(development.limit, limit or inf)}))
     elif job.development:
@@ -175,6 +171,11 @@ def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
             plan = replace(plan, heads=plan_heads(job.heads, job, resolved, datasets, prompts))
     plan.warnings.extend(find_warnings(plan))
     return plan
+
+
+def _sources(names: set[str], folder: Path) -> dict[str, bytes]:
+    packs = (plugins.sources(name, folder) for name in names if plugins.is_plugin(name))
+    return {path: text for pack in packs for path, text in pack.items()}
 
 
 def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> Plan:

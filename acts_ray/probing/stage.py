@@ -105,7 +105,7 @@ def _schedule(plan: Plan, studies: Sequence[Study], store: Store, progress: Prog
     spec = replace(model.spec, context=min(model.spec.context, max(study.context for study in studies) + 16))
     device = f"{spec.gpus:g} GPU{'s' if spec.gpus > 1 else ''} for each replica" if spec.gpus else "no GPU"
     note(f"{model.name}: attention heads, on torch, {spec.dtype}, {device}")
-    setup = HeadSetup(spec, model.dialect.profile, max(study.room for study in studies), plan.user_code())
+    setup = HeadSetup(spec, model.dialect.profile, max(study.room for study in studies), plan.user_code)
     return schedule(plan, model, setup, store, progress)
 
 

@@ -47,6 +47,6 @@ def run_stage(
         progress.note("warning: the cluster has GPUs, and this model uses none; set `gpus: 1` on it")
     if spec.gpus and plan.replicas.max is None and not cluster.is_fixed():
         progress.note(f"the cluster may autoscale; set replicas.max for more replicas than {allot(plan, model).max}")
-    setup = SampleSetup(spec, profile, methods, plan.user_code(), alone=plan.job.timing == "isolated")
+    setup = SampleSetup(spec, profile, methods, plan.user_code, alone=plan.job.timing == "isolated")
     with schedule(plan, model, setup, sink, progress) as scheduler:
         scheduler.run(WorkQueue(work, units))

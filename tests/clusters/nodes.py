@@ -66,12 +66,13 @@ class Cluster:
     def start(self, *gpus, options=(), environment=()):
         """A head with no CPUs, and a worker for each count of GPUs."""
         ports = [f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self._dashboard}"]
-        ports += [f"--ray-client-server-port={free_port()}", f"--temp-dir={self.folder / 'ray'}"]
+        ports.append(f"--ray-client-server-port={free_port()}")
         self._node("head", ["--head", "--num-cpus=0", "--num-gpus=0", *ports, *options], dict(environment))
         until(self._has_a_head, "the head")
         for count in gpus:
             self.add_worker(count)
-            self.wait_for_workers()  # two that start together take the same socket's name
+        if gpus:
+            self.wait_for_workers()
         return self
 
     def start_autoscaling(self, gpus, most):
@@ -147,6 +148,7 @@ class Cluster:
     def _node(self, name, options, environment):
         ports = ["--dashboard-agent-listen-port", "--min-worker-port", "--max-worker-port"]
         shared = ["--block", "--node-ip-address=127.0.0.1", "--object-store-memory=80000000"]
+        shared.append(f"--temp-dir={self.folder / name}")  # or each node unpacks a job over the others' copy
         self.spawn(name, "ray", "start", *shared, *(f"{port}=0" for port in ports), *options, environment=environment)
 
     def _has_a_head(self):

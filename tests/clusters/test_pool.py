@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from clusters import faults
 from clusters.nodes import Cluster, until
 from running import SIM, job_file, samples
@@ -16,6 +18,7 @@ def model(name, gpus, length):
     return {"id": "sim", "name": name, "gpus": gpus, "max_batch": 2, "options": {"think_length": length}}
 
 
+@pytest.mark.slow
 def test_models_of_any_size_take_turns_and_each_loads_once(cluster, tmp_path):
     models = [model("whole", 1, 30), model("parallel", 2, 40), model("half", 0.5, 50)]
     for each in models:
@@ -29,6 +32,7 @@ def test_models_of_any_size_take_turns_and_each_loads_once(cluster, tmp_path):
     assert 3 < len(seen) <= 3 + 1 + 4
 
 
+@pytest.mark.slow
 def test_ray_scales_up_from_zero_for_a_run_and_down_after_it(store, tmp_path):
     with Cluster({"ACTS_TEST_ORDERS": str(tmp_path)}) as cluster:
         cluster.start_autoscaling(gpus=1, most=2)

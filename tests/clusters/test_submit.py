@@ -127,6 +127,7 @@ def test_what_cannot_work_is_refused_before_anything_is_sent(tmp_path, monkeypat
     assert (result.code, message in result.err) == (2, True), result.err
 
 
+@pytest.mark.slow
 def test_doctor_looks_at_every_node(cluster, s3, tmp_path):
     job = job_file(tmp_path, models=[{"id": "sim", "gpus": 4}])
     code, log = cluster.run(*ACTS, "doctor", job, "--address", cluster.url, "--out", s3)

@@ -64,9 +64,7 @@ def test_judgments_that_were_paid_for_survive_a_failing_endpoint(tmp_path, monke
 def test_a_model_of_the_job_judges_and_a_new_judge_replaces_its_verdicts(tmp_path):
     def run(judge):
         models = ["sim", *({"id": name, "engine": "sim", "evaluate": False} for name in ("first", "second"))]
-        result = acts(
-            "run", job(tmp_path, judge, models=models, methods="baseline"), "--out", tmp_path / "run", "--no-report"
-        )
+        result = acts("run", job(tmp_path, judge, models=models, methods="baseline"), "--out", tmp_path / "run")
         assert result.code == 0, result.err
         assert f"{judge} (simulated)" in result.out
         return samples(tmp_path / "run")

@@ -77,11 +77,15 @@ def test_the_documented_method_runs_on_the_replicas_and_passes_the_check(ray_clu
     assert "should be a valid integer" in acts("plan", job, "--set", "methods.within=soon").err
 
 
-def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_cluster, tmp_path):
+def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_cluster, tmp_path, monkeypatch):
     (tmp_path / "lab").mkdir()
     (tmp_path / "lab" / "stops.py").write_text(
         "async def at(think):\n    from lab.limits import WHERE\n"
         "    await think.until(position=WHERE)\n    return await think.answer()\n"
+    )
+    # An edit during a run waits for the next one.
+    monkeypatch.setattr(
+        "acts_ray.running._connect", lambda *_: (tmp_path / "lab" / "limits.py").write_text("WHERE = 9")
     )
     for where in (1, 2):
         (tmp_path / "lab" / "limits.py").write_text(f"WHERE = {where}\n")

@@ -38,6 +38,7 @@ def test_a_sweep(engine, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["torch", pytest.param("vllm", marks=pytest.mark.vllm)])
+@pytest.mark.slow
 def test_demonstrations_are_prefilled_once(engine, tmp_path):
     model = {"id": SMALL, "engine": engine, "dtype": "float32"}
     prompts = {"style": "phasepilot", "demos": 4}
@@ -47,6 +48,7 @@ def test_demonstrations_are_prefilled_once(engine, tmp_path):
     assert status.prefix_cache_share >= 0.95
 
 
+@pytest.mark.slow
 def test_weights_that_cannot_load_end_the_run_with_their_cause(tmp_path):
     from transformers import AutoConfig, AutoTokenizer
 

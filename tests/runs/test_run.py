@@ -62,8 +62,8 @@ def test_the_report_has_each_cell_and_says_that_it_is_simulated(sweep):
     (row,) = summary.filter(label=expected["label"][0], demos=2).to_dicts()
     assert (row["n"], row["accuracy"]) == (6, pytest.approx(expected["correct"].mean()))
     assert row["ci_low"] <= row["accuracy"] < row["ci_high"]
-    assert "baseline cot think=60 " in result.out
-    assert ": answer=48" in result.out
+    assert "baseline think=60 " in result.out
+    assert ": cot answer=48" in result.out
     assert "(simulated)" in result.out
 
 
