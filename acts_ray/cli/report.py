@@ -86,7 +86,7 @@ def _columns(cells: "pl.DataFrame", rates: "pl.DataFrame") -> dict[str, list[str
         columns["length-controlled"] = [_interval(row, "lc_win_rate", "lc") for row in rates.to_dicts()]
     for header, key, form in (
         ("tokens", "mean_tokens", ",.0f"),
-        ("by policy", "stopped_early", ".0%"),
+        ("by policy", "stopped_by_policy", ".0%"),
         ("cut off", "truncated", ".0%"),
     ):
         if cells[key].is_not_null().any():

@@ -67,7 +67,7 @@ def token_use(samples: Samples) -> pl.DataFrame:
         *CELL,
         pl.col("tokens").alias("mean_tokens"),
         *["p95_tokens", "prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens"],
-        *["calls", "verifier_calls", "verifier_tokens", "truncated", "stopped_early"],
+        *["calls", "verifier_calls", "verifier_tokens", "truncated", "stopped_by_policy"],
     )
 
 

@@ -29,7 +29,7 @@ _PARTS = ["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "ver
 # Means over a cell's counted samples.
 _MEANS = {
     **{name: pl.col(name) for name in [*_PARTS, "demos_used", "truncated", "schema_adherent"]},
-    "stopped_early": pl.col("stop_reason") == "policy",
+    "stopped_by_policy": pl.col("stop_reason") == "policy",
     **{f"class_{name}": pl.col("error_class") == name for name in ERROR_CLASSES},
     **{f"step_{name}": pl.col("step_error").eq_missing(name) for name in STEP_ERRORS},
 }

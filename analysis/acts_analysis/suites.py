@@ -40,7 +40,7 @@ def suite_summary(
     members = suite_members(results)
     pooled = members.group_by("model", "suite", "label", "demos", maintain_order=True).agg(
         pl.col("n", "samples", "failed", "ungraded", "skipped", "overflowed").sum(),
-        pl.col("mean_tokens", "truncated", "stopped_early").mean(),
+        pl.col("mean_tokens", "truncated", "stopped_by_policy").mean(),
         pl.col("simulated").any(),
         metric=pl.when(pl.col("metric").drop_nulls().n_unique() == 1).then(pl.col("metric").min()),
         tasks=(pl.col("n") > 0).sum().cast(pl.Int64),

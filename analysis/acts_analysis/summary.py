@@ -11,7 +11,7 @@ COLUMNS = [
     *CELL,
     *["n", "accuracy", "ci_low", "ci_high", "mean_tokens", "interval"],
     *["metric", "score", "score_low", "score_high", "score_interval"],
-    *["samples", "failed", "ungraded", "truncated", "stopped_early", "simulated"],
+    *["samples", "failed", "ungraded", "truncated", "stopped_by_policy", "simulated"],
     *["p95_tokens", "skipped", "overflowed"],
 ]
 ACCURACY = ["accuracy", "ci_low", "ci_high", "interval"]

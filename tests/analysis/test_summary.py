@@ -75,7 +75,7 @@ def test_what_is_left_out_is_counted():
         total_tokens=[4] * 4 + [999] * 4,
     )
     expected = {"n": 4, "accuracy": 0.75, "samples": 4, "failed": 1, "ungraded": 2}
-    expected |= {"truncated": 0.25, "stopped_early": 0.5, "mean_tokens": 4}
+    expected |= {"truncated": 0.25, "stopped_by_policy": 0.5, "mean_tokens": 4}
     assert only_row(samples).items() >= expected.items()
 
 

@@ -31,7 +31,7 @@ def never_fired(data: Data, fired: pl.DataFrame | None) -> Iterator[Block]:
     """`fired` is `early_stops` of the samples that were read."""
     cells = data.results.cells.filter(pl.col("method").is_in(POLICIES), pl.col("n") > 0)
     # A fork stops nothing, and a policy that passed over the model's end stops late: only events show those.
-    idle = cells.filter(pl.col("method") != "fork", stopped_early=0).select(*CELL, sampled=False)
+    idle = cells.filter(pl.col("method") != "fork", stopped_by_policy=0).select(*CELL, sampled=False)
     if fired is not None:
         unseen = cells.select(*CELL, all="samples").join(fired.filter(early=0), on=CELL)
         idle = pl.concat([idle, unseen.select(*CELL, sampled=pl.col("samples") < pl.col("all"))])

@@ -19,7 +19,7 @@ _COLUMNS = [
     *[Column(name, title, ",.0f") for name, title in _PARTS.items()],
     *[Column("prompt_tokens", "prompt", ",.0f"), Column("calls", "calls", ",.1f")],
     *[Column("verifier_calls", "verifier calls", ",.1f"), Column("verifier_tokens", "verifier tokens", ",.0f")],
-    *[Column("truncated", "cut off", ".0%"), Column("stopped_early", "stopped by policy", ".0%")],
+    *[Column("truncated", "cut off", ".0%"), Column("stopped_by_policy", "stopped by policy", ".0%")],
 ]
 
 
@@ -31,7 +31,7 @@ def blocks(data: Data) -> Iterator[Block]:
         "What a sample really cost, without its prompt. A sample is cut off if a budget ended its thinking or its "
         "answer; where that is common, accuracy says as much about the budget as about the method."
     )
-    optional = ("think_tokens", "probe_tokens", "verifier_calls", "verifier_tokens", "stopped_early")
+    optional = ("think_tokens", "probe_tokens", "verifier_calls", "verifier_tokens", "stopped_by_policy")
     used = table.with_columns(pl.when(pl.col(name).sum().over("model", "task") > 0).then(name) for name in optional)
     yield from cell_panels(data, used, _draw, _COLUMNS)
     yield Csv("tokens", table)
