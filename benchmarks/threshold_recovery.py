@@ -1,4 +1,4 @@
-"""How well `thresholds` recovers planted curves. Prints the tables of docs/thresholds.md.
+"""How well `thresholds` recovers planted curves. docs/thresholds.md sums up its tables.
 
 python benchmarks/threshold_recovery.py [--trials 200] [--only sigmoids|nulls|limits|scaling]
 """

@@ -86,6 +86,11 @@ def test_other_shapes_are_not_called_thresholds_though_the_papers_rules_pass_the
     assert table["threshold_like"].mean() <= 0.05 < table["paper_threshold_like"].mean()
 
 
+def test_a_line_that_levels_off_exactly_at_a_count_is_no_threshold_however_small_the_noise():
+    rows = noisy([0.2 + 0.3 * np.minimum(np.log2(GRID), 2)] * 40, 500, seed=2, correlation=1.0)
+    assert curves.thresholds(rows, resamples=300)["threshold_like"].mean() <= 0.05
+
+
 @pytest.mark.parametrize(
     ("rows", "reason", "paper"),
     [

@@ -41,7 +41,8 @@ def p_saturating(x: Floats, curve: Floats, resampled: Floats) -> float:
     Saturating curves are 1 − exp(−N/K), and a line in ln N that levels off at K. Each added demonstration helps
     less than the one before, yet in ln N they can look as steep as a threshold.
     """
-    knees = np.linspace(x[0] - 1, x[-1] + 2, 60)[:, None]
+    # A knee on a count is a corner of the family, which no knee nearby fits.
+    knees = np.union1d(np.linspace(x[0] - 1, x[-1] + 2, 120), x)[:, None]
     saturating = _unit(np.concatenate([-np.expm1(-np.exp(x - knees)), np.minimum(x, knees)]))
     sigmoids = _unit(_sigmoids(x)[2])
     best = saturating[(saturating @ curve).argmax()]
