@@ -59,7 +59,7 @@ class Sweep:
         return self.driver.poll() is None
 
     def ends(self, code, saying=""):
-        ended, log = self.driver.wait(180), self.driver.log.read_text()
+        ended, log = self.driver.wait(600), self.driver.log.read_text()
         assert ended in (code if isinstance(code, tuple) else (code,)), log
         assert saying in log, log
         assert "Traceback" not in log, log

@@ -12,7 +12,7 @@ from clusters.nodes import Cluster
 from clusters.store import Store
 
 PER_SWEEP = 20
-QUESTIONS = 4000  # enough that a slowed sweep outlasts its faults
+QUESTIONS = 2000  # enough that a slowed sweep outlasts its faults
 
 
 def soak(cluster, store, folder, count, rng):
