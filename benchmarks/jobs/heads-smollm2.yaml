@@ -4,10 +4,10 @@ models:
   - {id: HuggingFaceTB/SmolLM2-135M-Instruct, name: SmolLM2-135M, engine: torch}
   - {id: HuggingFaceTB/SmolLM2-360M-Instruct, name: SmolLM2-360M, engine: torch}
 tasks:
-  - {name: dyck, depth: 2, complete: true, size: 128}
-  - {name: modarith, depth: 1, modulus: 10, size: 128}
-prompts: {style: direct, demos: [2, 8]}
-heads: {few: 2, many: 8, k: 8, splits: 5, draws: 2}
+  - {name: dyck, depth: 2, size: 32}
+  - {name: deduction, depth: 1, size: 32}
+prompts: {style: direct, demos: 4}
+heads: {few: 2, many: 4, k: 4, draws: 1, induction_instances: 4}
 budget: {answer: 8}
 sampling: {temperature: 0}
 replicas: 2
