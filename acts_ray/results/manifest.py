@@ -3,6 +3,7 @@
 import json
 import platform
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib import metadata
@@ -16,6 +17,7 @@ from acts_ray.job.plan import Plan
 from acts_ray.job.work import Config
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.schema import FORMAT_VERSION
+from acts_ray.tasks.task import Instance
 
 NAME = "manifest.json"
 
@@ -90,6 +92,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
                 },
                 "judge": dataset.judge and dataset.judge.name,
                 "instances": dataset.hashes,
+                "clusters": _clusters(dataset.task.instances),
             }
             for dataset in plan.datasets
         ],
@@ -98,6 +101,11 @@ def update(folder: RunFolder, plan: Plan) -> None:
         "configs": [*(entry for group in plan.groups for entry in _entries(group)), *_retired(earlier, plan)],
     }
     folder.write(NAME, json.dumps(manifest, indent=1).encode())
+
+
+def _clusters(instances: Sequence[Instance]) -> list[str | None] | None:
+    clusters = [instance.cluster for instance in instances]
+    return clusters if any(clusters) else None
 
 
 def _retired(earlier: Manifest, plan: Plan) -> list[dict[str, Any]]:

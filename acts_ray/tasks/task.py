@@ -24,6 +24,7 @@ class Instance:
     options: Mapping[str, str] = field(default_factory=dict)  # for `choice`: key -> text; for `label`: label -> ""
     solution: str = ""  # worked reasoning, shown when this is a demonstration
     meta: Mapping[str, Any] = field(default_factory=dict)  # strata, as JSON values
+    cluster: str | None = None  # shared by questions that depend on each other, as those on one passage do
     # For the `phasepilot` style. Where these are empty, it shows the question and the solution.
     layout: Sequence[str] = ()  # the whole question again, as labelled lists in the question's own order
     state: Mapping[str, str] = field(default_factory=dict)  # the task's state variables before the first step

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import polars as pl
@@ -29,7 +30,7 @@ _CHOICE = pl.Schema(
     dict.fromkeys(["model", "task", "label", "dev_label", "proxy"], pl.String)
     | {"demo_seed": pl.Int32, "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
 )
-_INSTANCE = pl.Schema(dict.fromkeys(["task", "split", "instance_hash"], pl.String))
+_INSTANCE = pl.Schema(dict.fromkeys(["task", "split", "instance_hash", "cluster"], pl.String))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Manifest:
     samples_planned: int
     configs: pl.DataFrame  # the current ones; `params` and `prompt_params` are JSON, as in the samples
     tasks: pl.DataFrame  # one row for each task and split
-    instances: pl.DataFrame  # task, split, instance_hash
+    instances: pl.DataFrame  # task, split, instance_hash, and cluster, which is null for one that stands alone
     choices: pl.DataFrame  # what `demos: auto` chose
     raw: dict[str, Any] = field(repr=False)
 
@@ -98,7 +99,11 @@ def _parse(given: Any) -> Manifest:
     if len(twice := configs.filter(pl.col("config_id").is_duplicated())):
         raise AnalysisError(f"configuration {twice['config_id'][0]} is listed twice, so its rows would count twice")
     tasks = [{"split": "test"} | task | {"task": task["name"]} for task in given["tasks"]]
-    instances = [(task["task"], task["split"], instance) for task in tasks for instance in task["instances"]]
+    instances = [
+        (task["task"], task["split"], instance, cluster)
+        for task in tasks
+        for instance, cluster in zip_longest(task["instances"], task.get("clusters") or ())
+    ]
     return Manifest(
         name=given.get("name"),
         samples_planned=int(given["samples_planned"]),
