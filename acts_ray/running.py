@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 import acts_analysis
-from acts_ray import choosing
+from acts_ray import choosing, grading
 from acts_ray.errors import at
 from acts_ray.job.budgets import USER_METHOD_ROOM
 from acts_ray.job.groups import Group
@@ -72,8 +72,12 @@ def _complete(plan: Plan, folder: RunFolder, stack: ExitStack, *, development: b
         _connect(plan, stack, weights=not all(map(backlog.is_traced, part.groups)))
     if backlog.samples() or not development:  # a finished sweep must not take the chosen counts off the manifest
         manifest.update(folder, plan)
+    elif manifest.read(folder)["grading_version"] != grading.VERSION:
+        manifest.set_grading_version(folder, None)
     if regraded := revise.follow_plan(folder, part):
         note(f"graded {regraded:,} stored samples again")
+    if not development:
+        manifest.set_grading_version(folder, grading.VERSION)
     if backlog.samples():
         _decode(part, folder, backlog, "development samples" if development else "samples")
     for stage in _later_stages(part, folder):

@@ -10,6 +10,7 @@ from importlib import metadata
 from itertools import count
 from typing import Any
 
+from acts_ray import grading
 from acts_ray.errors import InputError
 from acts_ray.job import lengths
 from acts_ray.job.groups import Group
@@ -39,7 +40,7 @@ def read(folder: RunFolder) -> Manifest:
         raise InputError(f"{folder}: its {NAME} is not that of a run") from None
     if newer:
         raise InputError(f"{folder}: a newer acts-ray wrote this run (format {manifest['format_version']}); upgrade")
-    return manifest
+    return {"grading_version": 2} | manifest  # the version of the release that did not record it
 
 
 def read_if_any(folder: RunFolder) -> Manifest | None:
@@ -100,7 +101,27 @@ def update(folder: RunFolder, plan: Plan) -> None:
         "heads": plan.heads and plan.heads.describe(),
         "configs": [*(entry for group in plan.groups for entry in _entries(group)), *_retired(earlier, plan)],
     }
+    # Rows that the job takes up again may have missed a check, and rows of a new version will join the old ones.
+    same = (
+        earlier is not _NONE and earlier["grading_version"] == grading.VERSION and _scope(earlier) == _scope(manifest)
+    )
+    _write(folder, manifest | {"grading_version": grading.VERSION if same or not folder.parts("samples") else None})
+
+
+def set_grading_version(folder: RunFolder, version: int | None) -> None:
+    """Record the version that all the current job's verdicts follow, or with `None` that they may follow several."""
+    if (manifest := read(folder))["grading_version"] != version:
+        _write(folder, manifest | {"grading_version": version})
+
+
+def _write(folder: RunFolder, manifest: Manifest) -> None:
     folder.write(NAME, json.dumps(manifest, indent=1).encode())
+
+
+def _scope(manifest: Manifest) -> tuple[object, ...]:
+    """What decides which rows are the job's."""
+    configs = {(each["config_id"], each["seeds"], each["orderings"]) for each in manifest["configs"] if each["current"]}
+    return configs, {(task["name"], task["split"]): set(task["instances"]) for task in manifest["tasks"]}
 
 
 def _clusters(instances: Sequence[Instance]) -> list[str | None] | None:

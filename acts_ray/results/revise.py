@@ -10,34 +10,41 @@ import pyarrow as pa
 
 from acts_ray import grading
 from acts_ray.job.plan import Plan
+from acts_ray.results import manifest
 from acts_ray.results import rows as result_rows
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.schema import SAMPLES
 
 _OF_CONFIG = ["model", "label", "metric", "params", "prompt_params", "prompt_budget"]
-_OF_INSTANCE = ["gold", "grading", "meta"]
+_OF_INSTANCE = ["gold", "meta"]
 
 
 def rewrite(folder: RunFolder, name: str, indices: list[int], change: Callable[[list[Row]], None]) -> None:
-    """Change some rows of a samples file, in place and in order."""
+    """Change some rows of a samples file, in place and in order. If none comes out different, nothing is written."""
     if not indices:
         return
     table = folder.read_table(name)
-    tables, order = [table], list(range(len(table)))
+    tables, order, changed = [table], list(range(len(table))), False
     for start in range(0, len(indices), 5000):
-        rows = table.take(indices[start : start + 5000]).to_pylist()
-        change(rows)
+        before = table.take(indices[start : start + 5000])
+        change(rows := before.to_pylist())
         tables.append(result_rows.to_table(rows, SAMPLES))
+        changed |= not pl.DataFrame(tables[-1]).equals(pl.DataFrame(before))
     for position, index in enumerate(indices, len(table)):
         order[index] = position
-    folder.write_table(name, pa.concat_tables(tables).take(order))
+    if changed:
+        folder.write_table(name, pa.concat_tables(tables).take(order))
 
 
 def follow_plan(folder: RunFolder, plan: Plan) -> int:
-    """Give the current job's samples its labels and gold answers, and grade those that need it. Returns how many."""
+    """Give the current job's samples its labels and gold answers, and grade those that need it. Returns how many.
+
+    Rows of another grading version need it, unless the manifest says that they have been checked against this one.
+    """
     if not folder.parts("samples"):
         return 0
+    checked = manifest.read(folder)["grading_version"] == grading.VERSION
     # Groups that word their queries alike hold the same list of cases.
     cases = {id(group.cases): group.cases for group in plan.groups}
     of_config = {
@@ -48,34 +55,42 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
         for group in plan.groups
         for config in group.configs
     }
-    of_instance = {(key, case.hash): (case.gold, case.rubric, case.meta) for key in cases for case in cases[key]}
+    of_instance = {(key, case.hash): (case.gold, case.meta, case.rubric) for key in cases for case in cases[key]}
     judged = [dataset.task.name for dataset in plan.datasets if dataset.judge]
     key = ["cases", "instance_hash"]
     configs = _frame([(k, *v) for k, v in of_config.items()], ["config_id", "cases", *_OF_CONFIG])
-    instances = _frame([(*k, *v) for k, v in of_instance.items()], key + _OF_INSTANCE)
+    instances = _frame([(*k, *v) for k, v in of_instance.items()], [*key, *_OF_INSTANCE, "grading"])
     # A sample that failed has no count of verifier calls, nor has one that waits for its verifier.
     ungraded = pl.col("score").is_null() & pl.col("verifier_calls").is_not_null() & ~pl.col("task").is_in(judged)
     outdated = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in _OF_CONFIG + _OF_INSTANCE)
+    in_this_version = cache(_in_this_version)
     graded = 0
 
     def change(rows: list[Row]) -> None:
         nonlocal graded
+        due = []
         for row in rows:
-            rubric, (own_cases, *values) = row["grading"], of_config[row["config_id"]]
-            row.update(zip(_OF_CONFIG, values, strict=True))
-            row.update(zip(_OF_INSTANCE, of_instance[own_cases, row["instance_hash"]], strict=True))
-            if row["grading"] != rubric:
-                row.update(dict.fromkeys(result_rows.VERDICT_COLUMNS))
-        due = [r for r in rows if r["score"] is None and r["verifier_calls"] is not None and r["task"] not in judged]
-        result_rows.grade(due, grader)
+            own_cases, *of_own_config = of_config[row["config_id"]]
+            *of_own_instance, rubric = of_instance[own_cases, row["instance_hash"]]
+            row.update(zip(_OF_CONFIG + _OF_INSTANCE, [*of_own_config, *of_own_instance], strict=True))
+            if in_this_version(row["grading"]) != rubric:
+                row.update(dict.fromkeys(result_rows.VERDICT_COLUMNS), grading=rubric)
+            unchecked = row["grading"] != rubric and not checked
+            if (row["score"] is None or unchecked) and row["verifier_calls"] is not None and row["task"] not in judged:
+                due.append(row)
+        _grade(due, grader, in_this_version)
         graded += len(due)
 
     with grading.GradingProcess(str(plan.source.folder)) as grader:
         for name in folder.parts("samples"):
-            columns = ["config_id", "score", "verifier_calls", "task", "instance_hash", *_OF_CONFIG, *_OF_INSTANCE]
-            stored = pl.DataFrame(folder.read_table(name, columns)).with_row_index()
-            stale = stored.join(configs, on="config_id").join(instances, on=key).filter(ungraded | outdated)
-            rewrite(folder, name, sorted(stale["index"]), change)
+            columns = ["config_id", "score", "verifier_calls", "task", "instance_hash", "grading"]
+            stored = pl.DataFrame(folder.read_table(name, columns + _OF_CONFIG + _OF_INSTANCE)).with_row_index()
+            stored = stored.join(configs, on="config_id").join(instances, on=key)
+            other_rubric = pl.col("grading") != pl.col("grading_right")
+            if checked:
+                rubrics = stored.filter(other_rubric)["grading"].unique()
+                stored = stored.with_columns(pl.col("grading").replace(rubrics, list(map(in_this_version, rubrics))))
+            rewrite(folder, name, sorted(stored.filter(ungraded | outdated | other_rubric)["index"]), change)
     return graded
 
 
@@ -87,25 +102,48 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pl.DataFrame:
 def regrade(folder: RunFolder) -> dict[str, int]:
     """Grade every sample of a built-in grader again, from what the run itself holds."""
     counts = {"graded": 0, "changed": 0, "skipped": 0}
+    in_this_version = cache(_in_this_version)
+    described = manifest.read(folder)
+    checked = described["grading_version"] == grading.VERSION
+    manifest.set_grading_version(folder, grading.VERSION if checked else None)
 
     @cache
-    def updated(stored: str) -> str | None:
-        rubric = grading.Rubric.from_json(stored)
-        return replace(rubric, version=str(grading.VERSION)).to_json() if rubric.grader in grading.GRADERS else None
+    def is_built_in(rubric: str) -> bool:
+        return grading.Rubric.from_json(rubric).grader in grading.GRADERS
 
     def change(rows: list[Row]) -> None:
         before = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
-        for row in rows:
-            row["grading"] = updated(row["grading"])
-        result_rows.grade(rows, grader)
+        _grade(rows, grader, in_this_version)
         after = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
         counts["changed"] += sum(old != new for old, new in zip(before, after, strict=True))
 
     with grading.GradingProcess() as grader:
         for name in folder.parts("samples"):
-            stored = pl.DataFrame(folder.read_table(name, ["grading", "verifier_calls"]))
-            due = [i for i, (rubric, calls) in enumerate(stored.iter_rows()) if calls is not None and updated(rubric)]
+            rows = pl.DataFrame(folder.read_table(name, ["grading", "verifier_calls"])).rows()
+            due = [index for index, (rubric, calls) in enumerate(rows) if calls is not None and is_built_in(rubric)]
             rewrite(folder, name, due, change)
             counts["graded"] += len(due)
-            counts["skipped"] += len(stored) - len(due)
+            counts["skipped"] += len(rows) - len(due)
+    if all(task["judge"] or task["grader"] in grading.GRADERS for task in described["tasks"]):
+        manifest.set_grading_version(folder, grading.VERSION)
     return counts
+
+
+def _grade(rows: list[Row], grader: grading.GradingProcess, in_this_version: Callable[[str], str]) -> None:
+    """A row that comes out as it was keeps its rubric, with the version that first gave that verdict."""
+    copies = [
+        row | {"grading": in_this_version(row["grading"]), "candidates": list(map(dict, row["candidates"]))}
+        for row in rows
+    ]
+    result_rows.grade(copies, grader)
+    for row, copy in zip(rows, copies, strict=True):
+        if any(row[column] != copy[column] for column in (*result_rows.VERDICT_COLUMNS, "chosen", "candidates")):
+            row.update(copy)
+
+
+def _in_this_version(stored: str) -> str:
+    """The version of a user's grader goes on with `+` and the hash of its source. A judge's is its identity."""
+    rubric = grading.Rubric.from_json(stored)
+    _, plus, source = rubric.version.partition("+")
+    version = rubric.version if rubric.grader == "judge" else f"{grading.VERSION}{plus}{source}"
+    return replace(rubric, version=version).to_json()

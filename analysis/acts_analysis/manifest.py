@@ -37,6 +37,7 @@ _INSTANCE = pl.Schema(dict.fromkeys(["task", "split", "instance_hash", "cluster"
 class Manifest:
     name: str | None
     samples_planned: int
+    grading_version: int | None  # that all current verdicts follow; none until a check of older ones has finished
     configs: pl.DataFrame  # the current ones; `params` and `prompt_params` are JSON, as in the samples
     tasks: pl.DataFrame  # one row for each task and split
     instances: pl.DataFrame  # task, split, instance_hash, and cluster, which is null for one that stands alone
@@ -107,6 +108,7 @@ def _parse(given: Any) -> Manifest:
     return Manifest(
         name=given.get("name"),
         samples_planned=int(given["samples_planned"]),
+        grading_version=given.get("grading_version", 2),
         configs=configs,
         tasks=_table([task | {"instances": len(task["instances"])} for task in tasks], _TASK),
         instances=pl.DataFrame(instances, _INSTANCE, orient="row"),
