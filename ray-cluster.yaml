@@ -1,6 +1,6 @@
 # An autoscaling cluster on AWS. Replace each CHANGE_ME, then: ray up ray-cluster.yaml
-# docs/clusters.md has the steps. This file is checked against Ray's and EC2's schemas, and has never been launched.
-cluster_name: acts
+# docs/clusters.md has the steps. This file is checked against Ray's own code and EC2's schema, and has never been launched.
+cluster_name: acts # cluster/aws-autoscaler-policy.json names it too
 auth_mode: token
 max_workers: 8 # the cap: 8 GPUs
 upscaling_speed: 8
@@ -24,13 +24,17 @@ docker:
     - --env RAY_process_group_cleanup_enabled=true # a dead replica's children must not keep its GPUs
 
 head_node_type: head
+# Keep SecurityGroupIds on every node type, or Ray makes a group with SSH open to all addresses. `IpPermissions` only adds
+# to those rules. Keep IamInstanceProfile too, or Ray gives the head all of EC2 and S3.
 available_node_types:
-  # On demand, since it runs the driver. Only the driver writes the run, and Ray gives this node a role for S3.
+  # On demand, since it runs the driver. Only the driver writes the run.
   head:
     resources: {CPU: 0} # keeps replicas off it
     node_config:
       InstanceType: m6i.2xlarge
       ImageId: &image CHANGE_ME # the region's Deep Learning Base GPU AMI, with Docker and a driver for CUDA 13
+      SecurityGroupIds: [&group CHANGE_ME] # admits SSH from your address, and all traffic from its own members
+      IamInstanceProfile: {Name: CHANGE_ME} # with cluster/aws-bucket-policy.json and cluster/aws-autoscaler-policy.json
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3, DeleteOnTermination: true}}
   # One L40S. For `gpus: 4`, use g6e.12xlarge with {CPU: 48, GPU: 4}: a replica cannot span nodes.
@@ -41,6 +45,8 @@ available_node_types:
     node_config:
       InstanceType: g6e.2xlarge
       ImageId: *image
+      SecurityGroupIds: [*group]
+      IamInstanceProfile: {Name: CHANGE_ME} # another role, with no rights
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 300, VolumeType: gp3, DeleteOnTermination: true}}

@@ -13,6 +13,7 @@ from acts_ray.errors import InputError
 
 _ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
 Include = Annotated[list[Path] | None, typer.Option(help="Also pack this file or folder, which your own code reads.")]
+AllowHttp = Annotated[bool, typer.Option("--allow-http", help="Let Ray's token go to another machine unencrypted.")]
 
 
 def submit(
@@ -25,11 +26,12 @@ def submit(
     report: Report = True,
     nightly: Nightly = False,
     include: Include = None,
+    allow_http: AllowHttp = False,
     wait: Annotated[bool, typer.Option(help="Follow the logs, and exit as the job does.")] = True,
 ) -> None:
     """Run a job on a cluster, with this code, the job's data files and your own methods packed."""
     flags = [f"--limit={limit}"] * (limit is not None) + ["--no-report"] * (not report) + ["--nightly"] * nightly
-    _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, wait=wait)
+    _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, allow_http, wait=wait)
 
 
 def doctor(
@@ -39,6 +41,7 @@ def doctor(
     data_dir: DataDir = None,
     overrides: Set = None,
     include: Include = None,
+    allow_http: AllowHttp = False,
     as_json: Json = False,
 ) -> None:
     """Check versions, GPUs, storage and model access, here or on each node of a cluster. Exits 1 on an error."""
@@ -49,7 +52,8 @@ def doctor(
     if address:
         if as_json:
             raise InputError("give either --address or --json, since the cluster's log holds other lines too")
-        _on_cluster(address, ["doctor", *([_lasting(out)] if out else [])], job, data_dir, overrides, include)
+        command = ["doctor", *([_lasting(out)] if out else [])]
+        _on_cluster(address, command, job, data_dir, overrides, include, allow_http)
     findings = list(examine(job, out, data_dir, parse_overrides(overrides or [])))
     if as_json:
         print(json.dumps([finding._asdict() for finding in findings]))
@@ -76,6 +80,7 @@ def _on_cluster(
     data_dir: Path | None,
     overrides: Sequence[str] | None,
     include: Sequence[Path] | None,
+    allow_http: bool,
     *,
     wait: bool = True,
 ) -> None:
@@ -88,4 +93,4 @@ def _on_cluster(
         pack_code(folder)
         from acts_ray.runtime.submission import submit  # Ray takes seconds to import, and bad input needs none
 
-        raise typer.Exit(submit(address, folder, [*command, *packed], wait=wait))
+        raise typer.Exit(submit(address, folder, [*command, *packed], wait=wait, allow_http=allow_http))

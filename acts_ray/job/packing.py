@@ -15,6 +15,7 @@ from acts_ray.errors import InputError, at
 from acts_ray.job import models
 from acts_ray.job.schema import JobFile, entries
 from acts_ray.job.source import Source, read, shipped_jobs
+from acts_ray.judging.endpoint import Endpoint
 from acts_ray.settings import check
 from acts_ray.tasks.entry import PATH_KEYS, Places
 from acts_ray.tasks.registry import BUILTINS
@@ -44,6 +45,7 @@ def pack_job(
     with source.errors():
         checked = check(JobFile, source.data)
         _refuse_model_folders(source, checked)
+        _refuse_secrets(checked)
         typed = dict(_typed_paths(source, checked))
         code = list(_code(source, checked))
     for path in include:
@@ -87,6 +89,19 @@ def _refuse_model_folders(source: Source, job: JobFile) -> None:
     for place, entry in models.read_entries(job.models):
         if entry.id != "sim" and not Path(entry.id).is_absolute() and (source.folder / entry.id).is_dir():
             raise InputError("weights are not packed; give a Hub id, or an absolute path that every node has", *place)
+
+
+def _refuse_secrets(job: JobFile) -> None:
+    """The cluster would refuse these too, but only once the job file and `--set` were on its dashboard."""
+    for place, model in models.read_entries(job.models):
+        if "hf_token" in model.options:
+            raise InputError(
+                "a job's settings are not secret; set HF_TOKEN on the nodes", *place, "options", "hf_token"
+            )
+    for place, entry in entries("tasks", job.tasks, "name"):
+        if isinstance(judge := entry.get("judge"), Mapping):
+            with at(*place, "judge"):
+                check(Endpoint, judge)
 
 
 def _typed_paths(source: Source, job: JobFile) -> Iterator[tuple[tuple[str, tuple[str, ...]], list[Path]]]:

@@ -9,12 +9,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from email.utils import mktime_tz, parsedate_tz
 from itertools import islice
 from math import exp
-from typing import Any
+from typing import Any, Self
 
 import httpx
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from acts_ray.errors import ActsError, InputError
+from acts_ray.hosts import is_this_machine
 from acts_ray.settings import Settings
 
 ATTEMPTS = 6
@@ -24,9 +25,12 @@ MAX_RETRY_AFTER_S = 300.0
 MAX_FAILURES = 3  # prompts in a row that use up their attempts, before the endpoint counts as down
 TOP_LOGPROBS = 5  # the most that every provider allows
 
+# The variable that holds a service's key, by scheme, host and port. A port of None is the scheme's own.
+_DEFAULT_KEYS: dict[tuple[str, str, int | None], str] = {("https", "api.openai.com", None): "OPENAI_API_KEY"}
+
 # The statuses that every other prompt would get too.
-_HINTS = {401: "check the key", 402: "check the account", 403: "check the key"}
-_HINTS |= {404: "check `url` and `model`", 405: "check `url`"}
+_HINTS = dict.fromkeys((401, 403), "check the key, and that `key_env` names its variable")
+_HINTS |= {402: "check the account", 404: "check `url` and `model`", 405: "check `url`"}
 
 
 class Endpoint(Settings):
@@ -34,7 +38,8 @@ class Endpoint(Settings):
 
     url: str  # the base, such as https://api.openai.com/v1
     model: str = Field(min_length=1)
-    key_env: str | None = "OPENAI_API_KEY"  # the variable that holds the key; None for a server with no key
+    key_env: str | None = None  # read `key_variable`, which knows the default
+    allow_http: bool = False  # lets the key go to another machine unencrypted
     requests_per_minute: float = Field(default=300, gt=0)
     concurrency: int = Field(default=8, ge=1, le=256)
 
@@ -59,6 +64,37 @@ class Endpoint(Settings):
             raise InputError("expected the upper-case name of an environment variable, not the key itself", "key_env")
         return name
 
+    @model_validator(mode="after")
+    def _key_stays_safe(self) -> Self:
+        if self.is_local:
+            return self
+        url = httpx.URL(self.url)
+        if self.key_variable is None and "key_env" not in self.model_fields_set:
+            raise InputError(
+                f"name the variable that holds the key for {url.host} in `key_env`, or give `key_env: null` if it "
+                "needs none; by default, OPENAI_API_KEY goes only to https://api.openai.com",
+                "url",
+            )
+        if self.key_variable and url.scheme == "http" and not self.allow_http:
+            raise InputError(
+                f"{self.key_variable} would travel to {url.host} unencrypted; use https, or give `allow_http: true` "
+                "if you trust the network",
+                "url",
+            )
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        return is_this_machine(httpx.URL(self.url).host)
+
+    @property
+    def key_variable(self) -> str | None:
+        """The variable that the job names, or else that of the service at the URL. With None, no key is sent."""
+        if "key_env" in self.model_fields_set:
+            return self.key_env
+        url = httpx.URL(self.url)
+        return _DEFAULT_KEYS.get((url.scheme, url.host, url.port))
+
     def check(self) -> None:
         """Raise InputError if the key is missing. Sends nothing."""
         _key(self)
@@ -75,8 +111,10 @@ def ask(
     running: dict[Future[float | str | None], str] = {}
     fault: Exception | None = None
     limits = httpx.Limits(max_connections=endpoint.concurrency, max_keepalive_connections=endpoint.concurrency)
+    # A client that is given a transport ignores the environment's proxies, which would take a local request elsewhere.
+    direct = httpx.HTTPTransport(limits=limits) if endpoint.is_local else None
     with (
-        httpx.Client(timeout=TIMEOUT_S, limits=limits, follow_redirects=False) as client,
+        httpx.Client(timeout=TIMEOUT_S, limits=limits, transport=direct, follow_redirects=False) as client,
         ThreadPoolExecutor(endpoint.concurrency) as pool,
     ):
         session = _Session(endpoint, client, choices)
@@ -201,13 +239,13 @@ class _Session:
 
 
 def _key(endpoint: Endpoint) -> str:
-    if endpoint.key_env is None:
+    if (variable := endpoint.key_variable) is None:
         return ""
-    key = os.environ.get(endpoint.key_env, "").strip()
+    key = os.environ.get(variable, "").strip()
     if not key:
-        raise InputError(f"set {endpoint.key_env} to the judge's key, or `key_env: null` if it needs none", "key_env")
+        raise InputError(f"set {variable} to the judge's key, or `key_env: null` if it needs none", "key_env")
     if not (key.isascii() and key.isprintable()):  # the HTTP library's own complaint would quote it
-        raise InputError(f"{endpoint.key_env} holds characters that cannot be in a key", "key_env")
+        raise InputError(f"{variable} holds characters that cannot be in a key", "key_env")
     return key
 
 

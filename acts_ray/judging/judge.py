@@ -46,6 +46,8 @@ def resolve_judge(entry: Any, models: Sequence[Model]) -> Judge:
         if not isinstance(entry, str):
             endpoint = check(Endpoint, entry)
             return Judge(endpoint.model, digest(endpoint.url.rstrip("/"), endpoint.model, PROMPT), endpoint=endpoint)
+        if "://" in entry:  # it is not repeated, since it may hold a key
+            raise InputError("give an endpoint as {url: ..., model: ...}")
         by_name = {model.name: model for model in models}
         if entry not in by_name:
             raise InputError(unknown("model of this job", entry, by_name))

@@ -10,18 +10,20 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from aiohttp import ClientError
+from ray._private.authentication.authentication_utils import is_token_auth_enabled
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
 from acts_ray.errors import ActsError, InputError, describe
+from acts_ray.hosts import is_this_machine
 from acts_ray.progress import note, printable
 
 _FAULTS = (OSError, RuntimeError, ClientError)
 
 
-def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool = True) -> int:
+def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool = True, allow_http: bool = False) -> int:
     """`folder` becomes the working directory. Returns the command's exit code."""
-    client = _client(address)
+    client = _client(address, allow_http)
     command = shlex.join(["python", "-m", "acts_ray", *arguments])
     try:
         job = client.submit_job(entrypoint=command, runtime_env={"working_dir": str(folder)})
@@ -50,10 +52,20 @@ def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool =
     raise ActsError(f"the job {why}")
 
 
-def _client(address: str) -> JobSubmissionClient:
+def _client(address: str, allow_http: bool) -> JobSubmissionClient:
     parts = urlsplit(address)
-    if parts.scheme not in ("http", "https") or not parts.netloc or "@" in parts.netloc:
+    # Libraries disagree on where a host with a backslash ends.
+    if parts.scheme not in ("http", "https") or not parts.hostname or any(mark in address for mark in "@?#\\"):
         raise InputError("--address is the job server's URL, such as http://127.0.0.1:8265, with no credentials")
+    if is_this_machine(parts.hostname):
+        # A proxy would take the token off this machine. Ray's client has no setting for that, and reads the variable.
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        os.environ["no_proxy"] = direct if direct == "*" else ",".join(filter(None, [direct, parts.hostname]))
+    elif parts.scheme == "http" and is_token_auth_enabled() and not allow_http:
+        raise InputError(
+            f"Ray's token would travel to {parts.hostname} unencrypted; use https, forward the port as "
+            "`ray dashboard` does, or pass --allow-http if you trust the network"
+        )
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer these to the address that it is given
         os.environ.pop(name, None)
     logging.getLogger("ray").setLevel(logging.WARNING)

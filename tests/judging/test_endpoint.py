@@ -25,7 +25,8 @@ def environment(monkeypatch):
 
 
 def at(server, **settings):
-    return Endpoint(**{"url": server.url, "model": "judge", "requests_per_minute": 1e6, "concurrency": 1} | settings)
+    usual = {"url": server.url, "model": "judge", "key_env": "OPENAI_API_KEY"}
+    return Endpoint(**usual | {"requests_per_minute": 1e6, "concurrency": 1} | settings)
 
 
 def prompts(n):
