@@ -1,8 +1,19 @@
-"""The errors that users see as one message, with no traceback."""
+"""The errors that users see as one message, with no traceback, and the exit codes."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    """How a command ended, so that a scheduler can tell a regression from every other trouble."""
+
+    DONE = 0
+    REGRESSION = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3  # samples failed, or a gate could not test what it should
+    FAULT = 4  # of the machine: Ray, a model's engine or storage
 
 
 class ActsError(Exception):

@@ -1,7 +1,8 @@
 """A job from start to finish: plan, resume, decode, verify, judge, study heads, report."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.status import Status, read_status
 from acts_ray.results.writer import Writer
+from acts_ray.termination import Terminated, interrupted_by_sigterm
 
 
 def run(
@@ -39,7 +41,12 @@ def run(
     """Run or resume a job, as `acts run` does. `job` is a file, a shipped job's name, or a job file's content."""
     given = None if out is None else RunFolder(out)
     plan = make_plan(job, data_dir=data_dir, limit=limit, overrides=overrides)
-    folder = given or RunFolder(Path("runs", plan.name))
+    return run_plan(plan, given, report=report)
+
+
+def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool) -> Status:
+    """The same for a job that is planned already."""
+    folder = folder or RunFolder(Path("runs", plan.name))
     folder.check_lasts()
     for dataset in plan.datasets:
         if dataset.judge and dataset.judge.endpoint:
@@ -47,7 +54,7 @@ def run(
                 dataset.judge.endpoint.check()
     for warning in plan.warnings:
         note(f"warning: {warning}")
-    with folder.writing(plan.timeouts.storage), ExitStack() as stack:
+    with _resumable(folder), folder.writing(plan.timeouts.storage), ExitStack() as stack:
         manifest.read_if_any(folder)
         if plan.sweeps:
             _complete(plan, folder, stack, development=True)
@@ -60,6 +67,16 @@ def run(
     if report:
         acts_analysis.write_report([folder.path], folder.path / "report")
     return read_status(folder.path)
+
+
+@contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        with interrupted_by_sigterm():
+            yield
+    except (KeyboardInterrupt, Terminated):
+        note(f"stopped. What was committed is kept; to go on, run the job again with --out {shlex.quote(str(folder))}")
+        raise
 
 
 def _complete(plan: Plan, folder: RunFolder, stack: ExitStack, *, development: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import traceback
 from dataclasses import asdict
 from importlib import resources
 from pathlib import Path
@@ -14,7 +15,7 @@ from acts_ray.cli.compare import compare
 from acts_ray.cli.options import DataDir, Job, Json, Limit, Nightly, Report, Run, Set
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
-from acts_ray.errors import ActsError, InputError
+from acts_ray.errors import ActsError, ExitCode, InputError
 
 app = typer.Typer(
     help="Find out how a language model should spend its test-time budget.",
@@ -39,18 +40,13 @@ def run(
     from acts_ray import running
     from acts_ray.cli import printing
     from acts_ray.job.source import parse_overrides
-    from acts_ray.progress import note
     from acts_ray.results import nights
 
     if nightly and not out:
         raise InputError("--nightly needs --out, the folder that holds the nights")
     tonight = nights.tonight(out) if nightly and out else None
     changes, out = parse_overrides(overrides or []), str(tonight) if tonight else out
-    try:
-        status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
-    except KeyboardInterrupt:
-        note("stopped. What was committed is kept; run the job again to go on")
-        raise
+    status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
     if report:
         make_report([status.run])
     printing.print_status(status)
@@ -60,7 +56,7 @@ def run(
     elif tonight:
         printing.say("No earlier night has finished, so there is nothing to compare with.")
     if status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
-        raise typer.Exit(3)
+        raise typer.Exit(ExitCode.INCOMPLETE)
 
 
 @app.command()
@@ -167,7 +163,8 @@ def main() -> None:
         from acts_analysis import AnalysisError
         from acts_ray.progress import note
 
-        if not isinstance(error, ActsError | AnalysisError):
-            raise
-        note(f"error: {error}")
-        sys.exit(2 if isinstance(error, InputError | AnalysisError) else 1)
+        if isinstance(error, ActsError | AnalysisError):
+            note(f"error: {error}")
+        else:  # left to Python, it would exit with the code of a regression
+            traceback.print_exc()
+        sys.exit(ExitCode.BAD_INPUT if isinstance(error, InputError | AnalysisError) else ExitCode.FAULT)

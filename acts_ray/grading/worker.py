@@ -43,7 +43,9 @@ def _limit_self(parent: int) -> None:
     # Masks and ignored signals are inherited from whichever thread started this process.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent may still want its last batch
+    # These reach the parent too, which may still want its last batch.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with suppress(ValueError):  # a lower limit is already in force
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()

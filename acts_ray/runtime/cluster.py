@@ -16,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.errors import ActsError, InputError, describe
 from acts_ray.job.schema import Replicas
+from acts_ray.termination import sigterm_handler_kept
 
 T = TypeVar("T")
 
@@ -36,13 +37,15 @@ def connected() -> Iterator[None]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
     try:
-        ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+        with sigterm_handler_kept():
+            ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
         raise ActsError(f"cannot start or join Ray: {describe(error)}") from error
     try:
         yield
     finally:
-        ray.shutdown()
+        with sigterm_handler_kept():
+            ray.shutdown()
 
 
 def gpu_count() -> float:

@@ -19,6 +19,7 @@ from acts_ray.runtime.worker import Setup
 
 POLL_S = 0.25  # the longest that a call waits for results, in a small pool
 POLLS_A_SECOND = 200  # in a large one, over all its replicas
+CLOSE_S = 2.0  # for a replica to tidy up before it is killed
 
 _Actor = ray.remote(Replica)
 _read_marker = ray.remote(num_cpus=0, max_retries=0)(marker.read)
@@ -89,9 +90,9 @@ class Pool:
         ray.kill(handle.actor)
         return self.running_method(handle, remove=True)[0]
 
-    def release(self, handles: Sequence[Handle]) -> None:
+    def release(self, handles: Sequence[Handle], *, patience: float = CLOSE_S) -> None:
         if closing := [handle.actor.close.remote() for handle in handles if handle.node]:
-            ray.wait(closing, num_returns=len(closing), timeout=2)
+            ray.wait(closing, num_returns=len(closing), timeout=patience)
         for handle in list(handles):
             self.handles.remove(handle)
             ray.kill(handle.actor)

@@ -15,7 +15,7 @@ from acts_ray.progress import Progress
 from acts_ray.results.rows import to_table
 from acts_ray.results.schema import TRACES
 from acts_ray.runtime import cluster
-from acts_ray.runtime.pool import Handle, Pool
+from acts_ray.runtime.pool import CLOSE_S, POLL_S, Handle, Pool
 from acts_ray.runtime.queue import Ticketed, WorkQueue
 from acts_ray.runtime.replica import Delivery, unpack
 
@@ -49,8 +49,9 @@ class Scheduler:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._pool.release(self._pool.handles)
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        # `ray job stop` allows three seconds, and the last commit comes after this.
+        self._pool.release(self._pool.handles, patience=POLL_S if error else CLOSE_S)
 
     def run(self, queue: WorkQueue, *, last: bool = True) -> None:
         """Unless this is the last queue, replicas that run out of work keep their model for the next."""

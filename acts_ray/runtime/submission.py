@@ -14,7 +14,7 @@ from ray._private.authentication.authentication_utils import is_token_auth_enabl
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
-from acts_ray.errors import ActsError, InputError, describe
+from acts_ray.errors import ActsError, ExitCode, InputError, describe
 from acts_ray.hosts import is_this_machine
 from acts_ray.progress import note, printable
 
@@ -46,7 +46,7 @@ def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool =
         raise ActsError(f"lost sight of the job ({describe(error):.200}); if it goes on, {advice}") from None
     if info.status == JobStatus.SUCCEEDED:
         return 0
-    if info.status == JobStatus.FAILED and info.driver_exit_code in (1, 2, 3):  # it has said why
+    if info.status == JobStatus.FAILED and info.driver_exit_code in list(ExitCode):  # it has said why
         return info.driver_exit_code
     why = "was stopped" if info.status == JobStatus.STOPPED else f"failed: {(info.message or '').splitlines()[0]}"
     raise ActsError(f"the job {why}")

@@ -158,7 +158,7 @@ def model_cannot_load(sweep):
         return sweep.driver.poll() is not None
 
     until(ended, "the run to end")
-    sweep.ends(1, "cannot load sim: RuntimeError: no such weights")
+    sweep.ends(4, "cannot load sim: RuntimeError: no such weights")
     (sweep.orders / "unloadable").unlink()
 
 
@@ -172,13 +172,13 @@ def driver_killed_in_mid_write(sweep):
         until(lambda: set(sweep.rows("traces")["unit_id"]) - set(sweep.rows("samples")["unit_id"]), "more traces")
     sweep.cluster.kill(each for each in sweep.cluster.processes() if "-m acts_ray run" in each.title)
     sweep.store.halt_at = None
-    sweep.ends(1 if sweep.submitted else -signal.SIGKILL)
+    sweep.ends(4 if sweep.submitted else -signal.SIGKILL)
 
 
 def job_stopped(sweep):
     (job,) = filter(None, sweep.cluster.running_jobs())
     assert sweep.cluster.run("ray", "job", "stop", "--no-wait", "--address", sweep.cluster.url, job)[0] == 0
-    sweep.ends(1, "the job was stopped")
+    sweep.ends(4, "the job was stopped")
 
 
 def ctrl_c(sweep):
@@ -197,7 +197,7 @@ def storage_down(sweep):
 
 def disk_full(sweep):
     _plant(lambda: Path(sweep.out, "samples", ".part-000000.tmp").symlink_to("/dev/full"))
-    sweep.ends(1, "No space left on device")
+    sweep.ends(4, "No space left on device")
 
 
 def poisonous_unit(sweep):

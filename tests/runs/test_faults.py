@@ -68,7 +68,7 @@ def test_one_fault_loses_nothing(undisturbed, tmp_path, where, what, told):
 
 def test_a_load_that_hangs_ends_the_run(tmp_path):
     result = run(tmp_path, "__init__", "True", "time.sleep(1000)", timeouts={"load": 1})
-    assert (result.code, "cannot load sim: it took over 1 s" in result.err) == (1, True)
+    assert (result.code, "cannot load sim: it took over 1 s" in result.err) == (4, True)
 
 
 def test_a_unit_that_kills_every_replica_is_the_only_one_to_fail(tmp_path):

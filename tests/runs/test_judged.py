@@ -55,7 +55,7 @@ def test_judgments_that_were_paid_for_survive_a_failing_endpoint(tmp_path, monke
     monkeypatch.setenv("JUDGE_KEY", KEY)
     with JudgeServer(favours_the_reference, script=[None] * 5 + [Reply(401)]) as server:
         path = job(tmp_path, endpoint(server) | {"concurrency": 1}, methods="baseline", seeds=1)
-        assert acts("run", path, "--out", tmp_path / "run", "--no-report").code == 1
+        assert acts("run", path, "--out", tmp_path / "run", "--no-report").code == 4
         assert (len(samples(tmp_path / "run")), samples(tmp_path / "run")["score"].count()) == (12, 5)
         assert acts("run", path, "--out", tmp_path / "run", "--no-report").code == 0
         assert len(server.prompts) == 12 + 1

@@ -56,6 +56,6 @@ def test_weights_that_cannot_load_end_the_run_with_their_cause(tmp_path):
         part.from_pretrained(SMALL).save_pretrained(tmp_path / "model")
     (tmp_path / "model" / "model.safetensors").write_text("half a download")
     result = acts("run", job_file(tmp_path, models={"id": "model", "engine": "torch"}), "--out", tmp_path / "run")
-    assert result.code == 1
+    assert result.code == 4
     assert "error: cannot load" in result.err
     assert "SafetensorError" in result.err
