@@ -57,7 +57,7 @@ def answers(
 
 def rankable(cells: pl.DataFrame) -> pl.DataFrame:
     """Of the cells of one model and task."""
-    return cells.filter(pl.col("n") > 0, pl.col("n") >= MIN_SHARE * pl.col("n").max())
+    return cells.filter(pl.col("samples").sum() > 0, pl.col("n") > 0, pl.col("n") >= MIN_SHARE * pl.col("n").max())
 
 
 def _answer(results: Results, cells: pl.DataFrame, margin: float, how: tuple[int, int, str]) -> dict[str, Any]:

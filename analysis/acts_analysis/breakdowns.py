@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from acts_analysis.columns import CELL
 from acts_analysis.intervals import check_resampling, estimate_columns, estimate_means
+from acts_analysis.numbering import meta_fields
 from acts_analysis.paired import difference_intervals
 from acts_analysis.reduction import ERROR_CLASSES, STEP_ERRORS
 from acts_analysis.results import Samples, as_results
@@ -25,8 +26,9 @@ def strictness(samples: Samples, resamples: int = 1000, seed: int = 0, *, interv
     cells = results.cells.filter(pl.col("metric").ne_missing("win_rate"))
     both = [results.keyed(cells, column) for column in ("correct", "strict")]
     pairs = [(a[~np.isnan(a + b)], b[~np.isnan(a + b)]) for (_, a), (_, b) in zip(*both, strict=True)]
-    strict = estimate_means([b for _, b in pairs], resamples, seed, interval)
-    gaps = difference_intervals([a - b for a, b in pairs], resamples, seed, interval)
+    clusters = [results.clusters_of(numbers[~np.isnan(a + b)]) for (numbers, a), (_, b) in zip(*both, strict=True)]
+    strict = estimate_means([b for _, b in pairs], resamples, seed, interval, clusters)
+    gaps = difference_intervals([a - b for a, b in pairs], resamples, seed, interval, clusters)
     table = cells.select(CELL).with_columns(
         gaps["n"],
         pl.Series("lenient", [np.sort(a).mean() if len(a) else None for a, _ in pairs], pl.Float64),
@@ -45,14 +47,15 @@ def strata(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: 
         items = results.items.filter(task=task)
         keyed, first = results.keyed(cells), items["instance"][0] if len(items) else 0
         for key, values, codes in _stratifications(items["meta"]):
-            parts = []
+            parts, clusters = [], []
             for cell, (numbers, means) in zip(cells["cell"], keyed, strict=True):
                 own = codes[numbers - first]
                 for code, value in enumerate(values):
                     if len(part := means[own == code]):
                         names.append((cell, key, value))
                         parts.append(part)
-            estimates += estimate_means(parts, resamples, seed, interval)
+                        clusters.append(results.clusters_of(numbers[own == code]))
+            estimates += estimate_means(parts, resamples, seed, interval, clusters)
             sizes += [len(part) for part in parts]
     table = pl.DataFrame(names, _STRATUM, orient="row").with_columns(
         pl.Series("n", sizes, pl.Int64), *estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval")
@@ -72,16 +75,18 @@ def token_use(samples: Samples) -> pl.DataFrame:
 
 
 def error_classes(samples: Samples) -> pl.DataFrame:
-    """Shares of each cell's samples: in each class, with each first bad step, and with the fields asked for."""
+    """Shares of each cell's samples: in each class, failed, with each first bad step, and with the right fields."""
     cells = as_results(samples).cells.filter(
         pl.any_horizontal(pl.col("class_correct", "schema_adherent").is_not_null())
     )
     # Only generated tasks have steps to check; elsewhere a 0 would claim that none was wrong.
     checked = pl.sum_horizontal(f"step_{name}" for name in STEP_ERRORS).sum().over("task") > 0
+    counted = pl.col("samples") + pl.col("failed")
     return cells.select(
         *CELL,
-        "samples",
+        counted.alias("samples"),
         *(pl.col(f"class_{name}").alias(name) for name in ERROR_CLASSES),
+        pl.col("failed") / counted,
         *(pl.when(checked).then(f"step_{name}").alias(name) for name in STEP_ERRORS),
         "schema_adherent",
     )
@@ -91,7 +96,7 @@ def _stratifications(metas: pl.Series) -> Iterator[tuple[str, list[str], NDArray
     """Each usable key, its values in order, and for each instance the index of its value, or -1."""
     members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for meta, rows in metas.to_frame().with_row_index().drop_nulls().group_by("meta").agg("index").rows():
-        for key, value in _fields(meta).items():
+        for key, value in meta_fields(meta).items():
             if isinstance(value, str | int | float):
                 members[key][value if isinstance(value, str) else json.dumps(value)] += rows
     for key, groups in sorted(members.items()):
@@ -102,11 +107,3 @@ def _stratifications(metas: pl.Series) -> Iterator[tuple[str, list[str], NDArray
             for code, value in enumerate(ordered):
                 codes[groups[value]] = code
             yield key, ordered.to_list(), codes
-
-
-def _fields(meta: str) -> dict[str, object]:
-    try:
-        fields = json.loads(meta)
-    except ValueError:  # another harness's `meta` need not be JSON
-        return {}
-    return fields if isinstance(fields, dict) else {}

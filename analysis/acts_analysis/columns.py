@@ -30,7 +30,7 @@ OPTIONAL = pl.Schema(
     | dict.fromkeys(["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "demos_used"], pl.Int64)
     | dict.fromkeys(["calls", "steps", "verifier_calls", "verifier_tokens"], pl.Int64)
     | dict.fromkeys(["latency_s", "format_score"], pl.Float64)
-    | dict.fromkeys(["instance_hash", "meta", "error_class", "step_error", "overflow"], pl.String)
+    | dict.fromkeys(["instance_hash", "meta", "error_class", "step_error", "overflow", "cluster"], pl.String)
 )
 REPEATS = ["demo_seed", "ordering", "seed"]
 # What a cell ran. A run has these in its manifest.
@@ -43,9 +43,10 @@ IS_TEST = pl.col("split") == "test"
 FAILED = pl.col("error").is_not_null()
 IS_JUDGED = pl.col("metric").eq_missing("win_rate")
 # A judge's preference is a verdict in itself; every other metric comes with `correct`.
-COUNTED = ~FAILED & pl.col("score").is_not_null() & (pl.col("correct").is_not_null() | IS_JUDGED)
+GRADED = ~FAILED & pl.col("score").is_not_null() & (pl.col("correct").is_not_null() | IS_JUDGED)
 
 _FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+_ABSENT = ["", "nan", "na", "n/a", "<na>", "null", "none"]  # as NumPy, pandas, R and SQL write it
 
 
 def standardize(samples: pl.DataFrame, before: int = 0) -> pl.DataFrame:
@@ -102,6 +103,8 @@ def _convert(given: pl.Series, before: int) -> pl.Series:
         return _flags(given, before)
     if given.name in ("demos", "total_tokens", "score"):
         return _numbers(given, before)
+    if given.name == "error":  # a failure counts as wrong, so a word for "none" must not pass for one
+        return _without(given.cast(pl.String), [*_ABSENT, "false"])
     if given.dtype == pl.Categorical:
         return given
     given = given.cast(pl.String)
@@ -122,6 +125,7 @@ def _as_flags(given: pl.Series) -> pl.Series:
 
 def _numbers(given: pl.Series, before: int) -> pl.Series:
     given = given if given.dtype.is_numeric() else _trimmed(given)
+    given = given.fill_nan(None) if given.dtype.is_float() else given
     whole = pl.Int32 if given.name == "demos" else pl.Int64
     if given.name != "score" and _is_counts(given):
         return given.cast(whole)
@@ -139,7 +143,14 @@ def _is_counts(given: pl.Series) -> bool:
 
 
 def _trimmed(given: pl.Series) -> pl.Series:
-    return given.cast(pl.String).str.strip_chars().replace("", None)
+    return _without(given.cast(pl.String).str.strip_chars(), _ABSENT)
+
+
+def _without(texts: pl.Series, words: list[str]) -> pl.Series:
+    """Has nulls in place of these words, in any case."""
+    distinct = texts.drop_nulls().unique()
+    found = distinct.filter(distinct.str.strip_chars().str.to_lowercase().is_in(words))
+    return texts.replace(found.to_list(), None) if len(found) else texts
 
 
 def _refuse(given: pl.Series, bad: pl.Series, expected: str, before: int) -> None:

@@ -1,14 +1,16 @@
 """Paired comparisons of cells, with p corrected for their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from acts_analysis.baselines import baseline_pairs
+from acts_analysis.clusters import Clusters
 from acts_analysis.columns import CELL
 from acts_analysis.errors import AnalysisError
-from acts_analysis.intervals import MARGIN, Floats, check_margin, check_resampling
+from acts_analysis.intervals import MARGIN, TIE, Floats, check_margin, check_resampling
 from acts_analysis.paired import paired_differences
 from acts_analysis.results import Results, Samples, as_results
 from acts_analysis.sign_flip import ALPHA
@@ -59,11 +61,13 @@ def compare_cells(
         baseline=others["label"], baseline_demos=others["demos"], baseline_metric=others["metric"]
     )
     common = shared_means(results, cells, others)
+    clusters = shared_clusters(results, cells, others)
     tests = table.select(pl.len().over(family or pl.lit(0)).max()).item()
-    differences = paired_differences([ours - theirs for ours, theirs in common], resamples, seed, interval, tests)
+    changes = [ours - theirs for ours, theirs in common]
+    differences = paired_differences(changes, resamples, seed, interval, tests, clusters)
     means = [[np.sort(side).mean() if len(side) else None for side in pair] for pair in common]
     values = pl.DataFrame(means, _VALUES, orient="row")
-    return _judge(table.with_columns(*differences, *values), margin, family)
+    return _judge(table.with_columns(*differences, *values, _flips(common, clusters)), margin, family)
 
 
 def suite_comparisons(
@@ -81,16 +85,17 @@ def suite_comparisons(
     results = as_results(samples)
     pairs = baseline_pairs(results.cells, baseline).join(suite_members(results), on="cell", how="semi")
     cells, others = _sides(results, pairs)
-    common = shared_means(results, cells, others)
+    common, clusters = shared_means(results, cells, others), shared_clusters(results, cells, others)
     table = (
         cells.select("model", "suite", "label", "demos", "metric", member="task")
-        .with_columns(baseline=others["label"], baseline_demos=others["demos"])
+        .with_columns(baseline=others["label"], baseline_demos=others["demos"], flips=_flips(common, clusters))
         .with_row_index()
         .filter(pl.Series([len(ours) > 0 for ours, _ in common], dtype=pl.Boolean))
         .group_by("model", "label", "demos", "baseline", "baseline_demos", task="suite")
         .agg(
             "index",
             "member",
+            pl.sum("flips"),
             metric=pl.when((pl.col("metric") == "win_rate").all())
             .then(pl.lit("win_rate"))
             .otherwise(pl.lit("accuracy")),
@@ -99,31 +104,60 @@ def suite_comparisons(
     )
     members = [sorted(zip(tasks, rows, strict=True)) for tasks, rows in table.select("member", "index").rows()]
     pools = [{task: common[row][0] - common[row][1] for task, row in each} for each in members]
+    pooled_clusters = [{task: clusters[row] for task, row in each} for each in members]
     means = [[pooled_mean({task: common[row][side] for task, row in each}) for side in (0, 1)] for each in members]
     tests = table.select(pl.len().over("model", "task").max()).item()
     table = table.with_columns(
-        *pooled_differences(pools, resamples, seed, interval, tests),
+        *pooled_differences(pools, resamples, seed, interval, tests, pooled_clusters),
         *pl.DataFrame(means, _VALUES, orient="row"),
         baseline_metric="metric",
     )
     return _judge(table, margin, ("model", "task"), "tasks")
 
 
-def shared_means(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[tuple[Floats, Floats]]:
-    """For each row of the two frames, both cells' means on the instances that they share."""
+def shared_means(
+    results: Results, cells: pl.DataFrame, others: pl.DataFrame, column: str = "value"
+) -> list[tuple[Floats, Floats]]:
+    """For each row of the two frames, both cells' means on the instances that they share.
+
+    `others` are the baselines. An instance where a sample of the baseline failed is left out, since that would count
+    in the cell's favour. A cost that an instance lacks is NaN.
+    """
+    sides = zip(results.keyed(cells, column), results.keyed(others, column), strict=True)
+    places = _shared(results, cells, others)
+    return [(a[here], b[there]) for ((_, a), (_, b)), (here, there) in zip(sides, places, strict=True)]
+
+
+def shared_clusters(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[Clusters | None]:
+    """The clusters of the instances that `shared_means` gives."""
+    places = zip(results.keyed(cells), _shared(results, cells, others), strict=True)
+    return [results.clusters_of(numbers[here]) for (numbers, _), (here, _) in places]
+
+
+def is_no_worse(margin: float) -> pl.Expr:
+    """Whether `ci_low` shows a loss under the margin. Where that would hold at a score of 0, it must show a gain."""
+    return pl.col("ci_low") > pl.when(pl.col("baseline_value") > margin + TIE).then(-margin).otherwise(0)
+
+
+def _shared(
+    results: Results, cells: pl.DataFrame, others: pl.DataFrame
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """The places of the shared instances among each cell's own, and among its baseline's."""
     judged = [side["metric"].eq_missing("win_rate") for side in (cells, others)]
-    common = []
-    for (ours, a), (theirs, b), alike in zip(
-        results.keyed(cells), results.keyed(others), judged[0] == judged[1], strict=True
+    for (ours, _), (theirs, failed), alike in zip(
+        results.keyed(cells), results.keyed(others, "failed"), judged[0] == judged[1], strict=True
     ):
-        if not alike:
-            common.append((a[:0], b[:0]))
-        elif np.array_equal(ours, theirs):
-            common.append((a, b))
-        else:
+        here = there = np.arange(len(ours))
+        if not np.array_equal(ours, theirs):
             _, here, there = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
-            common.append((a[here], b[there]))
-    return common
+        kept = (failed[there] == 0) & alike
+        yield here[kept], there[kept]
+
+
+def _flips(common: Sequence[tuple[Floats, Floats]], clusters: Sequence[Clusters | None]) -> pl.Series:
+    """How many signs each test can flip."""
+    counts = [len(ours if own is None else own) for (ours, _), own in zip(common, clusters, strict=True)]
+    return pl.Series("flips", counts, pl.Int64)
 
 
 def _sides(results: Results, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -143,9 +177,10 @@ def _judge(table: pl.DataFrame, margin: float, family: Sequence[str], *more: str
     table = table.sort("p", nulls_last=True).with_columns(
         p_holm=(p * (p.count() - pl.int_range(pl.len()))).cum_max().over(within).clip(upper_bound=1),
         p_bonferroni=(p * tests).clip(upper_bound=1),
-        no_worse=pl.col("ci_low") > -margin,
+        no_worse=is_no_worse(margin),
     )
     differs = pl.col("p_holm") <= ALPHA
+    unit = pl.when(pl.col("flips") < n).then(pl.lit("clusters")).otherwise(pl.lit("instances"))
     metrics = [pl.col(name) == "win_rate" for name in ("metric", "baseline_metric")]
     table = table.with_columns(
         verdict=pl.when(differs & (pl.col("delta") > 0))
@@ -159,7 +194,9 @@ def _judge(table: pl.DataFrame, margin: float, family: Sequence[str], *more: str
         .then(pl.lit("only one of the two is a win rate"))
         .when(n == 0)
         .then(pl.lit("no instance has a verdict in both"))
-        .when(~differs & (tests * pl.lit(2.0).pow(1 - n) > ALPHA))
-        .then(pl.lit("too few instances for any difference to be significant")),
+        .when(~differs & (tests * pl.lit(2.0).pow(1 - pl.col("flips")) > ALPHA))
+        .then(pl.format("too few {} for any difference to be significant", unit))
+        .when(~differs & ~pl.col("no_worse") & (pl.col("ci_low") > -margin))
+        .then(pl.lit("the baseline scores so little that losing it all is within the margin")),
     )
     return table.select(*COLUMNS, *more).sort(*CELL, "baseline", "baseline_demos")

@@ -1,16 +1,21 @@
 """95% intervals for means over instances."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from acts_analysis.errors import AnalysisError
+
+if TYPE_CHECKING:
+    from acts_analysis.clusters import Clusterings, Clusters
 
 Floats = NDArray[np.float64]
 
@@ -47,18 +52,21 @@ def check_margin(margin: float) -> None:
         raise AnalysisError(f"the margin is a share from 0 to 1, such as 0.02 for 2 points; got {margin}")
 
 
-def estimate_means(cells: Sequence[Floats], resamples: int, seed: int, interval: str = "percentile") -> list[Estimate]:
+def estimate_means(
+    cells: Sequence[Floats], resamples: int, seed: int, interval: str = "percentile", clusters: Clusterings = ()
+) -> list[Estimate]:
     """The mean and interval of each array of instance means, which lie in [0, 1]."""
     check_resampling(resamples, seed, interval)
-    large = [len(means) >= MIN_INSTANCES and has_both_outcomes(means) for means in cells]
+    clusters = clusters or [None] * len(cells)
+    large = [can_resample(means, own) for means, own in zip(cells, clusters, strict=True)]
     estimates = [
-        wilson(float(np.sort(means).mean()), len(means)) if len(means) and not resample else Estimate()
-        for means, resample in zip(cells, large, strict=True)
+        wilson(float(np.sort(means).mean()), worth(means, own)) if len(means) and not resample else Estimate()
+        for means, own, resample in zip(cells, clusters, large, strict=True)
     ]
     method = "bca" if interval == "bca" else "bootstrap"
-    for indices, matrix in stacked(cells, np.flatnonzero(large)):
-        draws = resampled_means(matrix, resamples, seed)
-        ends = bca(draws, matrix) if interval == "bca" else percentile(draws)
+    for indices, matrix, shared in stacked_by_clusters(cells, np.flatnonzero(large), clusters):
+        draws = resampled_means(matrix, resamples, seed, shared)
+        ends = bca(draws, matrix, shared) if interval == "bca" else percentile(draws)
         for index, mean, low, high in zip(indices, matrix.mean(axis=0), *ends, strict=True):
             estimates[index] = Estimate(float(mean), float(low), float(high), method)
     return estimates
@@ -85,15 +93,33 @@ def stacked(cells: Sequence[Floats], chosen: Iterable[int]) -> Iterator[tuple[li
             yield some, np.sort(np.stack([cells[index] for index in some]), axis=1).T
 
 
-def resampled_means(matrix: Floats, resamples: int = 1000, seed: int = 0) -> Floats:
+def stacked_by_clusters(
+    cells: Sequence[Floats], chosen: Iterable[int], clusters: Clusterings
+) -> Iterator[tuple[list[int], Floats, Clusters | None]]:
+    """As `stacked`, with each matrix's clusters. Arrays with clusters keep their order, and so their clusters."""
+    alone, alike = [], defaultdict(list)
+    for index in chosen:
+        if (own := clusters[index]) is None:
+            alone.append(index)
+        else:
+            alike[own.index.tobytes()].append(index)
+    yield from ((indices, matrix, None) for indices, matrix in stacked(cells, alone))
+    for indices in alike.values():
+        yield indices, np.stack([cells[index] for index in indices], axis=1), clusters[indices[0]]
+
+
+def resampled_means(matrix: Floats, resamples: int = 1000, seed: int = 0, clusters: Clusters | None = None) -> Floats:
     """The column means of an instances × cells matrix in each resample. All columns see the same resamples.
 
-    A NaN marks an instance that a cell lacks. A resample with none of a cell's instances gives NaN.
+    A NaN marks an instance that a cell lacks. A resample with none of a cell's instances gives NaN. With
+    `clusters`, whole clusters are drawn.
     """
-    blocks = weights(len(matrix), resamples, seed)
-    if not (absent := np.isnan(matrix)).any():
+    blocks = weights(len(matrix if clusters is None else clusters), resamples, seed)
+    if not (absent := np.isnan(matrix)).any() and clusters is None:
         return np.concatenate([block @ matrix for block in blocks]) / len(matrix)
     filled, present = np.where(absent, 0.0, matrix), (~absent).astype(np.float64)
+    if clusters is not None:
+        filled, present = clusters.totals(filled), clusters.totals(present)
     with np.errstate(invalid="ignore"):
         return np.concatenate([(block @ filled) / (block @ present) for block in blocks])
 
@@ -104,10 +130,10 @@ def percentile(draws: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
-def bca(draws: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+def bca(draws: Floats, matrix: Floats, clusters: Clusters | None = None) -> tuple[Floats, Floats]:
     """The ends of the bias-corrected and accelerated interval for the mean of each column of `matrix`."""
     mean = matrix.mean(axis=0)
-    centred = matrix - mean
+    centred = matrix - mean if clusters is None else clusters.residuals(matrix)
     return corrected_ends(draws, mean, (centred**2).sum(axis=0), (centred**3).sum(axis=0))
 
 
@@ -127,10 +153,25 @@ def corrected_ends(draws: Floats, value: Floats, squares: Floats, cubes: Floats)
     return low, high
 
 
-def has_both_outcomes(means: Floats) -> bool:
-    """Whether there are enough instances' worth of right answers, and of wrong ones."""
+def can_resample(means: Floats, clusters: Clusters | None) -> bool:
+    """Whether the bootstrap covers the mean of these often enough."""
+    return units(len(means), clusters) >= MIN_INSTANCES and has_both_outcomes(means, clusters)
+
+
+def has_both_outcomes(means: Floats, clusters: Clusters | None = None) -> bool:
+    """Whether there are enough instances' or clusters' worth of right answers, and of wrong ones."""
     right = float(means.sum())
-    return min(right, len(means) - right) >= MIN_OUTCOMES - 1e-6  # thirds do not add up exactly
+    return units(min(right, len(means) - right), clusters) >= MIN_OUTCOMES - 1e-6  # thirds do not add up exactly
+
+
+def units(instances: float, clusters: Clusters | None) -> float:
+    """So many instances, counted in clusters where there are any."""
+    return instances if clusters is None else instances / clusters.typical
+
+
+def worth(means: Floats, clusters: Clusters | None) -> float:
+    """The count that the Wilson interval of these instance means rests on."""
+    return len(means) if clusters is None else clusters.worth(means)
 
 
 def weights(n: int, resamples: int, seed: int, width: int = 0) -> Iterator[Floats]:

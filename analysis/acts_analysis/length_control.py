@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from acts_analysis.clusters import Clusters, or_alone
 from acts_analysis.columns import optional
 from acts_analysis.intervals import MIN_INSTANCES, MIN_OUTCOMES, TAIL, Floats, has_both_outcomes, weights
 
@@ -20,12 +21,14 @@ _MAX_COEFFICIENT = 40.0  # the features are of order 1, so beyond this the curve
 
 @dataclass(frozen=True)
 class Judgments:
-    """One entry for each sample."""
+    """The arrays have one entry for each judged sample, except `finished`."""
 
     instance: NDArray[np.int64]  # numbered from 0
     preference: Floats
     length_gap: Floats
     difficulty: Floats | None
+    finished: Floats  # for each instance, the share of its samples that did not fail
+    clusters: Clusters | None
 
 
 class Controlled(NamedTuple):
@@ -44,23 +47,32 @@ def measure(samples: pl.DataFrame) -> pl.DataFrame:
 
 
 def length_controlled(judgments: Judgments, resamples: int, seed: int) -> Controlled:
-    instance, gap = judgments.instance, judgments.length_gap
+    """A failed sample has no length, so it stays out of the fit, and is a loss at any length."""
+    instance, gap, finished = judgments.instance, judgments.length_gap, judgments.finished
     sizes = np.bincount(instance)
     share = 1 / sizes[instance]  # an instance weighs the same however many samples it has
-    if not has_both_outcomes(np.bincount(instance, share * judgments.preference).astype(np.float64)):
+    if not has_both_outcomes(np.bincount(instance, share * judgments.preference).astype(np.float64)[sizes > 0]):
         return Controlled(reason=f"the fit needs {MIN_OUTCOMES} instances' worth of wins and of losses")
     if gap.min() == gap.max():
         return Controlled(reason="the length difference does not vary")
     if gap.min() > 0 or gap.max() < 0:
         side = "longer" if gap.min() > 0 else "shorter"
         return Controlled(reason=f"every output is {side} than its reference, so equal length was never seen")
+    share = share * finished[instance]
     (value,), (fitted,) = _fit(judgments, share[None, :], start=None)
+    value *= finished.mean()
     if np.isnan(value):
         return Controlled(reason="the fit has no finite solution: its terms separate the wins from the losses")
-    if len(sizes) < MIN_INSTANCES:
-        return Controlled(float(value), reason=f"an interval needs {MIN_INSTANCES} instances")
-    blocks = weights(len(sizes), resamples, seed, width=8 * len(instance))
-    rates = np.concatenate([_fit(judgments, block[:, instance] * share, fitted)[0] for block in blocks])
+    clusters = or_alone(judgments.clusters, len(finished))
+    if clusters.count < MIN_INSTANCES:
+        unit = "instances" if judgments.clusters is None else "clusters"
+        return Controlled(float(value), reason=f"an interval needs {MIN_INSTANCES} {unit}")
+
+    def rates_of(block: Floats) -> Floats:
+        drawn = block[:, clusters.index]
+        return _fit(judgments, drawn[:, instance] * share, fitted)[0] * (drawn @ finished / drawn.sum(axis=1))
+
+    rates = np.concatenate([rates_of(block) for block in weights(len(clusters), resamples, seed, 8 * len(instance))])
     if (unfitted := np.isnan(rates).mean()) >= TAIL:
         return Controlled(float(value), reason=f"no interval: {unfitted:.0%} of the resamples have no finite fit")
     # Dropping the resamples with no fit would narrow the interval, so they count against both of its ends.

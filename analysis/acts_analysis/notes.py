@@ -102,10 +102,13 @@ def source_notes(source: Source) -> Iterator[str]:
 def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
     if simulated := _names(summary.filter("simulated")["model"]):
         yield f"Simulated, not from a real model: the results of {simulated}."
-    if not summary["samples"].sum():
+    if not summary["n"].sum():
         yield "No test sample has a verdict, so there are no figures."
     if failed := summary["failed"].sum():
-        yield f"Left out because they failed to run: {failed:,} of the samples."
+        yield (
+            f"Counted as wrong because they failed to run: {failed:,} of the samples. "
+            "Where a baseline's sample failed, comparisons with it leave that instance out."
+        )
     if ungraded := summary["ungraded"].sum():
         yield f"Left out with no verdict (a grading fault, or not judged yet): {ungraded:,} of the samples."
     if skipped := len(summary.filter(pl.col("skipped") > 0)):
@@ -119,10 +122,13 @@ def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
         )
     if uneven := _names(summary.filter((pl.col("n") < pl.col("n").max()).over("task"))["task"]):
         yield f"The rows of {uneven} cover different numbers of instances, so they do not compare directly."
+    if tasks := _names(summary.drop_nulls("clusters")["task"]):
+        yield f"Intervals and tests on {tasks} take whole clusters of instances, which are not independent."
     if wilson := len(summary.filter((pl.col("interval") == "wilson") | (pl.col("score_interval") == "wilson"))):
+        units = "instances or clusters" if summary["clusters"].count() else "instances"
         yield (
             f"Wilson intervals replace the bootstrap in {wilson:,} of {len(summary):,} rows, which have fewer than "
-            f"{MIN_INSTANCES} instances, or fewer than {MIN_OUTCOMES} instances' worth of right or of wrong answers."
+            f"{MIN_INSTANCES} {units}, or fewer than {MIN_OUTCOMES} {units}' worth of right or of wrong answers."
         )
 
 

@@ -1,10 +1,11 @@
 """Win rates against a reference, from a judge's preferences."""
 
+import numpy as np
 import polars as pl
 
 from acts_analysis.columns import CELL, IS_JUDGED
 from acts_analysis.length_control import Controlled, Judgments, length_controlled
-from acts_analysis.results import Samples, as_results
+from acts_analysis.results import Results, Samples, as_results
 from acts_analysis.summary import summarize
 
 _CONTROLLED = {
@@ -24,9 +25,12 @@ def win_rates(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     results = as_results(samples).where(IS_JUDGED)
     cells = summarize(results, resamples, seed, interval=interval)
     by_cell = results.judged.partition_by(CELL, as_dict=True)
-    controlled = [_control(by_cell.get(cell), resamples, seed) for cell in cells.select(CELL).rows()]
+    own = cells.select(CELL).join(results.cells, on=CELL, maintain_order="left")
+    controlled = [
+        _control(results, cell, by_cell.get(cell.select(CELL).row(0)), resamples, seed) for cell in own.iter_slices(1)
+    ]
     judges = [source.manifest.judges if source.manifest else {} for source in results.sources]
-    sources = cells.join(results.cells, on=CELL, maintain_order="left").select("source", "task").rows()
+    sources = own.select("source", "task").rows()
     plain = {"score": "win_rate", "score_low": "ci_low", "score_high": "ci_high", "score_interval": "interval"}
     return cells.select(
         *CELL,
@@ -38,18 +42,23 @@ def win_rates(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     )
 
 
-def _control(rows: pl.DataFrame | None, resamples: int, seed: int) -> tuple[float | str | None, ...]:
+def _control(
+    results: Results, cell: pl.DataFrame, rows: pl.DataFrame | None, resamples: int, seed: int
+) -> tuple[float | str | None, ...]:
     if rows is None:
         return (*Controlled(reason="no sample has been judged"), None)
     if rows["length_gap"].has_nulls():
         return (*Controlled(reason="the lengths need `response` and `gold` in every row"), None)
-    rows = rows.cast({"instance": pl.String}).sort("instance", "score", "length_gap", "difficulty")
+    rows = rows.sort("instance", "score", "length_gap", "difficulty")
+    ((numbers, failed),) = results.keyed(cell, "failed")
     difficulty = rows["difficulty"]
     usable = difficulty.is_finite().fill_null(False).all() and difficulty.n_unique() > 1
     judgments = Judgments(
-        instance=rows["instance"].rle_id().cast(pl.Int64).to_numpy(),
+        instance=np.searchsorted(numbers, rows["instance"].to_numpy()),
         preference=rows["score"].to_numpy(),
         length_gap=rows["length_gap"].to_numpy(),
         difficulty=difficulty.to_numpy() if usable else None,
+        finished=1 - failed,
+        clusters=results.clusters_of(numbers),
     )
     return (*length_controlled(judgments, resamples, seed), "length and difficulty" if usable else "length only")

@@ -6,12 +6,25 @@ from contextlib import nullcontext
 
 import polars as pl
 
-from acts_analysis.columns import CELL, IS_JUDGED, IS_TEST, KNOWN, OPTIONAL, REPEATS, SETTINGS, name_cell, standardize
+from acts_analysis.columns import (
+    CELL,
+    GRADED,
+    IS_JUDGED,
+    IS_TEST,
+    KNOWN,
+    OPTIONAL,
+    REPEATS,
+    SETTINGS,
+    name_cell,
+    optional,
+    standardize,
+)
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.length_control import TEXTS, measure
 from acts_analysis.loading import SLICE, batches, read_parts
 from acts_analysis.locations import Location, is_folder, locate
 from acts_analysis.manifest import Manifest, read_manifest
+from acts_analysis.numbering import number_clusters, number_instances
 from acts_analysis.reduction import KEY, Reduction
 from acts_analysis.results import Results, Source
 
@@ -21,12 +34,16 @@ _PLANNED = pl.Schema(
 )
 _COUNTS = ["n", "start", "samples", "failed", "ungraded", "judged", "skipped", "shortened", "dropped_demos"]
 
+Given = str | Location | pl.DataFrame
 Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
 
 
-def read_results(paths: str | Location | Sequence[str | Location]) -> Results:
-    """Read run folders and Parquet or CSV files a slice at a time, and keep only what the tables need."""
-    results = read_inputs([paths] if isinstance(paths, str | Location) else paths)
+def read_results(paths: Given | Sequence[Given], *, cluster: str | None = None) -> Results:
+    """Read run folders, Parquet or CSV files and frames a slice at a time, and keep only what the tables need.
+
+    `cluster` is a column, or a key of `meta`. Instances with the same value in it are resampled together.
+    """
+    results = read_inputs([paths] if isinstance(paths, str | Location | pl.DataFrame) else paths, cluster)
     if len(shared := results.cells.filter(pl.len().over(CELL) > 1).sort(*CELL, "source")):
         first, second = (results.sources[index].path for index in shared["source"][:2])
         raise AnalysisError(
@@ -35,8 +52,8 @@ def read_results(paths: str | Location | Sequence[str | Location]) -> Results:
     return results
 
 
-def read_inputs(given: Sequence[str | Location | pl.DataFrame]) -> Results:
-    """As `read_results`, but an input may be a frame, and several may have cells of the same name."""
+def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
+    """As `read_results`, but several inputs may have cells of the same name."""
     if not given:
         raise AnalysisError("name at least one run folder or file of samples")
     inputs: list[Input] = []
@@ -45,18 +62,19 @@ def read_inputs(given: Sequence[str | Location | pl.DataFrame]) -> Results:
             path = locate(each)
             manifest = read_manifest(path) if is_folder(path) else None
             columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
-            parts = map(_measured, read_parts(path, manifest, columns, TEXTS))  # so that batches hold no texts
+            read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
+            parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts
             inputs.append((path, manifest, _ahead(batches(parts))))
         else:
-            inputs.append((None, None, _slices(each)))
-    return _reduce(inputs)
+            inputs.append((None, None, (_measured(part, cluster) for part in _slices(each))))
+    return _reduce(inputs, cluster)
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     if not isinstance(frame, pl.DataFrame):
         raise AnalysisError(f"expected a Polars frame of samples, or what read_results gives; got {type(frame)}")
     for start in range(0, len(frame) or 1, SLICE):
-        yield _measured(standardize(frame.slice(start, SLICE), start))
+        yield standardize(frame.slice(start, SLICE), start)
 
 
 def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -68,12 +86,14 @@ def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield part
 
 
-def _measured(part: pl.DataFrame) -> pl.DataFrame:
+def _measured(part: pl.DataFrame, cluster: str | None) -> pl.DataFrame:
+    if cluster is not None:
+        part = part.with_columns(cluster=optional(part, cluster, pl.String()))
     judged = "metric" in part.columns and (part["metric"] == "win_rate").any()
     return measure(part) if judged else part.drop("response", "gold", strict=False)
 
 
-def _reduce(inputs: Sequence[Input]) -> Results:
+def _reduce(inputs: Sequence[Input], cluster: str | None) -> Results:
     reduction, sources, judged = Reduction(), [], []
     for index, (path, manifest, parts) in enumerate(inputs):
         rows = others = 0
@@ -81,11 +101,12 @@ def _reduce(inputs: Sequence[Input]) -> Results:
             with using(path) if path else nullcontext():
                 samples = standardize(batch) if manifest else batch
                 reduction.add(samples, index)
-            judged.append(_judged(samples))
+            judged.append(_judged(samples).with_columns(source=pl.lit(index, pl.UInt32)))
             rows, others = rows + len(samples), others + samples.select((~IS_TEST).sum()).item()
         sources.append(Source(path, manifest, rows, others))
-    items = _number(reduction.items())
-    reduced = reduction.finish(items.select("source", "task", "key", "instance"))
+    items = number_clusters(number_instances(reduction.items()), sources, cluster)
+    numbers = items.select("source", "task", "key", "instance", "cluster")
+    reduced = reduction.finish(numbers)
     cells = _with_plans(reduced.cells, sources).sort(*CELL, "source")
     if len(mixed := cells.filter(IS_TEST, "mixed")):
         path = sources[mixed["source"][0]].path
@@ -99,38 +120,21 @@ def _reduce(inputs: Sequence[Input]) -> Results:
         instances=reduced.instances,
         prompts=reduced.prompts,
         replicates=reduced.replicates,
-        judged=pl.concat(judged),
+        judged=pl.concat(judged)
+        .join(numbers.cast({"task": pl.Categorical, "key": pl.Categorical}), on=["source", "task", "key"])
+        .drop("source", "key", "cluster"),
         sources=tuple(sources),
     )
 
 
 def _judged(samples: pl.DataFrame) -> pl.DataFrame:
-    rows = samples.filter(IS_JUDGED, IS_TEST, pl.col("error").is_null(), pl.col("score").is_not_null())
+    rows = samples.filter(IS_JUDGED, IS_TEST, GRADED)
     key = pl.coalesce(pl.col(name).cast(pl.String) for name in ("instance_hash", "instance_id") if name in rows.columns)
     return (rows if "length_gap" in rows.columns else measure(rows)).select(
         pl.col("model", "task", "label").cast(pl.Categorical),
         "demos",
-        key.cast(pl.Categorical).alias("instance"),
+        key.cast(pl.Categorical).alias("key"),
         *["score", "length_gap", "difficulty"],
-    )
-
-
-def _number(items: pl.DataFrame) -> pl.DataFrame:
-    """Number the instances, alike in all sources.
-
-    Ours carry a hash of their content, which holds when a user's file is reordered. One with no hash is the instance
-    of its task that has the same id, if there is just one.
-    """
-    hashes = items.drop_nulls("instance_hash").group_by("task", "instance_id").agg(pl.col("instance_hash").unique())
-    hashes = hashes.filter(pl.col("instance_hash").list.len() == 1).select(
-        "task", "instance_id", twin=pl.col("instance_hash").list.first()
-    )
-    return (
-        items.join(hashes, on=["task", "instance_id"], how="left")
-        .with_columns(name=pl.coalesce("instance_hash", "twin", "instance_id"))
-        .sort("task", "name", "meta", "instance_hash", "instance_id", nulls_last=True)
-        .with_columns(instance=pl.struct("task", "name").rle_id().cast(pl.UInt32))
-        .drop("twin", "name")
     )
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from acts_analysis.columns import CELL, COUNTED, FAILED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
+from acts_analysis.charging import charge_failures
+from acts_analysis.columns import CELL, FAILED, GRADED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
 from acts_analysis.grouping import UNIT, Groups, in_units
 from acts_analysis.results import COSTS
 
@@ -20,23 +21,26 @@ _BUCKET = 32  # cells that are reduced together, which bounds the memory that gr
 
 _TEXTS = ["model", "task", "label", "split", "instance_id", "metric", "stop_reason"]
 _COUNTS = {
-    "samples": COUNTED,
+    "samples": GRADED,
     "failed": FAILED,
-    "ungraded": ~FAILED & ~COUNTED,
-    "judged": COUNTED & IS_JUDGED,
+    "ungraded": ~FAILED & ~GRADED,
+    "judged": GRADED & IS_JUDGED,
     "shortened": pl.col("overflow") == "shorten",
     "dropped_demos": (pl.col("overflow") == "drop_demos") | (pl.col("demos_used") < pl.col("demos")),
 }
 _PARTS = ["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "verifier_calls", "verifier_tokens"]
-# Means over a cell's counted samples.
+# Means over a cell's graded samples.
 _MEANS = {
     **{name: pl.col(name) for name in [*_PARTS, "demos_used", "truncated", "schema_adherent"]},
     "stopped_by_policy": pl.col("stop_reason") == "policy",
     **{f"class_{name}": pl.col("error_class") == name for name in ERROR_CLASSES},
     **{f"step_{name}": pl.col("step_error").eq_missing(name) for name in STEP_ERRORS},
 }
-# What is kept of each counted sample until all are read.
+# Those of them that a failed sample counts against.
+_OUTCOMES = ["schema_adherent", *(name for name in _MEANS if name.startswith(("class_", "step_")))]
+# What is kept of each graded or failed sample until all are read.
 _KEPT = {
+    "failed": FAILED,
     "correct": pl.col("correct"),
     "strict": pl.col("correct_strict"),
     "score": in_units(pl.col("score")),
@@ -46,7 +50,7 @@ _KEPT = {
     "latency": (pl.col("latency_s") * _TIME_UNIT).round().cast(pl.Int64),
     "judged": IS_JUDGED,
 }
-_BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", *COSTS]
+_BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *COSTS]
 _UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT}
 
 
@@ -55,6 +59,14 @@ class Reduced(NamedTuple):
     instances: pl.DataFrame
     prompts: pl.DataFrame
     replicates: pl.DataFrame
+
+
+class _Bucket(NamedTuple):
+    means: pl.DataFrame
+    instances: pl.DataFrame
+    prompts: pl.DataFrame
+    replicates: pl.DataFrame
+    failures: pl.DataFrame  # the costs that failed samples recorded, for each cell and instance
 
 
 class Reduction:
@@ -84,13 +96,14 @@ class Reduction:
         )
         samples = samples.hstack(derived.collect(engine="in-memory"))
 
-        items = samples.select("task", "key", "instance_id", "instance_hash", "meta")
-        items = items[Groups.alike(items.drop("key")).rows].with_columns(source=pl.lit(source, pl.UInt32))
+        items = samples.select("task", "key", "instance_id", "instance_hash", "meta", "cluster")
+        items = items[Groups.alike(items.drop("key")).rows]
+        items = items.with_columns(source=pl.lit(source, pl.UInt32), last_cluster="cluster")
         self._items = [_merged([*self._items, items])]
 
         cell = self._add_totals(samples, settings, source)
-        rows = samples.lazy().select("samples", "key", *REPEATS, **_KEPT).collect(engine="in-memory")
-        rows = rows.hstack([cell]).filter(rows["samples"]).drop("samples")
+        rows = samples.lazy().select("key", *REPEATS, **_KEPT).collect(engine="in-memory")
+        rows = rows.hstack([cell]).filter(~samples["ungraded"])
         self._rows[0].append(rows.clear())
         buckets = rows["cell"] // _BUCKET
         for bucket in buckets.unique():
@@ -127,27 +140,27 @@ class Reduction:
         return kinds["cell"].gather(groups.index)
 
     def items(self) -> pl.DataFrame:
-        """source, task, key, instance_id, instance_hash, meta."""
+        """Gives source, task, key, instance_id, instance_hash, meta, and the first and last `cluster` of its rows."""
         return self._items[0]
 
     def finish(self, numbers: pl.DataFrame) -> Reduced:
-        """`numbers` has the `instance` number of each source, task and key."""
+        """`numbers` has the `instance` number and the `cluster` number of each source, task and key."""
         cells = self._counted_cells()
         blank = self._rows[0][0]
         places = cells.select("cell", "source", "task")
 
-        def reduce(bucket: int) -> Reduced:
+        def reduce(bucket: int) -> _Bucket:
             rows = pl.concat([blank, *self._rows.pop(bucket)], how="diagonal", rechunk=True)
             groups = Groups(rows["cell"], rows["key"].to_physical())
             keys = rows.select("cell", "key")[groups.rows].join(places, on="cell", maintain_order="left")
             keys = keys.join(numbers, on=["source", "task", "key"], maintain_order="left")
-            return _reduce(rows.with_columns(keys["instance"].gather(groups.index)))
+            return _reduce(rows.with_columns(keys.select("instance", "cluster")[groups.index]))
 
         with ThreadPoolExecutor(2) as pool:
             parts = list(pool.map(reduce, sorted(self._rows)))
-        means, instances, prompts, replicates = (pl.concat(frames) for frames in zip(*parts, strict=True))
+        means, instances, prompts, replicates, failures = (pl.concat(frames) for frames in zip(*parts, strict=True))
         means = means.with_columns(start=pl.col("n").cum_sum() - pl.col("n"))
-        cells = cells.join(means, on="cell", how="left")
+        cells, instances = charge_failures(cells.join(means, on="cell", how="left"), instances, failures)
         return Reduced(cells, instances, prompts, replicates.sort("cell", *REPEATS))
 
     def _counted_cells(self) -> pl.DataFrame:
@@ -165,6 +178,7 @@ class Reduction:
                 metric=pl.coalesce(low, pl.col("any_metric").min()),
                 mixed=low != high,
             )
+            .with_columns(pl.col(_OUTCOMES) * (pl.col("samples") / (pl.col("samples") + pl.col("failed"))))
             .with_columns(pl.lit(None, dtype).alias(name) for name, dtype in SETTINGS.items() if name not in settings)
         )
 
@@ -174,17 +188,37 @@ def exact_mean(values: pl.Expr) -> pl.Expr:
     return in_units(values).sum() / values.count() / UNIT
 
 
-def _reduce(rows: pl.DataFrame) -> Reduced:
+def _with_failures(rows: pl.DataFrame) -> pl.DataFrame:
+    """Marks failed samples wrong by every measure that their cell has, and clears their costs."""
+    if not rows["failed"].any():
+        return rows
+    failed = pl.col("failed")
+
+    def wrong(name: str, where: pl.Expr) -> pl.Expr:
+        return pl.when(where).then(pl.lit(0).cast(rows.schema[name])).otherwise(name).alias(name)
+
+    return rows.with_columns(
+        *(wrong(name, failed) for name in ("correct", "score")),
+        *(wrong(name, failed & (pl.col(name).count().over("cell") > 0)) for name in ("strict", "format_score")),
+        pl.when(~failed).then(pl.col(COSTS)),
+    )
+
+
+def _reduce(rows: pl.DataFrame) -> _Bucket:
+    rows = rows.with_columns(tokens_with_prompt=pl.col("tokens").cast(pl.Int64) + pl.col("prompt_tokens"))
+    failures = (
+        rows.filter("failed").group_by("cell", "instance").agg(pl.max(name) / _UNITS.get(name, 1) for name in COSTS)
+    )
+    rows = _with_failures(rows)
     value = pl.when("judged").then("score").otherwise(pl.col("correct").cast(pl.Int64) * int(UNIT))
-    with_prompt = pl.col("tokens").cast(pl.Int64) + pl.col("prompt_tokens")
-    more = rows.lazy().select(value=value, tokens_with_prompt=with_prompt, square=in_units((value / UNIT) ** 2))
+    more = rows.lazy().select(value=value, square=in_units((value / UNIT) ** 2))
     rows = rows.hstack(more.collect(engine="in-memory"))
 
     def keys(groups: Groups, *names: str) -> pl.DataFrame:
         return rows.select(names)[groups.rows]
 
     by_instance = Groups(rows["cell"], rows["instance"])
-    instances = keys(by_instance, "cell", "instance").hstack(
+    instances = keys(by_instance, "cell", "instance", "cluster").hstack(
         [by_instance.mean(rows[name], _UNITS.get(name, 1)) for name in _BY_INSTANCE]
     )
     means = instances.group_by("cell", maintain_order=True).agg(
@@ -192,7 +226,8 @@ def _reduce(rows: pl.DataFrame) -> Reduced:
     )
     by_cell = Groups(rows["cell"])
     means = means.with_columns(mean_square=by_cell.mean(rows["square"], UNIT))
-    tails = rows.lazy().group_by("cell").agg(p95_tokens=pl.col("tokens").quantile(0.95, "linear"))
+    tokens = pl.when("failed").then(pl.max("tokens")).otherwise("tokens") if len(failures) else pl.col("tokens")
+    tails = rows.lazy().group_by("cell").agg(p95_tokens=tokens.quantile(0.95, "linear"))
 
     by_prompt = Groups(by_instance.index, rows["demo_seed"], rows["ordering"])
     prompts = keys(by_prompt, "cell", "instance").with_columns(
@@ -202,11 +237,12 @@ def _reduce(rows: pl.DataFrame) -> Reduced:
     )
     repeated = by_cell.counts > means["n"].to_numpy()
     by_repeat = Groups(by_cell.index, *(rows[name] for name in REPEATS))
-    return Reduced(
+    return _Bucket(
         means.join(tails.collect(engine="in-memory"), on="cell", maintain_order="left"),
-        instances.with_columns(pl.col("format_score", *COSTS).cast(pl.Float32)),
+        instances.with_columns(pl.col("format_score", "failed", *COSTS).cast(pl.Float32)),
         prompts.filter(repeated[by_cell.index[by_prompt.rows]]),
         keys(by_repeat, "cell", *REPEATS).with_columns(by_repeat.mean(rows["value"], UNIT), n=by_repeat.counts),
+        failures,
     )
 
 
@@ -231,4 +267,5 @@ def _if_constant(name: str) -> pl.Expr:
 
 
 def _merged(items: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(items, how="diagonal").group_by("source", "task", "key").agg(pl.all().min())
+    merged = pl.concat(items, how="diagonal").group_by("source", "task", "key")
+    return merged.agg(pl.exclude("last_cluster").min(), pl.max("last_cluster"))

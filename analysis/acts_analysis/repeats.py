@@ -23,16 +23,17 @@ def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     largest = cells["most"].unique().to_list()
     prompts = results.prompts
     instances, outcomes = Groups(prompts["cell"], prompts["instance"]), Groups(prompts["seeds"], prompts["right"])
-    owners, tables = prompts["cell"].gather(instances.rows), []
+    owners, tables = prompts.select("cell", "instance")[instances.rows], []
     for k in sorted({*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}):
         chosen = cells if k.bit_count() == 1 else cells.filter(most=k)
         counts = prompts.select("seeds", "right")[outcomes.rows].rows()
         chances = pl.Series(
             [round(UNIT * _passes(n, right, k)) if n >= k else None for n, right in counts], dtype=pl.Int64
         )
-        means = pl.DataFrame({"cell": owners, "chance": instances.mean(chances.gather(outcomes.index), UNIT)})
-        means = means.drop_nulls().group_by("cell").agg("chance").join(chosen, on="cell", how="semi")
-        estimates = estimate_means([each.to_numpy() for each in means["chance"]], resamples, seed, interval)
+        means = owners.with_columns(chance=instances.mean(chances.gather(outcomes.index), UNIT))
+        means = means.drop_nulls().group_by("cell").agg("instance", "chance").join(chosen, on="cell", how="semi")
+        clusters = [results.clusters_of(each.to_numpy()) for each in means["instance"]]
+        estimates = estimate_means([each.to_numpy() for each in means["chance"]], resamples, seed, interval, clusters)
         table = means.select("cell", k=pl.lit(k, pl.Int64), n=pl.col("chance").list.len().cast(pl.Int64))
         tables.append(table.with_columns(estimate_columns(estimates, "pass_at_k", "ci_low", "ci_high", "interval")))
     return cells.join(pl.concat(tables), on="cell").drop("cell", "most").sort(*CELL, "k")
@@ -68,7 +69,7 @@ def variance_split(samples: Samples) -> pl.DataFrame:
     These are the moment estimates for seeds within prompts within instances. `orderings` includes the draws.
     """
     sums = _sums_of_squares(as_results(samples))
-    n, instances, prompts = (pl.col(name).cast(pl.Float64) for name in ("samples", "n", "prompts"))
+    n, instances, prompts = (pl.col(name).cast(pl.Float64) for name in ("size", "n", "prompts"))
     within, pairs, sizes = pl.col("within_sizes"), pl.col("prompt_sizes") / n, pl.col("instance_sizes") / n
     among_seeds = pl.when(n > prompts).then((n * pl.col("mean_square") - pl.col("by_prompt")) / (n - prompts))
     seeds = among_seeds.fill_null(0)
@@ -107,14 +108,14 @@ def _sums_of_squares(results: Results) -> pl.DataFrame:
         }
     )
     cells = instances.group_by("cell").agg(
-        pl.col("prompts").sum(),
+        pl.col("prompts", "size").sum(),
         total(pl.col("total", "by_prompt")),
         by_instance=total(pl.col("total") ** 2 / pl.col("size")),
         within_sizes=total(pl.col("sizes") / pl.col("size")),
         prompt_sizes=pl.col("sizes").sum(),
         instance_sizes=(pl.col("size") ** 2).sum(),
     )
-    return results.cells.select("cell", *CELL, "n", "samples", "mean_square").join(cells, on="cell")
+    return results.cells.select("cell", *CELL, "n", "mean_square").join(cells, on="cell")
 
 
 def _passes(n: int, right: int, k: int) -> float:

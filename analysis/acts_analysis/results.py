@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from acts_analysis.clusters import Clusters, clustered
+from acts_analysis.errors import AnalysisError
 from acts_analysis.intervals import Floats
 from acts_analysis.locations import Location
 from acts_analysis.manifest import Manifest
@@ -25,12 +27,15 @@ class Source:
 class Results:
     """Made by `read_results`. Any table takes it in place of a frame of samples, and is then much quicker.
 
-    `value` is what is compared throughout: `score` for a win rate, and `correct` for any other metric.
+    `value` is what is compared throughout: `score` for a win rate, and `correct` for any other metric. A failed
+    sample has the value 0. A cell's `samples` are those that were graded, and its `n` instances have one of those or a
+    failed one. An instance's `failed` is a share of its samples, and its `cluster` is the number of its cluster's first
+    instance.
     """
 
     cells: pl.DataFrame  # one row for each test model, task, label and demo count, in that order
     dev_cells: pl.DataFrame
-    items: pl.DataFrame  # one row for each task and instance; `instance` is the row's number
+    items: pl.DataFrame  # one row for each task and instance; `instance` is the row's number, and `cluster` is as below
     instances: pl.DataFrame  # means for each cell and instance; a cell's `n` rows begin at its `start`
     prompts: pl.DataFrame  # for each cell, instance, draw and ordering, where a cell has several seeds
     replicates: pl.DataFrame  # for each cell, draw, ordering and seed
@@ -54,6 +59,19 @@ class Results:
         """For each of these rows of `cells`, the means of the instances that have that column."""
         return [means[~np.isnan(means)] for means in self._slices(cells, column)]
 
+    def clusters(self, cells: pl.DataFrame, column: str = "value") -> list[Clusters | None]:
+        """The clusters of the instances that `means` gives."""
+        return [self.clusters_of(numbers[~np.isnan(means)]) for numbers, means in self.keyed(cells, column)]
+
+    def clusters_of(self, numbers: NDArray[np.uint32]) -> Clusters | None:
+        """The clusters of the instances with these numbers."""
+        return clustered(self.items["cluster"].to_numpy()[numbers])
+
+    def numbers(self, cells: pl.DataFrame, common: bool = True) -> NDArray[np.uint32]:
+        """The instances that all of these cells have, or else any of them: the rows of their `matrix` of values."""
+        counts = np.bincount(np.concatenate([np.empty(0, np.uint32), *(own for own, _ in self.keyed(cells))]))
+        return np.flatnonzero(counts == len(cells) if common else counts).astype(np.uint32)
+
     def keyed(self, cells: pl.DataFrame, column: str = "value") -> list[tuple[NDArray[np.uint32], Floats]]:
         """For each cell, its instances' numbers in ascending order, and their means, with NaN for none."""
         numbers = self.instances["instance"]
@@ -69,7 +87,7 @@ class Results:
         if all(np.array_equal(own, numbers) for own, _ in keyed):
             matrix = np.stack([means for _, means in keyed]).T
         else:
-            numbers = np.flatnonzero(np.bincount(np.concatenate([own for own, _ in keyed]))).astype(np.uint32)
+            numbers = self.numbers(cells, common=False)
             matrix = np.full((len(keyed), len(numbers)), np.nan).T
             for index, (own, means) in enumerate(keyed):
                 matrix[np.searchsorted(numbers, own), index] = means
@@ -84,7 +102,11 @@ class Results:
 Samples = pl.DataFrame | Results
 
 
-def as_results(samples: Samples) -> Results:
+def as_results(samples: Samples, cluster: str | None = None) -> Results:
     from acts_analysis.reading import read_inputs  # which imports this module
 
-    return samples if isinstance(samples, Results) else read_inputs([samples])
+    if not isinstance(samples, Results):
+        return read_inputs([samples], cluster)
+    if cluster is not None:
+        raise AnalysisError(f"these results are already read; give cluster={cluster!r} to read_results")
+    return samples

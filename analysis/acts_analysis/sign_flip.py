@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from acts_analysis.clusters import Clusterings
 from acts_analysis.intervals import TIE, Floats, stacked
 
 ALPHA = 0.05
@@ -20,12 +21,16 @@ _MAX_LATTICE = 100_000
 _MAX_MAGNITUDES = 64
 
 
-def sign_flip(differences: Sequence[Floats], tests: int, seed: int = 0) -> Floats:
+def sign_flip(differences: Sequence[Floats], tests: int, seed: int = 0, clusters: Clusterings = ()) -> Floats:
     """For each array, the chance of a sum as far from 0 if every difference were as likely to have the other sign.
 
     Differences of accuracy are multiples of one fraction, so all flips can be counted. Others get random flips: enough
-    for a p ten times smaller than the level that a correction for `tests` tests asks for.
+    for a p ten times smaller than the level that a correction for `tests` tests asks for. A cluster flips whole.
     """
+    if clusters:
+        differences = [
+            each if own is None else own.totals(each) for each, own in zip(differences, clusters, strict=True)
+        ]
     p = np.array([_exact(each) for each in differences], dtype=np.float64)
     for indices, matrix in stacked(differences, np.flatnonzero(np.isnan(p))):
         p[indices] = _sampled(matrix, ceil(10 * tests / ALPHA), seed)

@@ -12,7 +12,7 @@ COLUMNS = [
     *["n", "accuracy", "ci_low", "ci_high", "mean_tokens", "interval"],
     *["metric", "score", "score_low", "score_high", "score_interval"],
     *["samples", "failed", "ungraded", "truncated", "stopped_by_policy", "simulated"],
-    *["p95_tokens", "skipped", "overflowed"],
+    *["p95_tokens", "skipped", "overflowed", "clusters"],
 ]
 ACCURACY = ["accuracy", "ci_low", "ci_high", "interval"]
 SCORE = ["score", "score_low", "score_high", "score_interval"]
@@ -26,11 +26,11 @@ def summarize(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     results = as_results(samples)
     cells = shown_cells(results)
     verdicts, scores = results.means(cells, "correct"), results.means(cells, "score")
-    correct = estimate_means(verdicts, resamples, seed, interval)
+    correct = estimate_means(verdicts, resamples, seed, interval, results.clusters(cells, "correct"))
     differing = [index for index, own in enumerate(scores) if not np.array_equal(own, verdicts[index])]
-    others = dict(
-        zip(differing, estimate_means([scores[i] for i in differing], resamples, seed, interval), strict=True)
-    )
+    clusters = results.clusters(cells[differing], "score")
+    estimates = estimate_means([scores[index] for index in differing], resamples, seed, interval, clusters)
+    others = dict(zip(differing, estimates, strict=True))
     score = [others.get(index, estimate) for index, estimate in enumerate(correct)]
     return cells.with_columns(*estimate_columns(correct, *ACCURACY), *estimate_columns(score, *SCORE)).select(COLUMNS)
 
@@ -43,6 +43,10 @@ def coverage(samples: Samples) -> pl.DataFrame:
 
 def shown_cells(results: Results) -> pl.DataFrame:
     """All cells but those that are only planned."""
-    return results.cells.filter(pl.sum_horizontal("samples", "failed", "ungraded", "skipped") > 0).with_columns(
-        mean_tokens="tokens", overflowed=pl.col("shortened") + pl.col("dropped_demos")
+    cells = results.cells.filter(pl.sum_horizontal("samples", "failed", "ungraded", "skipped") > 0)
+    counts = [None if own is None else len(own) for own in results.clusters(cells)]
+    return cells.with_columns(
+        mean_tokens="tokens",
+        overflowed=pl.col("shortened") + pl.col("dropped_demos"),
+        clusters=pl.Series(counts, dtype=pl.Int64),
     )

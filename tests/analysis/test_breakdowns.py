@@ -68,7 +68,7 @@ def test_strata_are_the_keys_with_a_few_values():
     assert strata(as_struct).select("key", "stratum", "n", "accuracy").rows() == expected
 
 
-def test_tokens_and_errors_are_those_of_the_counted_samples():
+def test_tokens_and_errors_count_a_failed_sample():
     tokens = np.arange(101) ** 2
     samples = cell(
         first(50, 101),
@@ -80,11 +80,12 @@ def test_tokens_and_errors_are_those_of_the_counted_samples():
         schema_adherent=first(80, 101),
     )
     used = token_use(samples).select("mean_tokens", "p95_tokens", "verifier_calls", "think_tokens").row(0)
-    assert used == (tokens[:100].mean(), pytest.approx(np.quantile(tokens[:100], 0.95)), 5, None)
+    assert used == (tokens.mean(), np.quantile(tokens, 0.95), 5, None)
     unchecked = samples.with_columns(task=pl.lit("u"), step_error=None)
-    assert [row[4:] for row in error_classes(stack(samples, unchecked)).rows()] == [
-        (100, 0.5, 0.3, 0.15, 0.05, 0.2, 0, 0, 0.8),
-        (100, 0.5, 0.3, 0.15, 0.05, None, None, None, 0.8),
+    classes = error_classes(stack(samples, unchecked))
+    assert classes.select("samples", (pl.selectors.float() * 101).round(6)).rows() == [
+        (101, 50, 30, 15, 5, 1, 20, 0, 0, 80),
+        (101, 50, 30, 15, 5, 1, None, None, None, 80),
     ]
 
 

@@ -29,11 +29,17 @@ def test_a_renamed_model_with_a_new_revision_pairs(run, other_run):
         each.manifest["models"] = [{"name": each.config["model"], "revision": revision}]
         each.save()
     run.write(run.all_rows())
-    other_run.write([*other_run.all_rows()[:6], other_run.row(3, correct=None, error="died")])
+    other_run.write([*other_run.all_rows()[:6], other_run.row(3, correct=None)])
     changes = compare_runs(run.path, other_run.path)
     pair = changes.comparisons.select("model", "baseline_model", "n", "n_old", "n_new", "delta")
     assert pair.rows() == [("nightly", "tiny", 3, 4, 3, 0)]
-    for words in ("'nightly' is compared with 'tiny'", "from abc to def", "1 missing, 1 failed", "differ", "too few"):
+    for words in (
+        "'nightly' is compared with 'tiny'",
+        "from abc to def",
+        "1 missing, 1 with no verdict",
+        "differ",
+        "too few",
+    ):
         assert any(words in note for note in changes.notes)
 
 
@@ -69,7 +75,7 @@ def test_what_did_not_pair_is_listed():
         (stack(cell([1], model="x"), cell([1], model="y")), "model 'unknown', and the new one 'x', 'y'"),
         (cell([1], demos=2), "demos 0, and the new one 2"),
         (cell([1], instance_id=[9]), "no instance"),
-        (cell([1], error="died"), "the new run has no test sample"),
+        (cell([1]).with_columns(correct=None), "the new run has no test sample"),
     ],
 )
 def test_nothing_in_common_is_an_error(new, message):

@@ -124,7 +124,7 @@ def test_another_harnesss_parquet(tmp_path):
         (HEADER + b",demos\nt,1,a,1,2.5\n", "'demos' should be a whole number"),
         (HEADER + b",total_tokens\nt,1,a,1,many\n", "'total_tokens' should be a whole number"),
         (HEADER + b",metric,score\nt,1,a,1,f1,85\n", "'score' should be a number from 0 to 1, got '85'"),
-        (HEADER + b",metric,score\nt,1,a,1,f1,NaN\n", "'score' should be a number from 0 to 1, got 'NaN'"),
+        (HEADER + b",metric,score\nt,1,a,1,f1,inf\n", "'score' should be a number from 0 to 1, got 'inf'"),
         (HEADER + b",correct\nt,1,a,1,0\n", "two columns named 'correct'"),
         (HEADER + b"\nt,1,a,1,0\n", "fields"),
         (HEADER + b"\nt,1,\xe9,1\n", "(?i:utf)"),

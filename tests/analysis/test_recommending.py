@@ -111,11 +111,11 @@ def test_order_changes_nothing():
     assert_frame_equal(recommend(rows), recommend(rows.sample(fraction=1, shuffle=True, seed=0)), check_exact=True)
 
 
-def test_what_failed_or_is_too_incomplete_is_left_out_and_counted():
+def test_what_failed_or_is_too_incomplete_is_counted():
     failed = pl.when((pl.col("label") == "less") & (pl.col("instance_id") < 10)).then(pl.lit("died"))
     row = one(stack(LADDER, policy("begun", 20, 5, 20), policy("untimed", 1000, None)).with_columns(error=failed))
-    assert (row["label"], row["n"], row["candidates"]) == ("same", 990, 4)
-    for words in ("10 instances", "10 samples failed", "1 configuration too incomplete", "no count of tokens"):
+    assert (row["label"], row["n"], row["candidates"]) == ("same", 1000, 4)
+    for words in ("10 samples failed", "1 configuration too incomplete", "no count of tokens"):
         assert any(words in note for note in row["notes"])
 
 

@@ -63,7 +63,7 @@ def test_instances_are_told_apart_by_their_hash():
     assert only_row(frame([1, 0], instance_id="same", instance_hash=["a", "b"]))["n"] == 2
 
 
-def test_what_is_left_out_is_counted():
+def test_what_failed_or_is_left_out_is_counted():
     samples = frame(
         [1, 0, 1, 1, 0, 0, 0, 0],
         metric="accuracy",
@@ -74,15 +74,15 @@ def test_what_is_left_out_is_counted():
         truncated=[False, True, False, False] + [True] * 4,
         total_tokens=[4] * 4 + [999] * 4,
     )
-    expected = {"n": 4, "accuracy": 0.75, "samples": 4, "failed": 1, "ungraded": 2}
-    expected |= {"truncated": 0.25, "stopped_by_policy": 0.5, "mean_tokens": 4}
+    expected = {"n": 5, "accuracy": 0.6, "samples": 4, "failed": 1, "ungraded": 2}
+    expected |= {"truncated": 0.25, "stopped_by_policy": 0.5, "mean_tokens": (4 * 4 + 999) / 5}
     assert only_row(samples).items() >= expected.items()
 
 
-def test_a_cell_where_all_failed_has_counts_and_no_figures():
-    row = only_row(frame([0, 0], error="died"))
-    assert (row["n"], row["samples"], row["failed"]) == (0, 0, 2)
-    assert {row[name] for name in ("accuracy", "ci_low", "score", "interval", "mean_tokens", "truncated")} == {None}
+def test_a_cell_where_all_failed_is_wrong_and_has_no_cost():
+    row = only_row(frame([1, 0], error="died", total_tokens=1))
+    assert (row["n"], row["samples"], row["failed"], row["accuracy"], row["score"]) == (2, 0, 2, 0, 0)
+    assert {row[name] for name in ("mean_tokens", "p95_tokens", "truncated")} == {None}
 
 
 def test_no_rows_give_the_usual_columns():

@@ -116,7 +116,7 @@ def test_a_fit_can_have_no_interval(samples, reason):
     assert (row["lc_low"], row["lc_high"]) == (None, None)
 
 
-def test_only_judged_test_rows_count():
+def test_only_judged_and_failed_test_rows_count():
     samples = frame(*wordy(120))
     extra = frame([1] * 120, GAP, MIXED.tolist())
     others = [
@@ -127,6 +127,8 @@ def test_only_judged_test_rows_count():
     ]
     mixed = pl.concat([samples, *others], how="diagonal_relaxed").with_columns(pl.col("split").fill_null("test"))
     judged, waiting = win_rates(mixed, 200).rows(named=True)
-    assert judged == only_row(samples) | {"failed": 120}
+    # Each instance has one judged sample and one failed one, which is a loss.
+    halved = {name: value / 2 for name, value in only_row(samples).items() if isinstance(value, float)}
+    assert judged == pytest.approx(only_row(samples) | halved | {"failed": 120}, abs=1e-4)
     assert (waiting["n"], waiting["win_rate"], waiting["ungraded"]) == (0, None, 120)
     assert win_rates(others[2]).is_empty()

@@ -66,7 +66,7 @@ def swept_cells(results: Results) -> pl.DataFrame:
         .then(pl.lit("prompts were skipped"))
         .when(pl.col("dropped_demos") > 0)
         .then(pl.lit("demonstrations were dropped"))
-        .when(n == 0)
+        .when(pl.col("samples") == 0)
         .then(pl.lit("no results"))
     )
     sparse = 2 * n < n.filter(pl.col("left_out").is_null()).max().over(CURVE)

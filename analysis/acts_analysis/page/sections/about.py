@@ -19,8 +19,9 @@ def blocks(data: Data) -> Iterator[Block]:
     kind = "BCa" if options.bca else "percentile"
     yield Text(
         f"Intervals are 95% {kind} bootstrap intervals from {options.resamples:,} resamples of instances, with seed "
-        f"{options.seed}, except where a table names another kind. A sample with no answer is wrong; one that failed "
-        "to run is left out."
+        f"{options.seed}, except where a table names another kind. Instances that form a cluster are resampled "
+        "together. A sample with no answer is wrong, and so is one that failed to run, which is charged the most that "
+        "any configuration spent on its instance, and at least its own configuration's mean."
     )
     for source in data.results.sources:
         if source.manifest and source.path:

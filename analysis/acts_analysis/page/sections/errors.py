@@ -13,7 +13,13 @@ from acts_analysis.page.groups import cell_panels
 
 TITLE = "Errors and format"
 
-_CLASSES = {"correct": "correct", "wrong": "wrong", "format": "format error", "truncated": "cut off"}
+_CLASSES = {
+    "correct": "correct",
+    "wrong": "wrong",
+    "format": "format error",
+    "truncated": "cut off",
+    "failed": "failed",
+}
 _STEPS = {"chain": "bad step: chain", "distractor": "bad step: distractor", "computation": "bad step: computation"}
 _SHARES = _CLASSES | _STEPS | {"schema_adherent": "follows the schema"}
 _STRICT = [
@@ -28,8 +34,8 @@ def blocks(data: Data) -> Iterator[Block]:
     if len(classes):
         steps = " On generated tasks, the table also classes wrong traces by their first bad step."
         yield Text(
-            "Each sample is correct, wrong, a format error or cut off. It follows the schema if it has the fields or "
-            f"the format that the prompt asked for.{steps if classes['chain'].count() else ''}"
+            "Each sample is correct, wrong, a format error, cut off or failed. It follows the schema if it has the "
+            f"fields or the format that the prompt asked for.{steps if classes['chain'].count() else ''}"
         )
         columns = [Column(name, f"{title}, %", "points") for name, title in _SHARES.items()]
         yield from cell_panels(data, classes, _classes, columns)
@@ -52,7 +58,7 @@ def blocks(data: Data) -> Iterator[Block]:
 def _classes(rows: pl.DataFrame) -> Iterator[Block]:
     if not rows["correct"].count():
         return
-    colours = [charts.BLUE, "#cfd6dd", charts.ORANGE, charts.RED]
+    colours = [charts.BLUE, "#cfd6dd", charts.ORANGE, charts.RED, charts.INK]
     chart: charts.Chart = charts.stacked(rows, _CLASSES, charts.percent("samples"), colours, end=1).properties(
         width=400
     )
