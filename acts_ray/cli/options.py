@@ -11,6 +11,10 @@ DataDir = Annotated[Path | None, typer.Option(help="Read benchmarks from this fo
 Limit = Annotated[int | None, typer.Option(help="At most this many instances of each task.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key: budget.think=512.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Resample together the instances that share this column, or key of meta."),
+]
 Report = Annotated[bool, typer.Option(help="Report when the run ends.")]
 Nightly = Annotated[
     bool, typer.Option("--nightly", help="Run into a dated folder under --out, then compare with the last finished.")

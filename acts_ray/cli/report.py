@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from acts_ray.cli.options import Cluster
 from acts_ray.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def make_report(
     margin: Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")] = 0.02,
     resamples: Annotated[int, typer.Option(help="Bootstrap resamples for each interval.")] = 1000,
     bca: Annotated[bool, typer.Option("--bca", help="Give BCa intervals in place of percentile ones.")] = False,
+    cluster: Cluster = None,
 ) -> None:
     """Write a report, as one HTML page with CSV tables and SVG figures, and print its answer."""
     from acts_analysis import write_report
@@ -34,7 +36,10 @@ def make_report(
     first = locate(runs[0])
     folder = locate(out) if out else (first if is_folder(first) else first.parent) / "report"
     interval = "bca" if bca else "percentile"
-    print_report(write_report(runs, folder, baseline, margin=margin, resamples=resamples, interval=interval), folder)
+    report = write_report(
+        runs, folder, baseline, margin=margin, resamples=resamples, interval=interval, cluster=cluster
+    )
+    print_report(report, folder)
 
 
 def print_report(report: "Report", out: "Location") -> None:

@@ -33,6 +33,7 @@ def write_report(
     resamples: int = 1000,
     seed: int = 0,
     interval: str = "percentile",
+    cluster: str | None = None,
 ) -> Report:
     """Write `index.html`, CSV tables and SVG figures into `out`, for run folders and Parquet or CSV files."""
     # Altair and SciPy take a second to import, which a run should not pay before it starts.
@@ -44,7 +45,7 @@ def write_report(
     check_resampling(resamples, seed, interval)
     check_margin(margin)
     out = locate(out)
-    results = read_results(paths)
+    results = read_results(paths, cluster=cluster)
     data = Data(results, Options(baseline, margin, resamples, seed, bca=interval == "bca"))
     page = Page(data.simulated)
     for title, blocks in SECTIONS:
