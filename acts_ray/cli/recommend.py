@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from acts_ray.cli.options import Json
+from acts_ray.cli.options import Cluster, Json
 
 
 def recommend(
@@ -21,6 +21,7 @@ def recommend(
     baseline: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The baseline's label, or its first words.")
     ] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Name the policy to deploy, and measure it on held-out instances. The default is --max-loss 0.02."""
@@ -28,7 +29,7 @@ def recommend(
     from acts_analysis.deploying import MAPPINGS
     from acts_ray.cli.printing import say
 
-    results = acts_analysis.read_results(runs)
+    results = acts_analysis.read_results(runs, cluster=cluster)
     rows = acts_analysis.recommend(results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline).to_dicts()
     rows = [row | {name: row[name] and json.loads(row[name]) for name in MAPPINGS} for row in rows]
     if as_json:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from acts_analysis.errors import AnalysisError
+from acts_analysis.page.labels import some
 
 Cell = dict[str, Any]
 
@@ -36,18 +37,28 @@ def baseline_pairs(cells: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
     return pl.DataFrame(pairs, PAIRS, orient="row")
 
 
-def main_baseline(cells: pl.DataFrame, baseline: str | None) -> dict[tuple[str, str], Cell]:
-    """One baseline for each model and task that has any: the plainest, with the largest budgets and the most demos.
+def main_baselines(cells: pl.DataFrame, baseline: str | None) -> dict[tuple[str, str], list[Cell]]:
+    """For each model and task, the cell that all others meet: the plainest, with the largest budgets and most demos.
 
-    It is `by_default` if it is only the first label.
+    Where the recorded settings do not single out a label, there is a cell for each that could be it.
     """
     found = {}
-    for group in cells.with_columns(named=_named(cells, baseline)).partition_by("model", "task"):
-        rows = [row | {"settings": _settings(row["prompt_params"])} for row in group.to_dicts()]
-        if candidates := _candidates(rows, baseline):
-            row = min(candidates, key=lambda row: (_plainness(row), -row["demos"]))
-            found[row["model"], row["task"]] = row | {"by_default": not row["named"]}
+    for key, group in cells.with_columns(named=_named(cells, baseline)).group_by("model", "task"):
+        rows = [row | {"settings": _settings(row["prompt_params"])} for row in group.sort("demos").to_dicts()]
+        if named := [row for row in rows if row["named"]]:
+            plainest = min(map(_plain_settings, named))
+            rows = [row for row in named if _plain_settings(row) == plainest]
+        elif baseline is not None:
+            rows = []
+        found[key] = list({row["label"]: row for row in rows}.values())
     return found
+
+
+def ask_for_baseline(cells: list[Cell]) -> str:
+    """What to say where `main_baselines` gives several."""
+    labels = some(sorted(repr(cell["label"]) for cell in cells))
+    place = "model {model!r} and task {task!r}".format(**cells[0])
+    return f"{len(cells):,} labels could be the baseline of {place}: {labels}; name one with --baseline"
 
 
 def _candidates(rows: list[Cell], baseline: str | None) -> list[Cell]:
@@ -96,13 +107,15 @@ def _distance(cell: Cell, other: Cell) -> tuple[object, ...]:
 
 
 def _plainness(cell: Cell) -> tuple[object, ...]:
+    return *_plain_settings(cell), len(cell["label"]), cell["label"]
+
+
+def _plain_settings(cell: Cell) -> tuple[object, ...]:
     return (
         _STYLES.get(cell["prompt"], len(_STYLES)),
         len(cell["settings"]),
         '"force_answer":false' in (cell["params"] or "").replace(" ", ""),
         [-(cell[name] or inf) for name in _BUDGETS],
-        len(cell["label"]),
-        cell["label"],
     )
 
 

@@ -1,36 +1,33 @@
 """Accuracy against cost: which configurations no other beats on both."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from acts_analysis.columns import CELL
 from acts_analysis.intervals import Floats, check_resampling, estimate_columns, estimate_means, resampled_means
+from acts_analysis.ranking import rankings
 from acts_analysis.results import COSTS, Results, Samples, as_results
 
-_POINTS = pl.Schema({"cell": pl.UInt32, "cost": pl.String, "value": pl.Float64})
-_PLACES = pl.Schema({"on_frontier": pl.Boolean, "frontier_share": pl.Float64, "default": pl.Boolean})
+_SCHEMA = pl.Schema(
+    dict.fromkeys(["model", "task", "label"], pl.String)
+    | {"demos": pl.Int32, "cost": pl.String, "value": pl.Float64, "accuracy": pl.Float64, "on_frontier": pl.Boolean}
+    | dict.fromkeys(["frontier_share", "ci_low", "ci_high"], pl.Float64)
+    | {"default": pl.Boolean, "accuracy_per_second": pl.Float64, "n": pl.Int64}
+)
 
 
 def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
-    """A row for each cell and each cost that it has, with its place on the frontier of its model and task."""
+    """A row for each ranked cell and each cost that it has, with its place on the frontier of its model and task.
+
+    The figures are of the instances that all those cells have.
+    """
     check_resampling(resamples, seed, interval)
-    results = as_results(samples)
-    cells = results.cells.filter(pl.col("n") > 0, pl.any_horizontal(pl.col(COSTS).is_not_null()))
-    estimates = estimate_means(results.means(cells), resamples, seed, interval)
-    cells = cells.with_columns(estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval"))
-    groups = [_frontiers(results, group, resamples, seed) for group in cells.partition_by("model", "task")]
-    points = pl.concat([pl.DataFrame(schema=_POINTS | _PLACES), *(table for group in groups for table in group)])
-    timed = (pl.col("cost") == "latency") & (pl.col("value") > 0)
-    return (
-        cells.select("cell", *CELL, "n", "accuracy", "ci_low", "ci_high")
-        .join(points, on="cell", maintain_order="left_right")
-        .select(
-            *[*CELL, "cost", "value", "accuracy", "on_frontier", "frontier_share", "ci_low", "ci_high", "default"],
-            accuracy_per_second=pl.when(timed).then(pl.col("accuracy") / pl.col("value")),
-            n="n",
-        )
-    )
+    groups = (_frontiers(ranking.results, resamples, seed, interval) for _, ranking in rankings(as_results(samples)))
+    tables = [table for group in groups for table in group]
+    return pl.concat([pl.DataFrame(schema=_SCHEMA), *tables]).sort(CELL, maintain_order=True)
 
 
 def default_cost(cells: pl.DataFrame) -> str | None:
@@ -59,18 +56,29 @@ def undominated(cost: Floats, accuracy: Floats) -> NDArray[np.bool_]:
     return kept & ~absent
 
 
-def _frontiers(results: Results, cells: pl.DataFrame, resamples: int, seed: int) -> list[pl.DataFrame]:
+def _frontiers(results: Results, resamples: int, seed: int, interval: str) -> Iterator[pl.DataFrame]:
+    cells = results.cells.filter(pl.any_horizontal(pl.col(COSTS).is_not_null()))
+    if cells.is_empty():
+        return
+    clusters = results.clusters_of(results.numbers(cells))
+    estimates = estimate_means(results.means(cells), resamples, seed, interval, [clusters] * len(cells))
+    cells = cells.with_columns(estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval"))
+
     def draws(column: str) -> Floats:
         """The estimates, then a row for each resample."""
-        resampled = resampled_means(results.matrix(cells, column, common=False), resamples, seed)
+        resampled = resampled_means(results.matrix(cells, column, common=False), resamples, seed, clusters)
         return np.vstack([cells[column].to_numpy(), resampled])
 
-    accuracy, default, tables = draws("value"), default_cost(cells), []
+    accuracy, default = draws("value"), default_cost(cells)
     for cost in COSTS:
         if cells[cost].count():
-            kept = undominated(draws(cost), accuracy)
-            table = cells.select("cell", cost=pl.lit(cost), value=cost).with_columns(
-                on_frontier=kept[0], frontier_share=kept[1:].mean(axis=0), default=cost == default
+            kept, timed = undominated(draws(cost), accuracy), (pl.col(cost) > 0) & (cost == "latency")
+            table = cells.with_columns(
+                cost=pl.lit(cost),
+                value=cost,
+                on_frontier=kept[0],
+                frontier_share=kept[1:].mean(axis=0),
+                default=cost == default,
+                accuracy_per_second=pl.when(timed).then(pl.col("accuracy") / pl.col(cost)),
             )
-            tables.append(table.drop_nulls("value"))
-    return tables
+            yield table.select(_SCHEMA.names()).drop_nulls("value")

@@ -88,7 +88,7 @@ def _read_table(path: Location, columns: Sequence[str] | None, if_judged: Sequen
             texts = if_judged if _is_judged(pl.DataFrame(path.read_columns(["metric"])).lazy()) else ()
             table = pl.DataFrame(path.read_columns(*_fetched(columns, [*KNOWN, *texts]))).lazy()
         else:
-            table = _scan_table(path)
+            table = scan_table(path)
         require(table.collect_schema().names(), REQUIRED)
         extra = if_judged if if_judged and _is_judged(table) else ()
         table = table.select(_choose(table, columns, [*KNOWN, *extra]))
@@ -119,7 +119,8 @@ def _choose(table: pl.LazyFrame, columns: Sequence[str] | None, also: Sequence[s
     return [name for name in schema if name in columns or name in also] or schema.names()[:1]
 
 
-def _scan_table(path: Location) -> pl.LazyFrame:
+def scan_table(path: Location) -> pl.LazyFrame:
+    """A file of samples with all its columns, unchecked."""
     with path.open("rb") as handle:
         source = path if isinstance(path, Path) else handle.read()
         handle.seek(0)

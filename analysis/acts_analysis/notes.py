@@ -34,8 +34,6 @@ def answer_lines(row: Row) -> list[Line]:
         lines = [Line("Best", "", row["reason"])]
     elif row["verdict"] == "only one":
         lines = [_best(row)._replace(question="Only result")]
-    elif not row["best_value"]:
-        lines = [Line("Best", "", f"None: every ranked configuration scored 0 on {counted(row['n'], 'instance')}.")]
     else:
         lines = [_best(row), _cheapest(row)]
     return lines + [Line("Missing or failed", "", f"{text}.") for text in [lacking(row)] if text]
@@ -54,6 +52,7 @@ def lacking(row: Row) -> str:
         "skipped": ("prompt", "skipped as too long"),
         "empty_cells": ("configuration", "with no result"),
         "unranked": ("configuration", "too incomplete to rank"),
+        "unshared": ("instance", "left out of the ranking, which only some configurations have"),
     }
     return "; ".join(f"{counted(row[key], noun)} {what}" for key, (noun, what) in parts.items() if row[key])
 
@@ -125,10 +124,11 @@ def summary_notes(summary: pl.DataFrame) -> Iterator[str]:
     if tasks := _names(summary.drop_nulls("clusters")["task"]):
         yield f"Intervals and tests on {tasks} take whole clusters of instances, which are not independent."
     if wilson := len(summary.filter((pl.col("interval") == "wilson") | (pl.col("score_interval") == "wilson"))):
-        units = "instances or clusters" if summary["clusters"].count() else "instances"
+        clusters = " Instances in one cluster count as one." if summary["clusters"].count() else ""
         yield (
             f"Wilson intervals replace the bootstrap in {wilson:,} of {len(summary):,} rows, which have fewer than "
-            f"{MIN_INSTANCES} {units}, or fewer than {MIN_OUTCOMES} {units}' worth of right or of wrong answers."
+            f"{MIN_INSTANCES} instances, or fewer than {MIN_OUTCOMES} instances' worth of right or of wrong answers."
+            f"{clusters}"
         )
 
 

@@ -21,12 +21,13 @@ from acts_analysis.columns import (
 )
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.length_control import TEXTS, measure
-from acts_analysis.loading import SLICE, batches, read_parts
+from acts_analysis.loading import SLICE, batches, read_parts, scan_table
 from acts_analysis.locations import Location, is_folder, locate
 from acts_analysis.manifest import Manifest, read_manifest
 from acts_analysis.numbering import number_clusters, number_instances
 from acts_analysis.reduction import KEY, Reduction
 from acts_analysis.results import Results, Source
+from acts_analysis.variants import refuse_variants
 
 _COLUMNS = [*KNOWN, *OPTIONAL, *REPEATS]
 _PLANNED = pl.Schema(
@@ -67,7 +68,22 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
             inputs.append((path, manifest, _ahead(batches(parts))))
         else:
             inputs.append((None, None, (_measured(part, cluster) for part in _slices(each))))
-    return _reduce(inputs, cluster)
+    results = _reduce(inputs, cluster)
+    for index in _repeating(results):
+        if isinstance(frame := given[index], pl.DataFrame):
+            refuse_variants(frame.lazy())
+        elif (source := results.sources[index]).path and not source.manifest:
+            with using(source.path):
+                refuse_variants(scan_table(source.path))
+    return results
+
+
+def _repeating(results: Results) -> list[int]:
+    """The sources where one seed has several rows of an instance. Only these need a second look."""
+    cells = results.cells.select("cell", "source", instances="n")
+    return (
+        results.replicates.join(cells, on="cell").filter(pl.col("n") > pl.col("instances"))["source"].unique().to_list()
+    )
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:

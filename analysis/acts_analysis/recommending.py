@@ -1,6 +1,7 @@
 """The policy to deploy for each model and task, for a token budget or for a tolerated loss."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -8,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from acts_analysis import crossfit, separating
-from acts_analysis.answering import answers, rankable
-from acts_analysis.baselines import main_baseline
+from acts_analysis.answering import answer
+from acts_analysis.baselines import ask_for_baseline, main_baselines
+from acts_analysis.crossfit import Scores
 from acts_analysis.deploying import MAPPINGS, settings
 from acts_analysis.errors import AnalysisError
 from acts_analysis.frontier import default_cost
-from acts_analysis.intervals import MARGIN, TIE, Floats, check_resampling
+from acts_analysis.intervals import MARGIN, TIE, check_resampling
 from acts_analysis.notes import COSTS, cell_name, lacking
 from acts_analysis.page.labels import counted
-from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.ranking import Ranking, rankings
+from acts_analysis.results import Samples, as_results
 
 Row = dict[str, Any]
 
@@ -40,12 +43,14 @@ def recommend(
     max_tokens: float | None = None,
     max_loss: float | None = None,
     baseline: str | None = None,
+    cluster: str | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
     """For each model and task, the policy to deploy, with figures from instances that had no part in choosing it.
 
     With `max_tokens`, it is the most accurate whose mean `total_tokens` is at most that. Otherwise it is the cheapest
-    that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points.
+    that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points. `cluster` is as in
+    `read_results`.
     """
     if max_tokens is not None and max_loss is not None:
         raise AnalysisError("give either a token budget or a tolerated loss, not both")
@@ -54,94 +59,138 @@ def recommend(
     if max_loss is not None and not 0 <= max_loss < 1:
         raise AnalysisError(f"the tolerated loss is a share from 0 to 1, such as 0.02 for 2 points; got {max_loss:g}")
     check_resampling(crossfit.RESAMPLES, seed)
-    results, loss = as_results(samples), MARGIN if max_loss is None else max_loss
+    results, loss = as_results(samples, cluster), MARGIN if max_loss is None else max_loss
     if results.cells.is_empty():
         raise AnalysisError("there are no test samples to recommend from")
-    baselines = main_baseline(results.cells, baseline)
-    groups = results.cells.partition_by("model", "task")
+    baselines = main_baselines(results.cells, baseline)
+    if not max_tokens and (doubts := [cells for _, cells in sorted(baselines.items()) if len(cells) > 1]):
+        raise AnalysisError(ask_for_baseline(doubts[0]))
     rows = []
-    for cells, answer in zip(groups, answers(results, loss, seed=seed).to_dicts(), strict=True):
-        row = {name: answer[name] for name in ("model", "task", "metric", "simulated")}
+    for cells, ranking in rankings(results):
+        reported = answer(cells, ranking, loss, (crossfit.RESAMPLES, seed, "percentile"))
+        row = {name: reported[name] for name in ("model", "task", "metric", "simulated")}
         row |= {"max_tokens": max_tokens, "max_loss": None if max_tokens else loss, "notes": []}
-        reference = baselines.get((row["model"], row["task"]))
-        if reference:
+        possible = baselines[row["model"], row["task"]]
+        if reference := possible[0] if len(possible) == 1 else None:
             row |= {"baseline": reference["label"], "baseline_demos": reference["demos"]}
-        row |= _recommend(results, cells, reference, max_tokens, loss, seed)
-        row["notes"] += _notes(row, cells, answer)
-        if reference and reference["by_default"]:
-            row["notes"].append("No configuration is called a baseline, so the first label stands in for one.")
+        row |= _recommend(ranking, reference, max_tokens, loss, seed)
+        row["notes"] += _notes(row, cells, reported)
+        if len(possible) > 1:
+            row["notes"].append(f"No difference is given, since {ask_for_baseline(possible)}.")
         rows.append([row.get(name) for name in _SCHEMA])
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def _recommend(
-    results: Results, cells: pl.DataFrame, reference: Row | None, budget: float | None, loss: float, seed: int
-) -> Row:
-    cells = rankable(cells)
+def _recommend(ranking: Ranking, reference: Row | None, budget: float | None, loss: float, seed: int) -> Row:
+    results, cells = ranking.results, ranking.results.cells
     if cells.is_empty():
-        return _none("no data", "No sample has a verdict.")
+        return _none("no data", "The candidates share no instance." if ranking.unshared else "No sample has a verdict.")
     if cells["metric"].eq_missing("win_rate").n_unique() > 1:
         return _none("no data", "Some configurations have a win rate and others an accuracy, which do not compare.")
     cost = "tokens" if budget else default_cost(cells)
     if cost is None or not cells[cost].count():
         return _none("no cost", f"The samples have no token counts{'' if budget else ' or other costs'}.")
-    notes = []
-    if costless := cells[cost].null_count():
-        notes.append(f"Left out with no count of {COSTS[cost]}: {counted(costless, 'configuration')}.")
+    # One that only ever failed has no cost either, but is known to be no candidate.
+    costless = {"configuration": len(cells.filter(pl.col(cost).is_null(), pl.col("samples") > 0))}
     cells = cells.drop_nulls(cost)
     base = cells["cell"].index_of(reference["cell"]) if reference else None
     if base is None and not budget:
         why = "has too few results, or no cost" if reference else "was not run on this model and task"
         return _none("no baseline", f"The baseline {why}, so no loss can be measured.")
-    values, costs = (results.matrix(cells, column, common=False) for column in ("value", cost))
-    shared = ~np.isnan(values + costs).any(axis=1)
-    values, costs = values[shared], costs[shared]
-    if dropped := int((~shared).sum()):
-        notes.append(f"Left out because some candidate lacks them: {counted(dropped, 'instance')}.")
-    row: Row = {"n": len(values), "cost": cost, "notes": notes}
-    if len(values) < 2:
-        found = f"the candidates share {counted(len(values), 'instance')}"
-        return row | _none("no data", f"It takes one instance to choose and another to measure, and {found}.")
-
-    spent = costs.mean(axis=0)
+    values, costs, failed = (results.matrix(cells, column, common=False) for column in ("value", cost, "failed"))
+    scores = Scores(values, costs, failed, results.items["cluster"].to_numpy()[results.numbers(cells)])
+    scores = scores.where(~np.isnan(costs).any(axis=1))
+    costless["instance"] = len(values) - len(scores)
+    lacks = [f"{counted(count, noun)} with no count of {COSTS[cost]}" for noun, count in costless.items() if count]
+    row: Row = {"n": len(scores), "cost": cost, "notes": [f"Left out: {text}." for text in lacks]}
+    if few := _too_few(scores):
+        return row | _none("no data", f"{few[0]}, and the candidates share {few[1]}.")
+    names = [cell_name({"cell": label, "cell_demos": demos}, "cell") for label, demos in cells["label", "demos"].rows()]
     if budget:
-        fits = spent <= budget * (1 + TIE)
-        if not fits.any():
-            least = f"{_name(cells, int(spent.argmin()))}, at {spent.min():,.1f}"
-            reason = f"No configuration fits in {budget:,g} tokens. The cheapest is {least}."
-            return row | _none("none fits", reason) | {"candidates": 0}
-        fitted = crossfit.cross_fit(values, crossfit.most_accurate(values, costs, fits), seed)
+        row |= _for_budget(scores, names, base, budget, seed)
     else:
         assert base is not None
-        fits = crossfit.cheaper_than(costs, base) | (np.arange(len(cells)) == base)
-        fitted = crossfit.cross_fit(values, crossfit.cheapest_within(values, costs, base, loss), seed)
-    row |= {"candidates": int(fits.sum())} | _measured(values, costs, fitted, base, seed)
-    names = [_name(cells, index) for index in range(len(cells))]
-    if budget:
-        row |= separating.within_budget(values, fits, fitted.chosen)._asdict()
-    else:
-        assert base is not None
-        row |= separating.within_loss(values, costs, names, base, fitted.chosen, loss, row.get("ci_low"))._asdict()
-    cell = cells.row(fitted.chosen, named=True)
+        row |= _for_loss(scores, names, base, loss, seed)
+    if "chosen" not in row:
+        return row
+    if lacks := ranking.lacks + lacks:
+        row |= _in_doubt(f"It is only a best guess, since the results are incomplete: {'; '.join(lacks)}.")
+    cell = cells.row(row.pop("chosen"), named=True)
     deployed = settings(cell, results.sources[cell["source"]].manifest)
     return row | deployed | {name: cell[name] for name in ("label", "demos", "metric")}
 
 
-def _measured(values: Floats, costs: Floats, fitted: crossfit.Fitted, base: int | None, seed: int) -> Row:
-    own, spent = values[:, fitted.chosen], costs[:, fitted.chosen]
-    row: Row = {"naive_value": own.mean(), "agreement": fitted.agreement}
-    row |= zip(["value", "value_low", "value_high"], crossfit.held_out_mean(own, fitted, seed), strict=True)
-    row |= zip(["spent", "spent_low", "spent_high"], crossfit.mean_cost(spent, fitted), strict=True)
-    if base is not None and base != fitted.chosen:
-        change = crossfit.held_out_difference(own - values[:, base], fitted, seed)
-        row |= zip(["delta", "ci_low", "ci_high"], change, strict=True)
-        row["saving"] = 1 - spent.mean() / costs[:, base].mean() if costs[:, base].any() else None
+def _for_budget(scores: Scores, names: list[str], base: int | None, budget: float, seed: int) -> Row:
+    spent = scores.costs.mean(axis=0)
+    fits = spent <= budget * (1 + TIE)
+    row: Row = {"candidates": int(fits.sum())}
+    if not fits.any():
+        least = f"{names[int(spent.argmin())]}, at {spent.min():,.1f}"
+        return row | _none("none fits", f"No configuration fits in {budget:,g} tokens. The cheapest is {least}.")
+    if not scores.values[:, fits].any():
+        return row | _none("none right", f"No configuration that fits in {budget:,g} tokens gets anything right.")
+    fitted = crossfit.cross_fit(scores, crossfit.most_accurate(scores, fits), seed)
+    return row | _measured(scores, fitted, base, seed) | separating.within_budget(scores, fits, fitted.chosen)._asdict()
+
+
+def _for_loss(scores: Scores, names: list[str], base: int, loss: float, seed: int) -> Row:
+    compared = scores.against(base)
+    if few := _too_few(compared):
+        return _none("no baseline", f"{few[0]}, and the baseline ran without failing on {few[1]}.")
+    if not (right := compared.values[:, base].mean()):
+        return _none("none right", "The baseline gets nothing right, so no loss can be measured against it.")
+    if scores_little := right <= loss + TIE:  # then a policy that gets nothing right would pass
+        loss = 0.0
+    # A failure's charge counts against the candidate, so one that is cheaper only without it is not.
+    dearer = ~crossfit.cheaper_than(scores.costs, base) & (np.arange(len(names)) != base)
+    compared = replace(compared, costs=np.where(dearer, compared.costs.max(), compared.costs))
+    fitted = crossfit.cross_fit(compared, crossfit.cheapest_within(compared, base, loss), seed)
+    row: Row = {"candidates": int(crossfit.cheaper_than(compared.costs, base).sum()) + 1}
+    row |= _measured(scores, fitted, base, seed)
+    row |= separating.within_loss(compared, names, base, fitted.chosen, loss, row.get("ci_low"))._asdict()
+    if row["verdict"] == "clear" and not _holds_despite_failures(scores, names, base, fitted, loss, seed):
+        failures = counted(len(scores) - len(compared), "instance")
+        row |= _in_doubt(f"It is only a best guess, since it depends on the {failures} where the baseline failed.")
+    if scores_little:
+        row["reason"] += f" No loss is tolerated, since the baseline's {right:.1%} is itself within the tolerance."
     return row
 
 
-def _notes(row: Row, cells: pl.DataFrame, answer: Row) -> Iterator[str]:
-    if gaps := lacking(answer):
-        bias = " Short samples finish first, so the figures may be biased." if answer["missing"] else ""
+def _holds_despite_failures(
+    scores: Scores, names: list[str], base: int, fitted: crossfit.Fitted, loss: float, seed: int
+) -> bool:
+    """Whether the choice is still clear if all of the baseline's failed samples would have gone against it."""
+    if not scores.failed[:, base].any():
+        return True
+    if fitted.chosen == base:
+        return separating.within_loss(scores, names, base, base, loss, None).verdict == "clear"
+    values = scores.values.copy()
+    values[:, base] = (values[:, base] + scores.failed[:, base]).clip(max=1)
+    return crossfit.held_out_difference(replace(scores, values=values), base, fitted, seed)[1] > -loss
+
+
+def _too_few(scores: Scores) -> tuple[str, str] | None:
+    """What a held-out figure needs, and what there is, if that is less."""
+    unit, count = ("instance", len(scores)) if (own := scores.clusters) is None else ("cluster", len(own))
+    return (f"It takes one {unit} to choose and another to measure", counted(count, unit)) if count < 2 else None
+
+
+def _measured(scores: Scores, fitted: crossfit.Fitted, base: int | None, seed: int) -> Row:
+    row: Row = {"chosen": fitted.chosen, "agreement": fitted.agreement}
+    row["naive_value"] = scores.values[:, fitted.chosen].mean()
+    row |= zip(["value", "value_low", "value_high"], crossfit.held_out_mean(scores, fitted, seed), strict=True)
+    row |= zip(["spent", "spent_low", "spent_high"], crossfit.mean_cost(scores, fitted), strict=True)
+    if base is not None and base != fitted.chosen and len(compared := scores.against(base)):
+        change = crossfit.held_out_difference(compared, base, fitted, seed)
+        row |= zip(["delta", "ci_low", "ci_high"], change, strict=True)
+        spent = compared.costs.mean(axis=0)
+        row["saving"] = 1 - spent[fitted.chosen] / spent[base] if spent[base] else None
+    return row
+
+
+def _notes(row: Row, cells: pl.DataFrame, reported: Row) -> Iterator[str]:
+    if gaps := lacking(reported):
+        bias = " Short samples finish first, so the figures may be biased." if reported["missing"] else ""
         yield f"Missing or failed: {gaps}.{bias}"
     if row.get("label") is None:
         return
@@ -152,19 +201,19 @@ def _notes(row: Row, cells: pl.DataFrame, answer: Row) -> Iterator[str]:
             yield "The budget leaves out the prompt, whose length differs among the candidates."
     # The report asks another question of the same data, and a reader of both must know why they differ.
     ours = row["label"], row["demos"]
-    if (answer["best"], answer["best_demos"]) != ours:
-        text = f"The report's best is {cell_name(answer, 'best')}, at {answer['best_value']:.1%} whatever the cost."
-        if answer["verdict"] == "cheaper" and (answer["cheapest"], answer["cheapest_demos"]) != ours:
-            cheapest = cell_name(answer, "cheapest")
+    if (reported["best"], reported["best_demos"]) != ours:
+        text = f"The report's best is {cell_name(reported, 'best')}, at {reported['best_value']:.1%} whatever the cost."
+        if reported["verdict"] == "cheaper" and (reported["cheapest"], reported["cheapest_demos"]) != ours:
+            cheapest = cell_name(reported, "cheapest")
             text += f" Its cheapest no worse, {cheapest}, is measured against that best, not a baseline or a budget."
         yield text
-    elif answer["verdict"] == "cheaper":
-        cheapest = cell_name(answer, "cheapest")
+    elif reported["verdict"] == "cheaper":
+        cheapest = cell_name(reported, "cheapest")
         yield f"The report calls {cheapest} cheaper and no worse, by an interval that does not allow for the choice."
 
 
-def _name(cells: pl.DataFrame, index: int) -> str:
-    return cell_name({"cell": cells["label"][index], "cell_demos": cells["demos"][index]}, "cell")
+def _in_doubt(reason: str) -> Row:
+    return {"verdict": "cannot tell", "reason": reason, "more_instances": None}
 
 
 def _none(verdict: str, reason: str) -> Row:

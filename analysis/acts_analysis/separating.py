@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acts_analysis.crossfit import cheaper_than, z_for
+from acts_analysis.clusters import Clusters, or_alone
+from acts_analysis.crossfit import Scores, cheaper_than, z_for
 from acts_analysis.intervals import MARGIN, TIE, Floats
 from acts_analysis.page.labels import counted
 from acts_analysis.paired import padded
@@ -22,20 +23,20 @@ class Verdict(NamedTuple):
     more_instances: int | None = None
 
 
-def within_budget(values: Floats, fits: NDArray[np.bool_], chosen: int) -> Verdict:
+def within_budget(scores: Scores, fits: NDArray[np.bool_], chosen: int) -> Verdict:
     """Clear if no other candidate that fits can be better by more than the usual margin."""
     others = fits & (np.arange(len(fits)) != chosen)
     if not (count := int(others.sum())):
         return Verdict("only one", "No other configuration with enough results fits the budget.")
-    leads = values[:, others] - values[:, [chosen]]
+    leads, clusters = scores.values[:, others] - scores.values[:, [chosen]], scores.clusters
     # The chosen one is partly the luckiest, so the bound must hold against whichever is truly the best.
-    z, (centre, error) = z_for(count), padded(leads)
+    z, (centre, error) = z_for(count), padded(leads, clusters)
     undecided, better = centre + z * error >= MARGIN, f"more than {_points(MARGIN)} better"
     if not undecided.any():
         return Verdict("clear", f"No other configuration that fits the budget is {better}.")
     # Part of each gap is the chosen one's luck, which more instances would not repeat.
     gaps = np.maximum(-leads.mean(axis=0) - error, 0)
-    more = _more(leads[:, undecided], MARGIN + gaps[undecided], z)
+    more = _more(leads[:, undecided], MARGIN + gaps[undecided], z, clusters)
     which = f"{'any' if undecided.all() else f'{undecided.sum():,}'} of the {count:,} others"
     which = "the other one" if count == 1 else which
     reason = f"The data cannot separate the candidates: {which} within the budget could be {better}."
@@ -43,12 +44,13 @@ def within_budget(values: Floats, fits: NDArray[np.bool_], chosen: int) -> Verdi
 
 
 def within_loss(
-    values: Floats, costs: Floats, names: Sequence[str], base: int, chosen: int, loss: float, low: float | None
+    scores: Scores, names: Sequence[str], base: int, chosen: int, loss: float, low: float | None
 ) -> Verdict:
     """Clear if the chosen candidate's held-out interval, which ends at `low`, lies above `-loss`.
 
     The baseline itself is clear if all that cost less are shown to lose more.
     """
+    values, costs, clusters = scores.values, scores.costs, scores.clusters
     cheaper, within = cheaper_than(costs, base), f"within {_points(loss)} of the baseline"
     if not cheaper.any():
         return Verdict("only one", "No configuration with enough results costs less than the baseline.")
@@ -57,10 +59,10 @@ def within_loss(
 
     def more_for(index: int) -> int:
         # A lead over the baseline is as likely luck, so the count does not rely on it.
-        return _more(changes[:, [index]], np.abs(np.minimum(means[[index]], 0) + loss), z)
+        return _more(changes[:, [index]], np.abs(np.minimum(means[[index]], 0) + loss), z, clusters)
 
     if low is None:
-        centre, error = padded(changes)
+        centre, error = padded(changes, clusters)
         if not (undecided := cheaper & (centre + z * error >= -loss)).any():
             return Verdict("clear", f"Keep the baseline: no cheaper configuration is {within}.")
         more = more_for(int(np.where(undecided, means, -np.inf).argmax()))
@@ -81,11 +83,11 @@ def within_loss(
     return Verdict("clear", f"It is shown to be {within}.{cheap} and may be too. {_would(more)}", more)
 
 
-def _more(differences: Floats, distances: Floats, z: float) -> int:
+def _more(differences: Floats, distances: Floats, z: float, clusters: Clusters | None) -> int:
     """Further instances for an 80% chance that each column's bound clears a limit at that distance from its mean."""
-    n = len(differences)
-    # With one more instance that differs: that none of 16 does is little evidence that none will.
-    variances = (n * differences.var(axis=0) + 1) / (n + 1)
+    n, own = len(differences), or_alone(clusters, len(differences))
+    # With one more instance or cluster that differs: that none of 16 does is little evidence that none will.
+    variances = ((own.residuals(differences) ** 2).sum(axis=0) + own.typical**2) / (n + own.typical)
     needed = (variances * ((z + _POWER) / np.maximum(distances, _FINEST)) ** 2).max()
     more = max(float(needed) - n, n / 2, 10)
     unit = 10 ** (floor(log10(more)) - 1)

@@ -60,5 +60,4 @@ def _table(answers: pl.DataFrame) -> Table:
         *[Column("tied", "others maybe as good"), Column("cheapest", "cheapest shown no worse")],
         *[Column("saving", "saves", ".0%"), Column("lacking", "missing or failed")],
     ]
-    named = pl.when((pl.col("best_value") > 0) | (pl.col("verdict") == "only one"))
-    return Table(shown.with_columns(named.then(pl.col("best", "tied", "cheapest", "saving"))), columns, most=300)
+    return Table(shown, columns, most=300)
