@@ -1,4 +1,4 @@
-# A regression sweep. With no `revision`, each night tests the model as it is then; `acts compare` names a change.
+# A regression sweep. With no `revision`, each night tests the model as it is then; the gate names a change.
 name: nightly
 models:
   - {id: Qwen/Qwen3-8B, gpus: 1}

@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from acts_ray.cli.clusters import doctor, submit
-from acts_ray.cli.compare import compare
-from acts_ray.cli.options import DataDir, Job, Json, Limit, Nightly, Report, Run, Set
+from acts_ray.cli.gate import accept, compare, judge_night, read_limits
+from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Run, Set
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
 from acts_ray.errors import ActsError, ExitCode, InputError
@@ -35,27 +35,32 @@ def run(
     overrides: Set = None,
     report: Report = True,
     nightly: Nightly = False,
+    max_loss: MaxLoss = None,
+    max_failed: MaxFailed = None,
+    max_cost_rise: MaxCostRise = None,
 ) -> None:
     """Run or resume a job, then report."""
     from acts_ray import running
     from acts_ray.cli import printing
+    from acts_ray.job.plan import make_plan
     from acts_ray.job.source import parse_overrides
-    from acts_ray.results import nights
+    from acts_ray.results.folder import RunFolder
+    from acts_ray.results.nights import folder_for_tonight
 
     if nightly and not out:
         raise InputError("--nightly needs --out, the folder that holds the nights")
-    tonight = nights.tonight(out) if nightly and out else None
-    changes, out = parse_overrides(overrides or []), str(tonight) if tonight else out
-    status = running.run(job, out=out, data_dir=data_dir, limit=limit, overrides=changes, report=False)
+    limits = read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
+    folder = None if out is None else RunFolder(out)
+    planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
+    tonight = folder_for_tonight(out, planned) if nightly and out else None
+    status = running.run_plan(planned, tonight or folder, report=False)
     if report:
         make_report([status.run])
     printing.print_status(status)
-    if tonight and (last := nights.last_finished(before=tonight)):
-        printing.say(f"\nAgainst {last}:", "bold")
-        compare(str(last), str(tonight))
-    elif tonight:
-        printing.say("No earlier night has finished, so there is nothing to compare with.")
-    if status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
+    if tonight and (code := judge_night(tonight, limits)):
+        raise typer.Exit(code)
+    lacks_samples = status.samples_done < status.samples_planned and not tonight  # the gate has its own limit
+    if lacks_samples or status.head_trials_done < status.head_trials_planned:
         raise typer.Exit(ExitCode.INCOMPLETE)
 
 
@@ -99,6 +104,7 @@ def status(run: Run, as_json: Json = False) -> None:
 app.command("report")(make_report)
 app.command()(recommend)
 app.command()(compare)
+app.command()(accept)
 app.command()(submit)
 app.command()(doctor)
 

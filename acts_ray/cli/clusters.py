@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from acts_ray.cli.options import DataDir, Job, Json, Limit, Nightly, Report, Set
+from acts_ray.cli.gate import read_limits
+from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Set
 from acts_ray.errors import InputError
 
 _ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
@@ -25,12 +26,18 @@ def submit(
     overrides: Set = None,
     report: Report = True,
     nightly: Nightly = False,
+    max_loss: MaxLoss = None,
+    max_failed: MaxFailed = None,
+    max_cost_rise: MaxCostRise = None,
     include: Include = None,
     allow_http: AllowHttp = False,
     wait: Annotated[bool, typer.Option(help="Follow the logs, and exit as the job does.")] = True,
 ) -> None:
     """Run a job on a cluster, with this code, the job's data files and your own methods packed."""
-    flags = [f"--limit={limit}"] * (limit is not None) + ["--no-report"] * (not report) + ["--nightly"] * nightly
+    read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
+    numbers = {"--limit": limit, "--max-loss": max_loss, "--max-failed": max_failed, "--max-cost-rise": max_cost_rise}
+    flags = [f"{option}={number}" for option, number in numbers.items() if number is not None]
+    flags += ["--no-report"] * (not report) + ["--nightly"] * nightly
     _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, allow_http, wait=wait)
 
 

@@ -17,5 +17,8 @@ Cluster = Annotated[
 ]
 Report = Annotated[bool, typer.Option(help="Report when the run ends.")]
 Nightly = Annotated[
-    bool, typer.Option("--nightly", help="Run into a dated folder under --out, then compare with the last finished.")
+    bool, typer.Option("--nightly", help="Run into a dated folder under --out, then test it against earlier nights.")
 ]
+MaxLoss = Annotated[float | None, typer.Option(help="A significant drop passes up to this share; by default 0.")]
+MaxFailed = Annotated[float | None, typer.Option(help="The share of samples that may lack a verdict; by default 0.01.")]
+MaxCostRise = Annotated[float | None, typer.Option(help="Fail when tokens rise by more; 0.2 is 20%.")]

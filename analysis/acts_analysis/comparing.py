@@ -23,6 +23,17 @@ COLUMNS = [
 ]
 _VALUES = {"value": pl.Float64, "baseline_value": pl.Float64}
 
+_DIFFERS = pl.col("p_holm") <= ALPHA
+VERDICT = (
+    pl.when(_DIFFERS & (pl.col("delta") > 0))
+    .then(pl.lit("better"))
+    .when(_DIFFERS)
+    .then(pl.lit("worse"))
+    .when("no_worse")
+    .then(pl.lit("no worse"))
+    .otherwise(pl.lit("cannot tell"))
+)
+
 
 def comparisons(
     samples: Samples,
@@ -128,10 +139,15 @@ def shared_means(
     return [(a[here], b[there]) for ((_, a), (_, b)), (here, there) in zip(sides, places, strict=True)]
 
 
-def shared_clusters(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[Clusters | None]:
-    """The clusters of the instances that `shared_means` gives."""
+def shared_instances(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[NDArray[np.uint32]]:
+    """The numbers of the instances that `shared_means` gives."""
     places = zip(results.keyed(cells), _shared(results, cells, others), strict=True)
-    return [results.clusters_of(numbers[here]) for (numbers, _), (here, _) in places]
+    return [numbers[here] for (numbers, _), (here, _) in places]
+
+
+def shared_clusters(results: Results, cells: pl.DataFrame, others: pl.DataFrame) -> list[Clusters | None]:
+    """The clusters of the same instances."""
+    return [results.clusters_of(numbers) for numbers in shared_instances(results, cells, others)]
 
 
 def is_no_worse(margin: float) -> pl.Expr:
@@ -179,24 +195,17 @@ def _judge(table: pl.DataFrame, margin: float, family: Sequence[str], *more: str
         p_bonferroni=(p * tests).clip(upper_bound=1),
         no_worse=is_no_worse(margin),
     )
-    differs = pl.col("p_holm") <= ALPHA
     unit = pl.when(pl.col("flips") < n).then(pl.lit("clusters")).otherwise(pl.lit("instances"))
     metrics = [pl.col(name) == "win_rate" for name in ("metric", "baseline_metric")]
     table = table.with_columns(
-        verdict=pl.when(differs & (pl.col("delta") > 0))
-        .then(pl.lit("better"))
-        .when(differs)
-        .then(pl.lit("worse"))
-        .when("no_worse")
-        .then(pl.lit("no worse"))
-        .otherwise(pl.lit("cannot tell")),
+        verdict=VERDICT,
         reason=pl.when(metrics[0] != metrics[1])
         .then(pl.lit("only one of the two is a win rate"))
         .when(n == 0)
         .then(pl.lit("no instance has a verdict in both"))
-        .when(~differs & (tests * pl.lit(2.0).pow(1 - pl.col("flips")) > ALPHA))
+        .when(~_DIFFERS & (tests * pl.lit(2.0).pow(1 - pl.col("flips")) > ALPHA))
         .then(pl.format("too few {} for any difference to be significant", unit))
-        .when(~differs & ~pl.col("no_worse") & (pl.col("ci_low") > -margin))
+        .when(~_DIFFERS & ~pl.col("no_worse") & (pl.col("ci_low") > -margin))
         .then(pl.lit("the baseline scores so little that losing it all is within the margin")),
     )
     return table.select(*COLUMNS, *more).sort(*CELL, "baseline", "baseline_demos")

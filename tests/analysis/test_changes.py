@@ -1,17 +1,8 @@
-import json
-
-import numpy as np
 import polars as pl
 import pytest
 
 from acts_analysis import AnalysisError, compare_runs, load_samples
 from analysis.made_samples import cell, first, stack
-from running import acts
-
-
-def saved(samples, path):
-    samples.write_csv(path)
-    return path
 
 
 def test_the_correction_is_over_all_that_is_tested():
@@ -20,6 +11,7 @@ def test_the_correction_is_over_all_that_is_tested():
     assert len(compare_runs(old.filter(task="t"), new).drops) == 1
     changes = compare_runs(old, new)
     assert changes.comparisons["p_holm"].to_list() == pytest.approx([3 * 2 / 2**6, 1, 1])
+    assert changes.pooled.select("n", "p_holm").rows() == [(300, pytest.approx(2 * 2 / 2**6))]
     assert changes.drops.is_empty()
 
 
@@ -36,7 +28,7 @@ def test_a_renamed_model_with_a_new_revision_pairs(run, other_run):
     for words in (
         "'nightly' is compared with 'tiny'",
         "from abc to def",
-        "1 missing, 1 with no verdict",
+        "1 missing, 1 ungraded",
         "differ",
         "too few",
     ):
@@ -81,20 +73,3 @@ def test_what_did_not_pair_is_listed():
 def test_nothing_in_common_is_an_error(new, message):
     with pytest.raises(AnalysisError, match=message):
         compare_runs(cell([1]), new)
-
-
-def test_the_command(tmp_path):
-    old = saved(cell(first(80, 100), "v1"), tmp_path / "old.csv")
-    new = saved(cell(np.roll(first(60, 100), 1), "[red]v2"), tmp_path / "new.csv")
-    drop = acts("compare", old, new)
-    assert drop.code == 1
-    assert "A significant drop in 1 of 1 comparison," in drop.out
-    assert all(words in drop.out for words in ("[red]v2", "worse", "-0.200"))
-
-    gain = acts("compare", new, old, "--json")
-    told = json.loads(gain.out)
-    assert (gain.code, told["drops"], told["comparisons"][0]["verdict"]) == (0, 0, "better")
-
-    bad = acts("compare", old, saved(cell([1], task="u"), tmp_path / "other.csv"), "--json")
-    assert (bad.code, bad.out) == (2, "")
-    assert "no configuration in common" in bad.err

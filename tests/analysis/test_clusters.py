@@ -10,7 +10,7 @@ from analysis.made_samples import cell, first, stack
 from running import acts
 from simulated_passages import ACCURACY, coverage, passages
 
-CLUSTERED = Path(__file__).parents[1] / "inputs" / "clustered.csv"
+CLUSTERED = Path(__file__).parents[1] / "inputs" / "results" / "clustered.csv"
 
 
 def test_the_report_resamples_passages(tmp_path):

@@ -12,7 +12,7 @@ from acts_analysis.curves import choose_demos
 from analysis.made_samples import cell, first, stack
 from running import acts
 
-INPUTS = Path(__file__).parents[1] / "inputs"
+INPUTS = Path(__file__).parents[1] / "inputs" / "results"
 INSTANCE = pl.col("instance_id")
 
 

@@ -9,7 +9,7 @@ import pytest
 from acts_analysis import AnalysisError, load_samples, read_results, summarize
 from running import acts
 
-TWO_FILTERS = Path(__file__).parents[1] / "inputs" / "two-filters.csv"
+TWO_FILTERS = Path(__file__).parents[1] / "inputs" / "results" / "two-filters.csv"
 
 
 def repeats(count, n=40, **columns):

@@ -159,7 +159,7 @@ def test_a_uri_that_went_through_path_is_no_folder(tmp_path):
     assert locate(type(tmp_path)("gs://bucket/a/b")) == ObjectPath("gs", "bucket/a/b")
 
 
-def test_a_night_is_compared_with_the_last_that_finished(ray_cluster, place, tmp_path):
+def test_a_night_is_compared_with_the_last_that_passed(ray_cluster, place, tmp_path):
     def night(job, *arguments):
         return acts("run", job_file(tmp_path, **job), "--no-report", "--out", *arguments)
 
@@ -178,4 +178,4 @@ def test_a_night_is_compared_with_the_last_that_finished(ray_cluster, place, tmp
         unfinished.write("manifest.json", RunFolder(f"{place}/2020-01-01").read("manifest.json"))
     again = night(bad, place, "--nightly")
     assert (again.code, f"Against {place}/2020-01-01" in again.out) == (1, True)
-    assert "A significant drop" in again.out
+    assert "Regression: against the reference" in again.out
