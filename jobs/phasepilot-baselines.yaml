@@ -2,7 +2,6 @@
 name: phasepilot-baselines
 models:
   - {id: meta-llama/Llama-3.1-70B-Instruct, gpus: 4}
-  - {id: Qwen/Qwen2.5-7B-Instruct, name: verifier, evaluate: false}
 tasks:
   - {name: dyck, depth: 6}
   - {name: logictree, depth: 5}
@@ -19,8 +18,9 @@ methods:
   - {name: self_consistency, samples: 32, budget: {answer: 32}, sampling: {temperature: 0.7}}
   - {name: tree_of_thought, beam: 4, budget: {prompt: 2560, answer: 384}}
   - {name: tree_of_thought, beam: 8, budget: {prompt: 2560, answer: 192}}
-  - {name: best_of_n, samples: 5, verifier: verifier, budget: {answer: 204}}
-  - {name: best_of_n, samples: 10, verifier: verifier, budget: {answer: 102}}
+  # The model rates its own replies, within the total. A second model would read the question again for each.
+  - {name: best_of_n, samples: 5, budget: {prompt: 2560, answer: 204}}
+  - {name: best_of_n, samples: 10, budget: {prompt: 2048, answer: 102}}
   - {name: rerank, samples: 4, budget: {prompt: 2560, answer: 256}}
   - name: self_consistency
     samples: 4

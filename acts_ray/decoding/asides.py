@@ -6,6 +6,7 @@ from typing import NamedTuple
 from acts_ray.decoding.attempt import Attempt
 from acts_ray.decoding.branch import Branch, Read
 from acts_ray.decoding.engine import GREEDY
+from acts_ray.decoding.purse import Purse
 from acts_ray.decoding.tree import Tree
 from acts_ray.decoding.trials import NO_ANSWER, TRIAL_TOKENS, Trial, read_trial
 from acts_ray.errors import ActsError
@@ -16,6 +17,7 @@ class Aside(NamedTuple):
 
     tree: Tree
     attempt: Attempt
+    purse: Purse
     context: int
     branch: Branch
     offset: int
@@ -51,6 +53,6 @@ class Aside(NamedTuple):
         """A question asked twice at one point, as at a paragraph's end and a stop attempt after it, is decoded once."""
         if branch.id not in self.attempt.asked:
             self.attempt.asked.add(branch.id)
-            self.attempt.bill.probe_tokens += question + decoded
+            self.purse.pay(probe=question + decoded)
             self.attempt.bill.calls += 1
             self.attempt.sampled(decoded)

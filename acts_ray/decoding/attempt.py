@@ -24,6 +24,8 @@ class Call:
     answer: int
     watch_eos: bool = False
     tag: int = 0  # tells the watchdog which call is running
+    total: int | None = None  # the most that the prompt and the bill may add up to
+    rating_tokens: int = 0  # what another model will read to rate one reply, apart from the reply
 
 
 @dataclass(slots=True, eq=False)

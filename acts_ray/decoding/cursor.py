@@ -12,8 +12,9 @@ from acts_ray.decoding.branch import Read
 from acts_ray.decoding.dialect import CRITIQUE
 from acts_ray.decoding.landmarks import Landmark, SignalName
 from acts_ray.decoding.outcome import Candidate, Outcome, Rating
+from acts_ray.decoding.purse import Loan, OutOfTokens, Purse
 from acts_ray.decoding.tree import Tree
-from acts_ray.decoding.trials import Trial
+from acts_ray.decoding.trials import TRIAL_TOKENS, Trial
 from acts_ray.errors import ActsError
 
 SIBLINGS = 2048  # more than the samples that can be drawn at one point, so that nested draws get numbers of their own
@@ -30,14 +31,13 @@ class Cursor:
     """
 
     position: int  # tokens accepted so far
-    budget: int  # the most that `position` can reach
     signal: float  # at the pending token
     total: float  # the sum of all signals so far, that one included
     stopping: bool  # the pending token is a stop attempt
     _pending: bool
 
-    def __init__(self, tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[str] | None) -> None:
-        self._tree, self._attempt, self._context, self._stop = tree, attempt, context, stop
+    def __init__(self, tree: Tree, attempt: Attempt, purse: Purse, context: int, stop: re.Pattern[str] | None) -> None:
+        self._tree, self._attempt, self._purse, self._context, self._stop = tree, attempt, purse, context, stop
         self._dialect = dialect = tree.dialect
         # Where we are: `_offset` tokens into `_branch`. With `_kind` set, a child is due there, after `_injected`.
         self._branch, self._offset = tree.root, 0
@@ -53,6 +53,12 @@ class Cursor:
             self._begin(attempt.call.think, dialect.reserve(attempt.call.answer), thinking=True)
         else:
             self._begin(attempt.call.answer, 0, thinking=False)
+
+    @property
+    def budget(self) -> int:
+        """The most that `position` can reach. Under `budget.total` it falls as questions and forks are paid for."""
+        spare = self._purse.left - (self._owed if self._thinking else 0)
+        return min(self._cap, self.position + max(0, spare))
 
     @property
     def text(self) -> str:
@@ -96,12 +102,12 @@ class Cursor:
             raise ActsError("inject() needs some text")
         self._move()
         if self.position + len(tokens) > self.budget:
-            self._spent = True
+            self._run_out()
             return
         self._note("inject")
         self._injected, self._kind = self._injected + tokens, "inject"
         self.position += len(tokens)
-        self._attempt.bill.think_tokens += len(tokens)
+        self._purse.pay(think=len(tokens))
 
     async def probe(self, text: str, choices: Sequence[str]) -> tuple[float, ...]:
         """The probability of each one-token choice after the trace so far and `text`. The trace is untouched."""
@@ -117,19 +123,22 @@ class Cursor:
     async def trial(self) -> Trial:
         """Ask for a short answer from the trace so far. The trace is untouched."""
         self._need_thinking("trial()")
-        trial = await self._aside().trial(self._dialect.trial_cue(self._last(2)))
+        cue = self._dialect.trial_cue(self._last(2))
+        trial = await (await self._aside(len(cue) + TRIAL_TOKENS)).trial(cue)
         self._note("trial", trial.confidence)
         return trial
 
     def fork(self, answers: int = 1) -> None:
         """Start answers from here, and go on without waiting for them. `answer` puts them to a vote."""
         self._need_thinking("fork()")
-        self._note("fork")
-        self._attempt.bill.forks += 1
         for _ in range(answers):
-            strand = self._same_answer() or self._attempt.spawn(self.copy()._finish(self._drawn))
+            if (strand := self._same_answer() or self._start_answer()) is None:
+                break
             self._forks += ((self.position, -self._drawn, strand),)
             self._drawn += 1
+        if self._drawn:
+            self._note("fork")
+            self._attempt.bill.forks += 1
 
     async def answer(self, *, force: bool = True) -> Outcome:
         """Stop here and decode the answer. With `force` off, thinking that the budget cut short gets no answer."""
@@ -139,7 +148,7 @@ class Cursor:
             thought = self.position if self._thinking else self._thought
             own = Candidate("", 0.0, thought, True, self._branch.id, self._offset)
         else:
-            own = await (self._same_answer() or self.copy()._finish(self._drawn))
+            own = await (self._same_answer() or self._own_answer())
         # Of the answers at one position the first drawn goes last: it is the one that other methods give there.
         found = [(position, order, await strand) for position, order, strand in self._forks]
         found = sorted([*found, (self.position, -self._drawn, own)], key=lambda entry: entry[:2])
@@ -152,11 +161,13 @@ class Cursor:
         self, spike: float, total: float, position: int | None, marks: Mapping[int, bool] | None = None
     ) -> bool:
         """Reads the control signal, and also pauses before any token in `marks`."""
+        if self._purse.loans:  # room for the rest of the thinking, its answer and one more fork
+            await self._purse.raise_to(self._cap - self.position + 2 * self._owed)
         if self.stopping:
             if not self._thinking:
                 return False
             self.inject()
-        elif self._pending:
+        elif self._pending and self.position < self.budget:
             self._accept(1)
         stops = self._stops if marks is None else marks
         while self.position < self.budget and not self._spent:
@@ -184,6 +195,8 @@ class Cursor:
             if found == wanted or self.total >= total or (marks is not None and marks[branch.tokens[found]]):
                 return True
             self._accept(1)  # a false alarm, such as a colon that completed no stop pattern
+        if self.budget < self._cap:
+            self._run_out()
         return False
 
     async def _until_landmark(
@@ -213,7 +226,7 @@ class Cursor:
                 return True
 
     def _accepts_paragraph_end(self) -> bool:
-        if self.stopping or not self._pending:
+        if self.stopping or not self._pending or self.position >= self.budget:
             return False
         self._accept(1)
         return self.position < self.budget and self._dialect.landmarks.ends_paragraph(self._last(min(3, self.position)))
@@ -224,6 +237,26 @@ class Cursor:
     def _same_answer(self) -> Strand | None:
         """Under greedy decoding, an answer already forked at this point: another could not differ."""
         return self._forks[-1][2] if self._drawn and not self._attempt.call.sampling.temperature else None
+
+    def _start_answer(self) -> Strand | None:
+        """A fork is made only if its answer and the method's own can both be paid for in full."""
+        if self._purse.left < 2 * self._owed:
+            return None
+        fork = self.copy()
+        fork._purse = self._purse.lend(self._owed)
+        strand = self._attempt.spawn(fork._finish(self._drawn))
+        self._purse.loans.append(Loan(strand, fork._purse))
+        return strand
+
+    async def _own_answer(self) -> Candidate:
+        """Where other bookmarks have spent the total, an answer that was paid for stands in for this one."""
+        purse, source = self._purse, self
+        if self._thinking and not await purse.raise_to(self._owed) and purse.last_answer:
+            return purse.last_answer
+        if not self._thinking and self._spent:
+            source = purse.longest_answer or self
+        purse.last_answer = await source.copy()._finish(self._drawn)
+        return purse.last_answer
 
     async def _skip_thinking(self) -> None:
         """Let the model think as it would, and move on to the start of its answer."""
@@ -239,7 +272,7 @@ class Cursor:
             self._steered = False
             await self.until()
         ended = self._pending  # by the model's end of text, or by ours in place of the pending token
-        self._attempt.bill.answer_tokens += ended
+        self._purse.pay(answer=1 if ended and self._purse.left else 0)
         by_pattern = self.stopping and not self._ends[self._branch.tokens[self._offset]]
         text = self._dialect.decode(self._branch.last(self._offset + by_pattern, self.position + by_pattern))
         if self._stop and (match := self._stop.search(text)):
@@ -265,14 +298,14 @@ class Cursor:
             self._injected, self._kind = self._injected + closing, "answer"
             self._sample = self._sample * SIBLINGS + sample
         self._closing += len(closing)
-        self._attempt.bill.answer_tokens += self._closing
+        self._purse.pay(answer=self._closing)
         self._thought = self.position
         self._begin(self._attempt.call.answer, 0, thinking=False)
 
     def _begin(self, budget: int, reserve: int, *, thinking: bool) -> None:
         dialect = self._dialect
         room = max(0, self._context - reserve - self._branch.base - self._offset - len(self._injected))
-        self.position, self.budget, self.signal = 0, min(budget, room), 0.0
+        self.position, self._cap, self.signal = 0, min(budget, room), 0.0
         self._limit = "context" if room < budget else "budget"
         self._thinking, self._spent, self.total = thinking, False, 0.0
         self._columns = dialect.control_columns if thinking else dialect.eos_columns
@@ -298,9 +331,11 @@ class Cursor:
         self._pass(count)
         self.position += count
         if self._thinking:
-            self._attempt.bill.think_tokens += count
+            self._purse.pay(think=count)
         else:
-            self._attempt.bill.answer_tokens += count
+            self._purse.pay(answer=count)
+            if self._steered and self.position >= (self._purse.longest_answer or self).position:
+                self._purse.longest_answer = self
         self._move()
 
     def _move(self) -> None:
@@ -311,15 +346,30 @@ class Cursor:
         watch = tuple(map(self._dialect.token, choices))
         if not watch or len(set(watch)) < len(watch):
             raise ActsError(f"a probe needs distinct choices, got {choices!r}")
-        return await self._aside().odds(self._dialect.encode(text), watch, kind)
+        question = self._dialect.encode(text)
+        return await (await self._aside(len(question) + 1)).odds(question, watch, kind)
 
     async def _boundary(self) -> float:
         """How likely the last token's twin was. It takes a step of its own: vLLM cannot watch hundreds of twins."""
         twin = self._dialect.landmarks.twin(self._branch.tokens[self._offset - 1])
-        return 0.0 if twin is None else (await self._aside(back=1).odds((), (twin,), "boundary"))[0]
+        return 0.0 if twin is None else (await (await self._aside(1, back=1)).odds((), (twin,), "boundary"))[0]
 
-    def _aside(self, back: int = 0) -> Aside:
-        return Aside(self._tree, self._attempt, self._context, self._branch, self._offset - back, self._injected)
+    async def _aside(self, tokens: int, back: int = 0) -> Aside:
+        """A side branch of up to that many tokens, if they can be paid for without touching the answer's."""
+        if not await self._purse.raise_to(tokens + self._owed):
+            raise OutOfTokens(self)
+        offset = self._offset - back
+        return Aside(self._tree, self._attempt, self._purse, self._context, self._branch, offset, self._injected)
+
+    @property
+    def _owed(self) -> int:
+        """The most that it takes to finish an answer from here. Nothing else may spend it."""
+        if self._thinking:
+            return self._dialect.longest_closing + self._attempt.call.answer
+        return 0 if self.stopping else self._cap - self.position
+
+    def _run_out(self) -> None:
+        self._spent, self._limit = True, "budget" if self.budget < self._cap else self._limit
 
     def _last(self, count: int) -> Sequence[int]:
         tokens = [*self._branch.last(self._offset, count), *self._injected]
@@ -338,7 +388,7 @@ class Cursor:
     def _reason(self) -> str:
         if self.stopping:
             return "model"
-        return self._limit if self._spent or self.position >= self.budget else "policy"
+        return self._limit if self._spent or self.position >= self._cap else "policy"
 
     def _note(self, kind: str, value: float | None = None) -> None:
         self._attempt.note(self._thought + self._closing + self.position, kind, value)
@@ -346,14 +396,3 @@ class Cursor:
     def _need_thinking(self, action: str) -> None:
         if not self._thinking:
             raise ActsError(f"{action} needs a thinking phase; use a profile such as `prompted`, without `watch: eos`")
-
-
-async def run_call(tree: Tree, attempt: Attempt, context: int, stop: re.Pattern[str] | None) -> None:
-    """The main strand of an attempt."""
-    cursor, call = Cursor(tree, attempt, context, stop), attempt.call
-    if call.watch_eos:
-        await cursor._skip_thinking()
-    outcome = await call.method(cursor, **call.settings)
-    if not isinstance(outcome, Outcome) or {type(candidate) for candidate in outcome.candidates} != {Candidate}:
-        raise ActsError(f"a method must end with `return await think.answer()`; this one returned {outcome!r:.80}")
-    attempt.outcome = outcome

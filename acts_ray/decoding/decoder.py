@@ -12,7 +12,7 @@ from typing import Any
 from acts_ray.decoding.admission import Claim, Forecast
 from acts_ray.decoding.attempt import Attempt, Call, Strand
 from acts_ray.decoding.branch import Branch, Read, Segment
-from acts_ray.decoding.cursor import run_call
+from acts_ray.decoding.calls import run_call
 from acts_ray.decoding.dialect import Dialect
 from acts_ray.decoding.engine import Engine, Request
 from acts_ray.decoding.prefixes import SeenPrefixes

@@ -62,6 +62,19 @@ class Dialect:
         """What ends thinking after `tail`, less the newlines that are already there."""
         return self.encode(self._after(tail, self._close) + self.profile.cue)
 
+    @cached_property
+    def longest_closing(self) -> int:
+        """In tokens, whoever ends the thinking."""
+        if not self.profile.thinks:
+            return 0
+        written = (len(self.closing(self.encode("." + "\n" * there))) for there in range(3))
+        return max(*written, 1 + len(self.encode(self.profile.after_control)))
+
+    @cached_property
+    def rating_tokens(self) -> int:
+        """What it costs the model to rate its own reply."""
+        return len(self.encode(self.follow_up(VERIFY))) + 1
+
     def trial_cue(self, tail: Sequence[int] = ()) -> tuple[int, ...]:
         return self.encode(self._after(tail, TRIAL_CUE))
 

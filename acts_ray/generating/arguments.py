@@ -83,7 +83,7 @@ def make_units(model: models.Model, variant: Variant, texts: Sequence[str], seed
     cap, room = budgets.prompt_cap(variant, dialect), budgets.output_room(variant, dialect)
     method, sampling = methods.find(variant.method, Path.cwd()), variant.sampling_for(dialect.profile)
     settings, watch_eos = variant.settings, variant.watch_eos and dialect.profile.thinks
-    calls = [Call(method, settings, sampling, budget.think, budget.answer, watch_eos)]
+    calls = [Call(method, settings, sampling, budget.think, budget.answer, watch_eos, total=budget.total)]
     units: dict[str, Unit] = {}
     for index, text in enumerate(texts):
         if text in units:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from acts_ray.decoding.dialect import CRITIQUE, VERIFY, Dialect
+from acts_ray.decoding.dialect import CRITIQUE, Dialect
 from acts_ray.errors import InputError
 from acts_ray.job.variants import Variant
 
@@ -11,7 +11,7 @@ USER_METHOD_ROOM = 2048  # context for a user's own probes, which planning canno
 
 
 def prompt_cap(variant: Variant, dialect: Dialect) -> int | None:
-    """`budget.prompt`, or else what `budget.total` leaves. Refuses a configuration that could spend more in all."""
+    """`budget.prompt`, or else what `budget.total` leaves. Refuses one whose thinking and answers could spend more."""
     budget = variant.budget
     if budget.total is None:
         return budget.prompt
@@ -38,14 +38,16 @@ def output_room(variant: Variant, dialect: Dialect) -> int:
 
 
 def most_tokens(variant: Variant, dialect: Dialect) -> int:
-    """An upper bound on its `total_tokens`, apart from what another model spends on verifying it."""
+    """An upper bound on its `total_tokens` without `budget.total`, apart from another model's ratings."""
     settings, think, (traces, answers) = variant.settings, _think(variant, dialect), _counts(variant)
     gated = variant.method == "fork" and (settings["min_score"] is not None or "min_confidence" in settings)
     critiques = variant.method.endswith("critique") or gated
     probes = think * (len(dialect.encode(_question(settings))) + 1) if critiques else 0  # at every token
     probes += think * (settings.get("signal") == "boundary") + _trials(variant, dialect) * dialect.longest_trial
-    answer = dialect.reserve(variant.budget.answer, "") + _verifying(variant, dialect)
-    return traces * think + answers * answer + probes
+    answer = dialect.longest_closing + variant.budget.answer + _verifying(variant, dialect)
+    # It can read a whole answer, and then write the end of the text at an earlier place.
+    ending = 1 if variant.method == "prophet_lookback" and (variant.watch_eos or not dialect.profile.thinks) else 0
+    return traces * think + answers * answer + probes + ending
 
 
 def _think(variant: Variant, dialect: Dialect) -> int:
@@ -70,7 +72,7 @@ def _trials(variant: Variant, dialect: Dialect) -> int:
 
 
 def _verifying(variant: Variant, dialect: Dialect) -> int:
-    return len(dialect.encode(dialect.follow_up(VERIFY))) + 1 if variant.pick == "verifier" else 0
+    return dialect.rating_tokens if variant.pick == "verifier" else 0
 
 
 def _question(settings: Mapping[str, Any]) -> str:

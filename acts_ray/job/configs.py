@@ -31,8 +31,12 @@ def configure(group: "Group", variant: Variant) -> Config:
     method = [variant.method, variant.code, {key: value for key, value in deciding.items() if value is not None}]
     prompt: list[object] = [] if variant.prompt.overflow == "error" else [variant.prompt.overflow, group.cap(variant)]
     prompt += ["auto", variant.prompt.proxy] if variant.auto else []
+    verifier_name = verifier.name if verifier else None
+    # A total that no sample can reach decides nothing, so it stays out of the id.
+    total = variant.budget.total if _may_reach_total(group, variant, verifier_name) else None
+    limits = [{"total": total}] if total else []
     return Config(
-        id=digest(group.id, method, sampling, think, answer, job.timing == "isolated", prompt),
+        id=digest(group.id, method, sampling, think, answer, job.timing == "isolated", prompt, *limits),
         method=variant.method,
         settings=settings,
         watch_eos=variant.watch_eos and profile.thinks,
@@ -44,7 +48,9 @@ def configure(group: "Group", variant: Variant) -> Config:
         params=json.dumps(params, ensure_ascii=False),
         prompt_params=json.dumps(variant.prompt_params),
         prompt_budget=budgets.prompt_cap(variant, dialect),
-        verifier=verifier.name if verifier else None,
+        verifier=verifier_name,
+        total=total,
+        verifier_wording=group.verifier_wording(verifier_name) if verifier_name and total else 0,
     )
 
 
@@ -65,6 +71,13 @@ def _check(group: "Group", variant: Variant) -> None:
     check_model(group.model, variant)
     if variant.draws and group.dataset.judge and variant.pick not in WITHOUT_GRADER:
         raise InputError(f"{variant.method} compares answers, and {group.dataset.task.name} has no short answers")
+
+
+def _may_reach_total(group: "Group", variant: Variant, verifier: str | None) -> bool:
+    """Planning cannot see what a user's method spends, so it may."""
+    if variant.budget.total is None:
+        return False
+    return bool(variant.code) or group.longest(variant) + group.most_tokens(variant, verifier) > variant.budget.total
 
 
 def _verifier(group: "Group", variant: Variant) -> Model | None:

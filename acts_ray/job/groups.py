@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from acts_ray.decoding.dialect import VERIFY
 from acts_ray.errors import InputError, at
 from acts_ray.hashing import digest
 from acts_ray.job import budgets
 from acts_ray.job.configs import configure
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.models import Model
+from acts_ray.job.ruler import Ruler
 from acts_ray.job.schema import JobFile, PromptEntry
 from acts_ray.job.variants import Variant
 from acts_ray.job.work import Case, Cell, Config
@@ -54,6 +57,10 @@ class Group:
     @property
     def cases(self) -> list[Case]:
         return self.dataset.cases(self.style)
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        return Ruler(self)
 
     @property
     def share(self) -> bool:
@@ -99,6 +106,27 @@ class Group:
         """The longest prompt that its budgets and the model's context allow."""
         room = self.model.spec.context - budgets.output_room(variant, self.model.dialect)
         return min(room, budgets.prompt_cap(variant, self.model.dialect) or room)
+
+    def longest(self, variant: Variant) -> int:
+        """The length of its longest prompt, after any cut."""
+        return int(self.ruler.fit(self.cap(variant), variant.prompt.overflow)[1].max())
+
+    def most_tokens(self, variant: Variant, verifier: str | None) -> int:
+        """The most that one sample of a built-in method could be billed, were there no `budget.total`."""
+        most = budgets.most_tokens(variant, self.model.dialect)
+        if verifier:
+            most += variant.settings["samples"] * self.verifier_context(verifier, variant.budget.answer)
+        return most
+
+    def verifier_wording(self, verifier: str) -> int:
+        """What that model reads to rate a reply, apart from the question and the reply, with a margin for the tags."""
+        dialect = self.models[verifier].dialect
+        return len(dialect.prompt(self.style.prefix(()) + dialect.follow_up(VERIFY))) + 32
+
+    def verifier_context(self, verifier: str, answer: int) -> int:
+        """With a margin, since a reply's tokens are counted by another tokenizer."""
+        queries = self.dataset.query_lengths(self.style, self.models[verifier].dialect.tokenizer)
+        return self.verifier_wording(verifier) + int(queries.max()) + answer * 3 // 2
 
     def cell(self, ordering: int, cut: int = WHOLE) -> Cell:
         task = self.dataset.task

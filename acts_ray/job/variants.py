@@ -50,6 +50,7 @@ class Variant:
     own_label: str | None = None
     shown: frozenset[str] = field(default_factory=frozenset)  # the keys that its label names
     draws: Draws | None = None
+    shows_total: bool = False  # `budget.total` tells it from others of the job
     auto: bool = False  # its number of demonstrations was chosen on a development split
     seeds: int | None = None  # in place of the job's
 
@@ -78,10 +79,11 @@ class Variant:
         rest = {"think": self.budget.think if profile.thinks else None, "answer": self.budget.answer}
         if self.prompt.overflow != "error":  # otherwise a cap changes nothing
             rest = {"prompt": self.budget.prompt, **rest, "total": None if self.budget.prompt else self.budget.total}
+        rest |= {"total": self.budget.total} if self.shows_total else {}
         look = [f"{key}={value}" for key, value in self.prompt_params.items() if key in self.shown]
         words = [self.prompt.style + (f"({', '.join(look)})" if look else "")] if look or "style" in self.shown else []
         for key, value in (rest | self.sampling.model_dump()).items():
-            if key in self.shown and value is not None:
+            if (key in self.shown or (key == "total" and self.shows_total)) and value is not None:
                 words.append(f"{key}={_short(value)}")
         return " ".join([(self.own_label or self.method) + (f"({', '.join(params)})" if params else ""), *words])
 
@@ -128,6 +130,8 @@ def _variants(entry: dict[str, Any], place: tuple[str | int, ...], job: JobFile,
     axes = (settings, *([item.model_dump() for item in axis] for axis in (prompts, budgets, samplings)))
     varying = {key for axis in axes for key in axis[0] if any(item[key] != axis[0][key] for item in axis)}
     varying |= {"watch"} if len(watches) > 1 else set()
+    own_total = any("total" in given for _, given in entries("budget", common.budget or {}))
+    shows_total = len({budget.total for budget in budgets}) > 1 or (own_total and not common.label)
     overridden = {key for _, given in entries("sampling", common.sampling or {}) for key in given}
     try:
         digest(settings)
@@ -150,6 +154,7 @@ def _variants(entry: dict[str, Any], place: tuple[str | int, ...], job: JobFile,
                 own_label=common.label,
                 shown=frozenset(shown),
                 draws=getattr(method, "draws", None),
+                shows_total=shows_total,
             )
         )
     return variants

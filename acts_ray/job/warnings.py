@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from acts_ray.grading import self_mismatches
 from acts_ray.job.groups import Group
-from acts_ray.plugins import is_plugin
 from acts_ray.prompts.overflow import SKIPPED, WHOLE
 
 if TYPE_CHECKING:
@@ -29,8 +28,6 @@ def _warnings(plan: "Plan") -> Iterator[str]:
     if plan.job.seeds > 1 and any(not config.sampling.temperature for group in groups for config in group.configs):
         yield "greedy configurations run with one seed, since others could not differ"
     for variant in (variant for group in groups for variant in group.variants):
-        if variant.budget.total and is_plugin(variant.method):
-            yield f"{variant.method} counts as one trace and one answer toward budget.total; its forks do not count"
         if (
             variant.method == "answer_agreement"
             and variant.settings["every"] * variant.settings["n"] >= variant.budget.think
@@ -45,6 +42,7 @@ def _warnings(plan: "Plan") -> Iterator[str]:
             yield f"{task.name}: demonstrations with no worked solution show only their answer"
     yield from _ungradable(groups, plan.source.folder)
     yield from _overflows(groups)
+    yield from _unrated(groups)
 
 
 def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
@@ -58,6 +56,21 @@ def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
             f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
             f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
         )
+
+
+def _unrated(groups: list[Group]) -> Iterator[str]:
+    """Planning checks that the replies fit within `budget.total`, but their ratings may not."""
+    for group in groups:
+        dialect = group.model.dialect
+        for config, variant in zip(group.configs, group.variants, strict=True):
+            if config.total is None or variant.pick != "verifier":
+                continue
+            rating = (
+                group.verifier_context(config.verifier, config.answer) if config.verifier else dialect.rating_tokens
+            )
+            reply = dialect.longest_closing + config.answer + rating
+            if group.longest(variant) + config.settings["samples"] * reply > config.total:
+                yield f"{config.label} draws fewer replies where budget.total cannot pay for all with their ratings"
 
 
 def _overflows(groups: list[Group]) -> Iterator[str]:

@@ -34,6 +34,8 @@ class Config:
     prompt_params: str = "{}"
     prompt_budget: int | None = None
     verifier: str | None = None  # another model, which scores its candidates later
+    total: int | None = None  # `budget.total`, if a sample could reach it
+    verifier_wording: int = 0  # the tokens that the verifier reads besides a question and a reply
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Has a separate verifier score the stored candidates of `best_of_n`. Scores are stored, so none is paid for twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 import pyarrow as pa
@@ -21,6 +21,7 @@ from acts_ray.results.schema import RATINGS
 from acts_ray.results.writer import PartWriter
 
 _UNSCORED = pl.col("verifier_calls").is_null() & pl.col("error").is_null()
+_SPENT = ("prompt_tokens", "total_tokens")
 _PROMPT = "<problem>\n{problem}\n</problem>\n\n<reply>\n{reply}\n</reply>\n\n" + VERIFY
 
 
@@ -28,6 +29,8 @@ class VerifierStage:
     def __init__(self, plan: Plan, folder: RunFolder, model: Model) -> None:
         self._plan, self._folder, self.model = plan, folder, model
         self._groups = {c.id: group for group in plan.groups for c in group.configs if c.verifier == model.name}
+        # Even a total that planning found out of reach: it could only estimate the replies in this model's tokens.
+        self._totals = {c.id: v.budget.total for g in plan.groups for c, v in zip(g.configs, g.variants, strict=True)}
         self._cases = {group: {case.hash: case for case in group.cases} for group in set(self._groups.values())}
         self._known: dict[str, Row | str] = {}  # a rating, or an error
         for name in folder.parts("ratings"):
@@ -37,7 +40,7 @@ class VerifierStage:
     def unasked(self) -> dict[str, str]:
         prompts: dict[str, str] = {}
         for name, indices in self._waiting():
-            table = self._folder.read_table(name, ["config_id", "instance_hash", "candidates"])
+            table = self._folder.read_table(name, ["config_id", "instance_hash", "candidates", *_SPENT])
             for row in table.take(indices).to_pylist():
                 prompts |= {key: prompt for key, prompt in self._questions(row) if key not in self._known}
         return prompts
@@ -76,7 +79,21 @@ class VerifierStage:
         group = self._groups[row["config_id"]]
         problem = group.style.prefix(()) + self._cases[group][row["instance_hash"]].query
         prompts = (_PROMPT.format(problem=problem, reply=candidate["text"]) for candidate in row["candidates"])
-        return [(digest(self.model.identity, prompt, self._plan.job.timing), prompt) for prompt in prompts]
+        return [
+            (digest(self.model.identity, prompt, self._plan.job.timing), prompt) for prompt in self._paid(row, prompts)
+        ]
+
+    def _paid(self, row: Row, prompts: Iterable[str]) -> list[str]:
+        """Those within `budget.total`. Decoding kept tokens back for all, but it counted with another tokenizer."""
+        if (total := self._totals[row["config_id"]]) is None:
+            return list(prompts)
+        dialect, left = self.model.dialect, total - sum(row[column] for column in _SPENT)
+        cue, paid = len(dialect.encode(dialect.unthinking(RATING_CUE))) + 1, []
+        for prompt in prompts:
+            if (left := left - len(dialect.prompt(prompt)) - cue) < 0:
+                break
+            paid.append(prompt)
+        return paid
 
     def _record(self, key: str, reply: local.Reply | str) -> None:
         if isinstance(reply, str):
@@ -93,11 +110,12 @@ class VerifierStage:
         if len(ratings) < len(replies):
             row["grade_error"] = f"the verifier gave no score: {next(r for r in replies if isinstance(r, str))}"
             return
-        for candidate, rating in zip(row["candidates"], ratings, strict=True):
+        for candidate, rating in zip(row["candidates"], ratings, strict=False):
             candidate["score"] = rating["score"]
         calls, tokens = len(ratings), sum(rating["tokens"] for rating in ratings)
         row.update(verifier_calls=calls, verifier_tokens=tokens, grade_error=None)
-        for column, more in ("calls", calls), ("probe_tokens", tokens), ("total_tokens", tokens), ("steps", 1):
+        added = {"calls": calls, "probe_tokens": tokens, "total_tokens": tokens, "steps": min(calls, 1)}
+        for column, more in added.items():
             row[column] += more
         if row["latency_s"] is not None:
             row["latency_s"] += sum(rating["latency_s"] for rating in ratings)

@@ -1,3 +1,5 @@
+from functools import partial
+
 from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.outcome import Outcome
 from acts_ray.decoding.paths import Path, among
@@ -8,21 +10,21 @@ from acts_ray.methods.method import Width, draws
 async def tree_of_thought(think: Cursor, *, steps: Width = 3, branching: Width = 4, beam: Width = 4) -> Outcome:
     """Search in steps, extending the paths with the best mean log-probability."""
     start = Path(think)
-    growing, finished = [start], []
+    budget, growing, finished = think.budget, [start], []
     for step in range(steps):
-        tokens = think.budget * (step + 1) // steps - think.budget * step // steps
+        tokens = budget * (step + 1) // steps - budget * step // steps
         if not tokens:
             continue
         children: list[Path] = []
         for parent in _best_first(growing):
             if room := min(branching, beam - len(children)):
                 children += parent.split(room)
-        await start.gather(child.advance(tokens) for child in children)
+        children = await start.gather(children, partial(Path.advance, tokens=tokens))
         finished += [child for child in children if child.stopping]
         growing = [child for child in children if not child.stopping]
     # Only a beam of them may answer, or a model that thinks would overspend.
     kept = _best_first(finished + growing)[:beam]
-    return among(await start.gather(path.complete() for path in kept), "logprob")
+    return among(await start.gather(kept, Path.complete), "logprob", wanted=len(kept))
 
 
 def _best_first(paths: list[Path]) -> list[Path]:

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +20,7 @@ from acts_ray.engines.loading import load_engine, load_tokenizer
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.errors import ActsError
 from acts_ray.grading import GradingProcess
-from acts_ray.job.work import Config, Work
+from acts_ray.job.work import Case, Config, Work
 from acts_ray.results import rows
 from acts_ray.results.schema import SAMPLES
 from acts_ray.runtime.worker import Finished
@@ -75,7 +75,7 @@ class SampleWorker:
             raise ActsError(
                 f"a prompt of {len(prompt):,} tokens does not fit a context of {self._setup.spec.context:,}"
             )
-        calls = [self._call(cell.configs[index]) for index in work.configs]
+        calls = [self._call(cell.configs[index], work.case) for index in work.configs]
         return Unit(work.key, prompt, calls, re.compile(cell.stop) if cell.stop else None, work.stored, (ticket, work))
 
     def step(self, units: Sequence[Unit]) -> Sequence[Any]:
@@ -95,9 +95,14 @@ class SampleWorker:
         rows.grade(gradable, grader)
         return finished
 
-    def _call(self, config: Config) -> Call:
+    def _call(self, config: Config, case: Case) -> Call:
         if config.id not in self._calls:
             tag = self._setup.methods.index(config.method)
             method, budgets = self._methods[tag], (config.think, config.answer)
-            self._calls[config.id] = Call(method, config.settings, config.sampling, *budgets, config.watch_eos, tag)
-        return self._calls[config.id]
+            self._calls[config.id] = Call(
+                method, config.settings, config.sampling, *budgets, config.watch_eos, tag, total=config.total
+            )
+        if not config.verifier_wording:
+            return self._calls[config.id]
+        question = self._decoder.dialect.tokenizer.encode(case.query, literal=True)
+        return replace(self._calls[config.id], rating_tokens=config.verifier_wording + len(question))

@@ -12,8 +12,9 @@ methods:
   - {name: self_consistency, samples: 4}
   - {name: rerank, samples: 4}
   - {name: tree_of_thought, beam: 4}
-  - {name: best_of_n, samples: 4}
-  - {name: best_of_n, samples: 4, verifier: verifier}
+  # Four replies and their ratings do not fit, so these two run without the total.
+  - {name: best_of_n, samples: 4, budget: {total: null}}
+  - {name: best_of_n, samples: 4, verifier: verifier, budget: {total: null}}
 development: {demos: [1, 2, 4, 8], limit: 32}
 budget: {prompt: 512, answer: 64, total: 768}
 sampling: {temperature: 0.7, top_p: 0.95}

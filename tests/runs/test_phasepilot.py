@@ -24,7 +24,7 @@ def test_every_baseline_keeps_to_the_total_and_picks_by_its_rule(tmp_path):
     job = PLAIN | {"methods": methods, "prompts": prompts, "budget": {"prompt": 600, "answer": 40, "total": 760}}
     assert acts_ray.run(job, out=tmp_path).samples_done == 120
     rows = samples(tmp_path)
-    assert (rows["prompt_tokens"] + rows["answer_tokens"]).max() <= 760
+    assert (rows["prompt_tokens"] + rows["total_tokens"]).max() <= 760
     assert rows["total_tokens"].sum() <= make_plan(job).counts()["max_tokens"]
     assert set(rows["error_class"]) >= {"correct", "wrong", "truncated"}
     assert (rows["error_class"] == "truncated").equals(rows["truncated"] & ~rows["correct"])
@@ -61,6 +61,18 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
     monkeypatch.setattr("acts_ray.judging.local.ask", lambda *_: pytest.fail("it asked again"))
     acts_ray.run(job, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path), rows)
+
+
+def test_a_separate_verifier_is_paid_from_the_total(tmp_path):
+    verifier = {"id": "sim", "name": "critic", "evaluate": False, "options": {"spread": 1}}
+    method = {"name": "best_of_n", "samples": 4, "verifier": "critic", "budget": {"total": [250, 800, 3000]}}
+    acts_ray.run(PLAIN | {"models": [PLAIN["models"], verifier], "methods": method}, out=tmp_path, report=False)
+    rows = samples(tmp_path).with_columns(total=pl.col("label").str.extract(r"total=(\d+)").cast(int))
+    assert (rows["prompt_tokens"] + rows["total_tokens"] <= rows["total"]).all()
+    assert rows["correct"].is_not_null().all()
+    rated = dict(rows.group_by("total").agg(pl.max("verifier_calls")).rows())
+    assert rated[250] == 0 < 1 < rated[800] < rated[3000] == 4
+    assert (rows["candidates"].list.len() == rows["verifier_calls"].clip(1)).all()
 
 
 def interrupt(*_):
