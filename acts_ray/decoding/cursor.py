@@ -146,7 +146,7 @@ class Cursor:
         self._note("stop")
         if not force and (self._thinking_cut or (self._thinking and reason in _LIMITS)):
             thought = self.position if self._thinking else self._thought
-            own = Candidate("", 0.0, thought, True, self._branch.id, self._offset)
+            own = Candidate("", 0.0, thought, True, self._branch.id, self._offset, cut_off=True)
         else:
             own = await (self._same_answer() or self._own_answer())
         # Of the answers at one position the first drawn goes last: it is the one that other methods give there.
@@ -278,8 +278,8 @@ class Cursor:
         if self._stop and (match := self._stop.search(text)):
             text = text[: match.start(match.lastindex or 0)]
         logprob, end = self._mean_logprob(), self._offset + self.stopping
-        truncated = cut or (not ended and self.position >= self.budget)
-        return Candidate((self._cue + text).strip(), logprob, self._thought, truncated, self._branch.id, end)
+        text, cut_off = (self._cue + text).strip(), not ended and self.position >= self.budget
+        return Candidate(text, logprob, self._thought, cut or cut_off, self._branch.id, end, cut_off=cut_off)
 
     def _mean_logprob(self) -> float:
         stop = self._branch.logprobs[self._offset] if self.stopping else 0.0

@@ -13,6 +13,7 @@ class Candidate(NamedTuple):
     branch_id: str
     end: int  # tokens of that branch that it includes
     score: float | None = None  # a verifier's
+    cut_off: bool = False  # it was this text that they cut off; not stored, since the traces tell
 
 
 @dataclass(frozen=True)

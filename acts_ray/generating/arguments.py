@@ -61,7 +61,7 @@ def read_choice(model: object, method: object, budget: object, sampling: object)
 
 
 def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
-    """What grading needs to group answers. It wants a gold answer too, which no pick rule sees."""
+    """The rubric by which a pick reads and groups answers. It has no gold answer."""
     if grader is not None and grader not in GRADERS:
         raise InputError(unknown("grader", grader, GRADERS), "grader")
     if grader is None and (variant.method == "fork" or variant.pick not in (None, *WITHOUT_GRADER)):
@@ -69,10 +69,10 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
     if grader != "label":
         if labels is not None:
             raise InputError("has no effect without `grader='label'`", "labels")
-        return Rubric(str(grader), ("A" if grader == "choice" else "1",)).to_json() if grader else None
+        return Rubric(str(grader), ()).to_json() if grader else None
     if not isinstance(labels, list | tuple) or not labels or not all(isinstance(x, str) and x.strip() for x in labels):
         raise InputError(f"the `label` grader needs a list of all the labels, got {labels!r:.80}", "labels")
-    return Rubric("label", (labels[0],), dict.fromkeys(labels, "")).to_json()
+    return Rubric("label", (), dict.fromkeys(labels, "")).to_json()
 
 
 def make_units(model: models.Model, variant: Variant, texts: Sequence[str], seed: int) -> tuple[list[Unit], int]:

@@ -40,7 +40,11 @@ def read_reply(decoding: Decoding) -> Reply:
         texts = candidate.text, tree.dialect.decode(thinking)
         counts = start, bill.think_tokens, bill.answer_tokens, bill.probe_tokens
         generations.append(Generation(*texts, outcome.stop_reason, candidate.truncated, *counts))
-    field = Field([each.logprob for each in outcome.candidates], [each.score for each in outcome.candidates])
+    field = Field(
+        logprobs=[each.logprob for each in outcome.candidates],
+        scores=[each.score for each in outcome.candidates],
+        cut_off=[each.cut_off for each in outcome.candidates],
+    )
     return Reply(generations, field, outcome.pick)
 
 
@@ -50,12 +54,18 @@ def choose(replies: Mapping[str, Reply], rubric: str | None) -> dict[str, Genera
     if votes and rubric is None:  # only a user's method can get this far
         raise InputError(f"grader: the method compares answers; say how, with one of {', '.join(GRADERS)}")
     submissions = [
-        Submission(str(rubric), [each.text for each in reply.generations], reply.field.logprobs, reply.pick)
+        Submission(
+            rubric=str(rubric),
+            texts=[each.text for each in reply.generations],
+            logprobs=reply.field.logprobs,
+            pick=reply.pick,
+            cut_off=reply.field.cut_off,
+        )
         for reply in votes.values()
     ]
     with GradingProcess() as grading:
         for text, verdict in zip(votes, grading.grade(submissions), strict=True):
-            if verdict.correct is None:
+            if verdict.error:
                 raise ActsError(f"cannot compare the answers to {text!r:.80}: {verdict.error}")
             picks[text] = verdict.chosen
     return {text: replies[text].generations[index] for text, index in picks.items()}

@@ -41,9 +41,8 @@ class Choice(Grader):
     expects = "the key of an option"
 
     def __init__(self, rubric: Rubric, guard: Guard) -> None:
-        numbered = any(gold.strip("() ").isdigit() for gold in rubric.accepted)
-        keys = rubric.options or (map(str, range(100)) if numbered else ascii_uppercase)
-        self.keys = {key.upper(): key for key in keys}
+        self.reads_gold = not rubric.options
+        self.keys = {key.upper(): key for key in rubric.options or _likely_keys(rubric.accepted)}
         self.texts = {key: words for key, text in rubric.options.items() if (words := words_of(text))}
         super().__init__(rubric, guard)
 
@@ -136,3 +135,11 @@ class Choice(Grader):
             key: text for key, text in self.texts.items() if words[-len(text) - 1 :] in (("is", *text), ("are", *text))
         }
         return set(ends)
+
+
+def _likely_keys(golds: tuple[str, ...]) -> list[str]:
+    """Where the options are not known, the gold answer shows whether they are numbered. Without it, they may be."""
+    numbers = [str(number) for number in range(100)]
+    if not golds:
+        return [*ascii_uppercase, *numbers]
+    return numbers if any(gold.strip("() ").isdigit() for gold in golds) else [*ascii_uppercase]

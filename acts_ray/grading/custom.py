@@ -7,28 +7,74 @@ from typing import Any
 
 from acts_ray import plugins
 from acts_ray.errors import InputError, describe
+from acts_ray.grading.cuts import through_last_statement
+from acts_ray.grading.extraction import extract
 from acts_ray.grading.grader import Mark
 from acts_ray.grading.guard import Fault, Guard, StepError
 from acts_ray.grading.records import Rubric
-from acts_ray.grading.statements import answer_line, boxes
+from acts_ray.grading.span import Span
+from acts_ray.grading.statements import answer_line, boxes, statements
 from acts_ray.grading.text import after_thinking
+from acts_ray.grading.votes import Ballot
+
+# What the function gets for the gold answer when a pick needs its reading. Never the model's text: it may be run.
+_STAND_INS = ("", "0")
 
 
 class Custom:
+    reads_gold = True
+
     def __init__(self, rubric: Rubric, guard: Guard, import_path: str | None) -> None:
         function = _load(rubric.grader, import_path)
         if isinstance(function, str):
             raise InputError(function)
         self.rubric, self.guard, self.function = rubric, guard, function
+        self._spans = Span(Rubric("span", ()), guard)
 
-    def mark(self, text: str) -> Mark:
-        response = after_thinking(text)
+    def mark(self, text: str, cut_off: bool) -> Mark:
+        response = self._response(text, cut_off)
         if response is None:
-            return Mark(None, None, False, False, 0.0)
-        ballot, answer, score = max((self._call(response, gold) for gold in self.rubric.accepted), key=lambda r: r[2])
-        correct = score >= self.rubric.pass_at
-        formatted = boxes(response) if self.rubric.format == "boxed" else answer_line(response)
-        return Mark(answer, ballot, correct, bool(formatted), score)
+            return Mark(answer=None, answered=False, correct=False, formatted=False, score=0.0)
+        vote, answer, score = max((self._call(response, gold) for gold in self.rubric.accepted), key=lambda r: r[2])
+        return Mark(
+            answer=answer,
+            answered=vote is not None,
+            correct=score >= self.rubric.pass_at,
+            formatted=self._formatted(response),
+            score=score,
+        )
+
+    def ballot(self, text: str, cut_off: bool) -> Ballot:
+        """The answer that the function finds when it is not told the gold one."""
+        response = self._response(text, cut_off)
+        if response is None:
+            return Ballot(None)
+        formatted = self._formatted(response)
+        for stand_in in _STAND_INS:
+            try:
+                vote = self._call(response, stand_in)[0]
+            except StepError as error:
+                fault = error.fault
+                continue
+            # An empty answer is the stand-in handed back, by a function that looks for the gold in the response.
+            return Ballot(self._stated(response) if vote == "" else vote, formatted)
+        if fault.runaway:
+            return Ballot(None, formatted, fault)
+        message = f"{self.rubric.grader} fails on an empty gold answer, so the pick compared the stated answers instead"
+        return Ballot(self._stated(response), formatted, Fault(message, runaway=False))
+
+    def same(self, first: str, second: str) -> bool:
+        return first == second
+
+    def _response(self, text: str, cut_off: bool) -> str | None:
+        response = after_thinking(text)
+        return through_last_statement(response, self._spans) if cut_off and response is not None else response
+
+    def _formatted(self, response: str) -> bool:
+        return bool(boxes(response) if self.rubric.format == "boxed" else answer_line(response))
+
+    def _stated(self, response: str) -> str | None:
+        return extract(response, self._spans)[0] if statements(response) else response or None
 
     def _call(self, response: str, gold: str) -> tuple[str | None, str | None, float]:
         with self.guard.step(self.rubric.grader, response, gold):

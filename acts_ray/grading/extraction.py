@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from acts_ray.grading import endings, hedges
+from acts_ray.grading import cuts, endings, hedges
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
 from acts_ray.grading.statements import Statement, answer_line, statements, without_negation
 from acts_ray.grading.text import WINDOW, after_thinking, plain
@@ -18,18 +18,26 @@ _UNIT = re.compile(r"(?:[$ *]|\\\))*(?!or\b|and\b)([a-z]+)")
 _LABEL_IN_BOX = re.compile(r"^(\s*(?:\\text\w*\{)?)(?:final )?answer ?: ?", re.I)
 
 
-def extract(response: str, grader: Grader) -> tuple[str | None, bool]:
-    """The final answer, if there is one, and whether it came in the format that the prompt asked for."""
-    whole = plain(endings.first_turn(after_thinking(response) or ""))
+def extract(response: str, grader: Grader, cut_off: bool = False) -> tuple[str | None, bool]:
+    """The final answer, if there is one, and whether it came in the format that the prompt asked for.
+
+    In a response that a budget has cut off, only a complete statement counts.
+    """
+    reply = after_thinking(response) or ""
+    turn = endings.first_turn(reply)
+    cut_off = cut_off and reply.endswith(turn)  # otherwise the model had ended its turn before the cut
+    whole = plain(turn)
     text = endings.without_broken_repeat(whole)
     found = statements(text)
     # A model with demonstrations often goes on to invent a further problem, and answers that too.
     if found and (problem := _NEXT_PROBLEM.search(text, found[0].end)):
         text = text[: problem.start()]
         found = statements(text)
-    stated = _last_stated(text, found, grader)
+    if cut_off:
+        found = [statement for statement in found if cuts.is_complete(statement, whole, grader)]
+    stated = _last_stated(text, found, grader, cut_off)
     if stated is None:
-        reading = endings.conclusion(text, grader)
+        reading = None if cut_off else endings.conclusion(text, grader)
         answer = reading.answer if reading else None
         return (None if answer in _denied(found, grader) else answer), False
     answer, statement = stated
@@ -43,9 +51,11 @@ def extract(response: str, grader: Grader) -> tuple[str | None, bool]:
     return answer, statement.kind == "box" or bool(in_box and in_box.answer and grader.same(answer, in_box.answer))
 
 
-def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str | None, Statement | None] | None:
+def _last_stated(
+    text: str, found: list[Statement], grader: Grader, cut_off: bool
+) -> tuple[str | None, Statement | None] | None:
     """None if nothing is stated. The answer is None if what is stated last is a hedge or is taken back."""
-    readings = _readings(text, found, grader)
+    readings = _readings(text, found, grader, cut_off)
     statement, reading = next(readings, (None, NO_ANSWER))
     if statement is None:
         return None
@@ -55,7 +65,8 @@ def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str
     following = text[statement.end if statement.kind == "box" else statement.body_start + reading.end :]
     following = following if following.strip(" $.*\n") else ""  # most responses end here
     if following and (rest := hedges.after_retraction(following)) is not None:
-        return (endings.conclusion(rest, grader) or NO_ANSWER).answer, None
+        concluded = None if cut_off else endings.conclusion(rest, grader)
+        return (concluded or NO_ANSWER).answer, None
     items, first = [reading.answer], statement
     for earlier, other in readings:
         if other.answer is None or (earlier.end > first.start >= earlier.body_start and first.kind == "box"):
@@ -78,7 +89,7 @@ def _last_stated(text: str, found: list[Statement], grader: Grader) -> tuple[str
     return reading.answer, statement
 
 
-def _readings(text: str, found: list[Statement], grader: Grader) -> Iterator[tuple[Statement, Reading]]:
+def _readings(text: str, found: list[Statement], grader: Grader, cut_off: bool) -> Iterator[tuple[Statement, Reading]]:
     """The statements that say something, last first."""
     for index in reversed(range(len(found))):
         statement = found[index]
@@ -89,7 +100,8 @@ def _readings(text: str, found: list[Statement], grader: Grader) -> Iterator[tup
         elif statement.denied and not (reading and without_negation(statement.body) != statement.body):
             continue
         elif (reading and reading.sure) or (
-            statement.kind != "aside" and (reading := _indirect(text, statement, reading, found[:index], grader))
+            statement.kind != "aside"
+            and (reading := _indirect(text, statement, reading, found[:index], grader, cut_off))
         ):
             yield statement, reading
 
@@ -109,7 +121,7 @@ def _direct(statement: Statement, grader: Grader) -> Reading | None:
 
 
 def _indirect(
-    text: str, statement: Statement, unsure: Reading | None, earlier: list[Statement], grader: Grader
+    text: str, statement: Statement, unsure: Reading | None, earlier: list[Statement], grader: Grader, cut_off: bool
 ) -> Reading | None:
     """Read a cue that prose follows, as in "Answer: she has 5 left" or "this answer is consistent with step 2"."""
     is_label = statement.kind == "label" or text[max(statement.start - 6, 0) : statement.start].lower() == "final "
@@ -124,10 +136,12 @@ def _indirect(
         return unsure
     is_heading = "\n" in text[statement.start : statement.body_start]
     # s1 is made to start with "Final Answer:", and may then work through the problem first.
-    is_preface = statement.start <= len("Final ") and endings.concludes(text)
+    is_opening = statement.start <= len("Final ")
+    is_preface = is_opening and endings.concludes(text)
     prose = text[statement.body_start :] if is_heading or is_preface else statement.body
     is_last = not text[statement.body_start + len(prose) :].strip()  # only then can it have been cut off
-    if reading := (endings.conclusion(prose, grader) if is_last else grader.unstated(prose)):
+    is_working = cut_off and (is_opening or is_heading or is_last)  # its last result may be only a step
+    if not is_working and (reading := endings.conclusion(prose, grader) if is_last else grader.unstated(prose)):
         return reading._replace(end=len(prose if is_preface else statement.body))
     return NO_ANSWER if earlier and not box else None
 

@@ -23,7 +23,7 @@ class Mark(NamedTuple):
     """The verdict on one candidate."""
 
     answer: str | None
-    ballot: str | None  # what it votes for
+    answered: bool  # a user's grader need not say what answer it found
     correct: bool | None
     formatted: bool  # it has an answer, in the format that was asked for
     score: float
@@ -31,14 +31,17 @@ class Mark(NamedTuple):
 
 
 class Grader(ABC):
+    """Given a rubric with no gold answer, it reads and compares answers for a pick, and judges none."""
+
     expects: str  # what a gold answer must be, for the message when it is not
     lists = False  # whether "2 and 9" is one answer, rather than a hedge between two
+    reads_gold = False  # whether the gold answer may choose between two readings of a text
 
     def __init__(self, rubric: Rubric, guard: Guard) -> None:
         self.rubric, self.guard = rubric, guard
         self.golds = [gold for text in rubric.accepted if (gold := self.gold(plain(text).strip()))]
-        if not self.golds:
-            raise ActsError(f"the gold answer {''.join(rubric.accepted[:1])!r:.80} is not {self.expects}")
+        if rubric.accepted and not self.golds:
+            raise ActsError(f"the gold answer {rubric.accepted[0]!r:.80} is not {self.expects}")
 
     @abstractmethod
     def gold(self, text: str) -> str | None:

@@ -29,14 +29,17 @@ _QUALIFIES = re.compile(
 _REASON = re.compile(r",? (?:because|since|given that|as)\b", re.I)
 _RESULT = re.compile(r"(?:\bis(?: actually| really| in fact)?|=|\bto|:) \W{0,3}$")
 _ONE_WORD = re.compile(r"([^\W_][\w-]*)\W*")
+# With no gold answer either, not even one label is known, so a short phrase before a reason may be one.
+_FEW_WORDS = re.compile(r"([^\W_][\w-]*(?: (?!or\b)[\w-]+){0,3}?)(?:\W*|[*\"]*(?:[.,;] |,? (?:because|since) ).*)")
 
 
 class Label(Grader):
     expects = "one of the labels"
 
     def __init__(self, rubric: Rubric, guard: Guard) -> None:
-        labels = {_fold(label): label for label in rubric.options or rubric.accepted if _fold(label)}
-        self.closed = bool(rubric.options)
+        named = rubric.options or rubric.accepted or [label for family in _FAMILIES for label in family]
+        labels = {_fold(label): label for label in named if _fold(label)}
+        self.closed, self.reads_gold = bool(rubric.options), not rubric.options
         family = next((family for family in _FAMILIES if labels.keys() <= set(family)), ())
         if not self.closed:
             labels = {label: label for label in family} | labels
@@ -64,7 +67,7 @@ class Label(Grader):
             opposite = self.opposites.get(self.labels.get(_fold(label[0]), ""))
             return Reading(opposite, label.end()) if opposite else None
         # Without the list of labels, any one word may be a label that we have not been told of.
-        word = None if self.closed else _ONE_WORD.fullmatch(text, start)
+        word = None if self.closed else (_ONE_WORD if self.golds else _FEW_WORDS).fullmatch(text, start)
         return Reading(word[1].lower(), word.end(1)) if word else None
 
     def unstated(self, text: str) -> Reading | None:

@@ -1,6 +1,6 @@
-"""Turns a submission into a verdict: marks each candidate, groups their answers, and picks one."""
+"""Turns a submission into a verdict: picks a candidate without the gold answer, then marks each against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 
 from acts_ray.errors import ActsError, describe, unknown
@@ -12,11 +12,12 @@ from acts_ray.grading.guard import Fault, Guard, StepError
 from acts_ray.grading.label import Label
 from acts_ray.grading.maths import Math
 from acts_ray.grading.number import Number
-from acts_ray.grading.picks import PICKS, Field
+from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Field
 from acts_ray.grading.records import Rubric, Submission, Verdict, failed
 from acts_ray.grading.schema import adheres, format_score
 from acts_ray.grading.span import Span
 from acts_ray.grading.steps import first_bad_step
+from acts_ray.grading.votes import Ballot, agreements, grouped
 from acts_ray.plugins import is_plugin
 
 BUILT_IN: dict[str, Callable[[Rubric, Guard], Grader]] = {
@@ -37,35 +38,55 @@ class Marker:
         # Methods that share a trace often end in the same text.
         self._grader = lru_cache(4096)(self._new_grader)
         self._mark = lru_cache(4096)(self._new_mark)
+        self._ballot = lru_cache(4096)(self._new_ballot)
+        self._without_gold = lru_cache(4096)(lambda stored: Rubric.from_json(stored).without_gold().to_json())
 
     def grade(self, submission: Submission) -> Verdict:
+        chosen = None
         try:
-            return self._grade(*submission)
+            submission = _checked(submission)
+            faults: list[Fault] = []
+            chosen = self._pick(submission, faults)
+            return self._verdict(submission, chosen, faults)
         except Exception as error:
-            return failed(submission, str(error) if isinstance(error, ActsError) else describe(error))
+            verdict = failed(submission, str(error) if isinstance(error, ActsError) else describe(error))
+            return verdict if chosen is None else verdict._replace(chosen=chosen)
 
-    def _grade(
-        self, rubric: str, texts: Sequence[str], logprobs: Sequence[float], pick: str, scores: Sequence[float | None]
-    ) -> Verdict:
-        if pick not in PICKS:
-            raise ActsError(unknown("pick rule", pick, PICKS))
-        if isinstance(texts, str) or not len(texts) or len(texts) != len(logprobs):
-            raise ActsError("a submission needs one or more texts, and a log-probability for each")
-        marks = [self._mark(rubric, text) for text in texts]
-        faults = [mark.fault for mark in marks if mark.fault]
+    def _pick(self, submission: Submission, faults: list[Fault]) -> int:
+        """What goes wrong here is added to `faults`. It leaves two answers apart, and costs no verdict."""
+        texts, cut_off = submission.texts, submission.cut_off
+        if len(texts) == 1:
+            return 0
+        field = Field(logprobs=submission.logprobs, scores=submission.scores, cut_off=cut_off)
+        if submission.pick in WITHOUT_GRADER:
+            return PICKS[submission.pick](field)
+        rubric = self._without_gold(submission.rubric)
         grader = self._grader(rubric)
-        asked = grader.rubric
+        ballots = [self._ballot(rubric, text, cut) for text, cut in zip(texts, cut_off, strict=True)]
+        faults += [ballot.fault for ballot in ballots if ballot.fault]
+        agreeing = agreements([ballot.answer for ballot in ballots], grader.same, faults)
+        # Where the gold answer may bear on how a text is read, two texts with one ballot may get different verdicts.
+        groups = grouped(ballots, texts if grader.reads_gold else [""] * len(texts), agreeing)
+        formatted = [adheres(text, grader.rubric, each.formatted) for text, each in zip(texts, ballots, strict=True)]
+        return PICKS[submission.pick](field._replace(formatted=formatted, groups=groups))
+
+    def _verdict(self, submission: Submission, chosen: int, pick_faults: list[Fault]) -> Verdict:
+        rubric, texts = submission.rubric, submission.texts
+        asked = self._grader(rubric).rubric
+        if not asked.accepted:
+            return Verdict(chosen, [None] * len(texts), [None] * len(texts), None, None, None, error=None)
+        marks = [self._mark(rubric, text, cut) for text, cut in zip(texts, submission.cut_off, strict=True)]
+        faults = [mark.fault for mark in marks if mark.fault]
         formatted = [adheres(text, asked, mark.formatted) for text, mark in zip(texts, marks, strict=True)]
-        chosen = PICKS[pick](Field(logprobs, scores, formatted, lambda: _groups(grader, marks, faults)))
         answers, corrects = [mark.answer for mark in marks], [mark.correct for mark in marks]
-        error = "; ".join(dict.fromkeys(fault.message for fault in faults))[:1000] or None
+        error = "; ".join(dict.fromkeys(fault.message for fault in faults + pick_faults))[:1000] or None
         if any(not fault.runaway for fault in faults):
             return Verdict(chosen, answers, corrects, None, None, None, error)
         mark, text = marks[chosen], texts[chosen]
         verdicts = mark.correct, bool(mark.correct and mark.formatted), mark.score
         step = first_bad_step(asked.proof, text) if asked.proof and mark.answer and not mark.correct else None
         form = formatted, format_score(text, asked, mark.formatted)
-        return Verdict(chosen, answers, corrects, *verdicts, error, *form, mark.ballot is not None, step)
+        return Verdict(chosen, answers, corrects, *verdicts, error, *form, mark.answered, step)
 
     def _new_grader(self, stored: str) -> Grader | Custom:
         rubric = Rubric.from_json(stored)
@@ -75,38 +96,32 @@ class Marker:
             raise ActsError(unknown("grader", rubric.grader, BUILT_IN))
         return BUILT_IN[rubric.grader](rubric, self._guard)
 
-    def _new_mark(self, rubric: str, text: str) -> Mark:
+    def _new_ballot(self, rubric: str, text: str, cut_off: bool) -> Ballot:
+        grader = self._grader(rubric)
+        if isinstance(grader, Custom):
+            return grader.ballot(text, cut_off)
+        try:
+            answer, formatted = extract(text, grader, cut_off)
+        except StepError as error:
+            return Ballot(None, fault=error.fault)
+        return Ballot(answer, answer is not None and formatted)
+
+    def _new_mark(self, rubric: str, text: str, cut_off: bool) -> Mark:
         grader, answer = self._grader(rubric), None
         try:
             if isinstance(grader, Custom):
-                return grader.mark(text)
-            answer, formatted = extract(text, grader)
+                return grader.mark(text, cut_off)
+            answer, formatted = extract(text, grader, cut_off)
             correct, score = (False, 0.0) if answer is None else grader.judge(answer)
-            return Mark(answer, answer, correct, answer is not None and formatted, score)
+            return Mark(answer, answer is not None, correct, answer is not None and formatted, score)
         except StepError as error:
-            return Mark(answer, answer, False if error.fault.runaway else None, False, 0.0, error.fault)
+            return Mark(answer, answer is not None, False if error.fault.runaway else None, False, 0.0, error.fault)
 
 
-def _groups(grader: Grader | Custom, marks: list[Mark], faults: list[Fault]) -> list[list[int]]:
-    def equivalent(first: Mark, second: Mark) -> bool:
-        # An answer that hung against the gold one would hang against each of its rivals too.
-        if first.fault or second.fault or isinstance(grader, Custom):
-            return False
-        try:
-            return grader.same(str(first.ballot), str(second.ballot))
-        except StepError as error:
-            faults.append(error.fault)
-            return False
-
-    groups: list[list[int]] = []
-    by_ballot: dict[str, list[int]] = {}
-    for index, mark in enumerate(marks):
-        if mark.ballot is None:
-            continue
-        if mark.ballot not in by_ballot:
-            group = next((group for group in groups if equivalent(marks[group[0]], mark)), [])
-            if not group:
-                groups.append(group)
-            by_ballot[mark.ballot] = group
-        by_ballot[mark.ballot].append(index)
-    return groups
+def _checked(submission: Submission) -> Submission:
+    texts = submission.texts
+    if submission.pick not in PICKS:
+        raise ActsError(unknown("pick rule", submission.pick, PICKS))
+    if isinstance(texts, str) or not len(texts) or len(texts) != len(submission.logprobs):
+        raise ActsError("a submission needs one or more texts, and a log-probability for each")
+    return submission if submission.cut_off else submission._replace(cut_off=[False] * len(texts))

@@ -37,7 +37,7 @@ class Math(Grader):
 
     def __init__(self, rubric: Rubric, guard: Guard) -> None:
         super().__init__(rubric, guard)
-        self._numbers = Number(Rubric("number", ("0",)), guard)  # reads prose that has no formula in it
+        self._numbers = Number(Rubric("number", ()), guard)  # reads prose that has no formula in it
 
     def gold(self, text: str) -> str | None:
         boxed = boxes(text)

@@ -1,4 +1,4 @@
-"""The rules that pick one of a method's candidates. None of them sees the gold answer."""
+"""Rules that pick one of a method's candidates. None of them sees the gold answer."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,9 +10,13 @@ class Field(NamedTuple):
     """What is known of the candidates."""
 
     logprobs: Sequence[float]
-    scores: Sequence[float | None] = ()  # a verifier's
+    scores: Sequence[float | None]  # a verifier's
+    cut_off: Sequence[bool]
+    # The rest needs a grader.
     formatted: Sequence[bool] = ()
-    groups: Callable[[], list[list[int]]] = list  # those that have an answer, by equivalence; costly, so asked for
+    # Those that have an answer, by equivalence, each group with its representative last. The order of the groups,
+    # and within them, follows from what the candidates say and not from where they stand.
+    groups: Sequence[Sequence[int]] = ()
 
 
 def last(field: Field) -> int:
@@ -20,40 +24,39 @@ def last(field: Field) -> int:
 
 
 def vote(field: Field) -> int:
-    """The most frequent answer; ties go to the latest."""
-    return max(field.groups(), key=lambda group: (len(group), group[-1]), default=[last(field)])[-1]
+    """The most frequent answer along one trace. Ties go to the latest, which has had the most thinking."""
+    return max(field.groups, key=lambda group: (len(group), max(group)), default=[last(field)])[-1]
 
 
 def majority(field: Field) -> int:
-    """The most frequent answer; ties go to the group with the best mean log-probability, then to the latest."""
+    """The most frequent answer; ties go to the group with the best mean log-probability."""
 
-    def rank(group: list[int]) -> tuple[int, float, int]:
-        return len(group), _ordered(fmean(field.logprobs[index] for index in group)), group[-1]
+    def rank(group: Sequence[int]) -> tuple[int, float]:
+        return len(group), _ordered(fmean(field.logprobs[index] for index in group))
 
-    return max(field.groups(), key=rank, default=[last(field)])[-1]
+    return max(reversed(field.groups), key=rank, default=[last(field)])[-1]
 
 
 def logprob(field: Field) -> int:
-    return _best(field.logprobs)
+    return _best(field, field.logprobs)
 
 
 def verifier(field: Field) -> int:
-    return _best(field.scores)
+    return _best(field, field.scores)
 
 
 def rerank(field: Field) -> int:
-    agreement = {index: len(group) / len(field.logprobs) for group in field.groups() for index in group}
-    return _best(
-        [
-            0.5 * agreement.get(index, 0.0) + 0.3 * math.exp(mean) + 0.2 * formatted
-            for index, (mean, formatted) in enumerate(zip(field.logprobs, field.formatted, strict=True))
-        ]
-    )
+    agreement = {index: len(group) / len(field.logprobs) for group in field.groups for index in group}
+    values = [
+        0.5 * agreement.get(index, 0.0) + 0.3 * math.exp(mean) + 0.2 * formatted
+        for index, (mean, formatted) in enumerate(zip(field.logprobs, field.formatted, strict=True))
+    ]
+    return _best(field, values, preferred=[*reversed(agreement)])
 
 
-def _best(values: Sequence[float | None]) -> int:
-    """Ties go to the first."""
-    return max(range(len(values)), key=lambda index: _ordered(values[index]))
+def _best(field: Field, values: Sequence[float | None], preferred: Sequence[int] = ()) -> int:
+    """A reply that was cut off loses to any that ended. Ties go to the first of `preferred`, or else of all."""
+    return max([*preferred, *range(len(values))], key=lambda index: (not field.cut_off[index], _ordered(values[index])))
 
 
 def _ordered(value: float | None) -> float:

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 GRADERS = ("number", "math", "choice", "span", "label")
-VERSION = 2  # raise it whenever some response would get another verdict
+VERSION = 3  # raise it whenever some response would get another verdict
 
 Format = Literal["boxed", "line"]
 
+_LEFT_OUT_IF_EMPTY = ("fields", "state", "proof", "spans")
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -22,7 +23,7 @@ class Rubric:
     """All that grading needs to know of an instance. It is stored with each sample, so regrading needs no data."""
 
     grader: str  # a built-in name, or `module:function`
-    accepted: tuple[str, ...]  # the gold answer first
+    accepted: tuple[str, ...]  # the gold answer first; with none, candidates are picked and not graded
     options: Mapping[str, str] = field(default_factory=dict)  # choice: key -> text; label: label -> ""
     format: Format = None  # type: ignore[assignment]  # what the prompt asked for; left out, the grader's default
     metric: str = "accuracy"  # or `f1`
@@ -31,18 +32,24 @@ class Rubric:
     fields: tuple[str, ...] = ()  # those that the prompt asked a reply to have
     state: tuple[str, ...] = ()  # the variables that it should set
     proof: Mapping[str, Any] = field(default_factory=dict)  # of a generated task, to find a trace's first bad step
+    spans: Sequence[Sequence[str]] = ()  # for F1: each accepted answer as its spans, where the data gives them
 
     def __post_init__(self) -> None:
         if self.format is None:
             object.__setattr__(self, "format", default_format(self.grader))
 
+    def without_gold(self) -> "Rubric":
+        """All that a pick may know."""
+        return replace(self, accepted=(), proof={}, spans=())
+
     def to_json(self) -> str:
-        given = {key: value for key, value in vars(self).items() if value or key not in ("fields", "state", "proof")}
+        given = {key: value for key, value in vars(self).items() if value or key not in _LEFT_OUT_IF_EMPTY}
         return _encode({**given, "options": dict(self.options), "pass_at": float(self.pass_at)})
 
     @classmethod
     def from_json(cls, text: str) -> "Rubric":
         fields = json.loads(text)
+        fields["spans"] = list(map(tuple, fields.get("spans", ())))
         return cls(**fields | {key: tuple(value) for key, value in fields.items() if isinstance(value, list)})
 
 
@@ -52,13 +59,14 @@ class Submission(NamedTuple):
     logprobs: Sequence[float]  # each one's mean
     pick: str  # a key of `PICKS`
     scores: Sequence[float | None] = ()  # a verifier's
+    cut_off: Sequence[bool] = ()  # for each one: a budget ended this text, and not only the thinking before it
 
 
 class Verdict(NamedTuple):
     chosen: int
     answers: list[str | None]
     corrects: list[bool | None]
-    correct: bool | None  # None: the grader failed, and `error` says how
+    correct: bool | None  # None: the rubric has no gold answer, or the grader failed and `error` says how
     correct_strict: bool | None
     score: float | None
     error: str | None

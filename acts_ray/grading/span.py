@@ -1,11 +1,12 @@
 """The `span` grader: a short text, by normalised exact match and by F1 over words."""
 
 import re
-from collections import Counter
+from functools import lru_cache
 
 from acts_ray.grading.grader import NO_ANSWER, Grader, Reading
+from acts_ray.grading.overlap import SEPARATOR, aligned_f1, content, spans_of
 from acts_ray.grading.text import WINDOW, unwrapped
-from acts_ray.grading.words import ARTICLES, words_of
+from acts_ray.grading.words import words_of
 
 _MARKUP = re.compile(r"\*\*|`|^[*_]|[*_](?=\.?$)|\\[()\[\]]|\\(?:left|right)\b|\\[,; ]|\$(?!\d)|\\(?=[{}%$&])")
 _EMPHASISED = re.compile(r"(?:the )?(?:\*\*([^*]+)\*\*|\"([^\"]+)\")(?=[.,;]? (?!and\b|or\b|\*|\"))", re.I)
@@ -14,13 +15,13 @@ _EXPLANATION = re.compile(
     r"|,? (?:because|since) |, (?:which|who|as|according to|based on) | -- | \((?=[^\W\d_]{2})"
 )
 _HEDGE = re.compile(r"\b(?:or|maybe|perhaps|possibly)\b", re.I)
+_DOUBT = re.compile(r"\b(?:maybe|perhaps|possibly)\b", re.I)
 _YES_OR_NO = re.compile(r"(yes|no)[,;:!]", re.I)
-_SEPARATOR = re.compile(r",? and |[,;] ")
-_ALL_OR_NOTHING = {("yes",), ("no",)}
 
 
 class Span(Grader):
     expects = "text"
+    reads_gold = True
 
     def gold(self, text: str) -> str | None:
         return _bare(text) or None
@@ -32,7 +33,9 @@ class Span(Grader):
             return Reading(whole, len(text))
         explanation = _EXPLANATION.search(text)
         end = explanation.start() if explanation else len(text)
-        if _HEDGE.search(text, 1, end) and not any(_HEDGE.search(gold) for gold in self.golds):
+        # Only a gold answer tells "Trick or Treat" from "Lisbon or Porto", so in a vote each stands for its whole text.
+        hedge = _HEDGE if self.golds else _DOUBT
+        if hedge.search(text, 1, end) and not any(_HEDGE.search(gold) for gold in self.golds):
             return NO_ANSWER
         if short := _EMPHASISED.match(text, 0, end) or _YES_OR_NO.match(text):
             return Reading(_bare(short[short.lastindex or 0]), short.end())
@@ -61,33 +64,20 @@ class Span(Grader):
         exact, score = super().judge(answer)
         if exact or self.rubric.metric != "f1":
             return exact, score
-        score = max(f1(gold, answer) for gold in self.golds)
+        score = max(aligned_f1(spans, answer) for spans in self.rubric.spans or map(spans_of, self.golds))
         return self.rubric.pass_at < 1 and score >= self.rubric.pass_at, score
-
-
-def f1(gold: str, answer: str) -> float:
-    """As in DROP, no credit without one of the gold's numbers; as in HotpotQA, none for a part of yes or no."""
-    wanted, given = _content(gold), _content(answer)
-    numbers = {word for word in wanted if re.fullmatch(r"-?[\d.]+", word)}
-    if (numbers and numbers.isdisjoint(given)) or (wanted != given and _ALL_OR_NOTHING & {wanted, given}):
-        return 0.0
-    shared = (Counter(wanted) & Counter(given)).total()
-    return 2 * shared / (len(wanted) + len(given)) if shared else 0.0
 
 
 def _bare(text: str) -> str:
     return _MARKUP.sub("", unwrapped(text).strip()).strip().removesuffix(".").strip() or text.strip(" *.")
 
 
+@lru_cache(4096)  # a vote compares each answer with all the others
 def _tokens(text: str) -> tuple[str, ...]:
     """Words or, in a text that has none, its signs: they are then the answer, as in a sequence of brackets."""
     return words_of(text) or tuple(sign for sign in text if not sign.isspace() and sign not in "\"',")
 
 
-def _content(text: str) -> tuple[str, ...]:
-    words = words_of(text)
-    return tuple(word for word in words if word not in ARTICLES) or words
-
-
+@lru_cache(4096)
 def _parts(text: str) -> list[tuple[str, ...]]:
-    return sorted(_content(part) or _tokens(part) for part in _SEPARATOR.split(text))
+    return sorted(content(part) or _tokens(part) for part in SEPARATOR.split(text))

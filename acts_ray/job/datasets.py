@@ -94,7 +94,8 @@ class Dataset:
         accepted = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
         version = self.judge.identity if self.judge else self.grader_version
         scoring = task.metric, task.pass_at, version
-        return grading.Rubric(task.grader, accepted, instance.options, format, *scoring, fields, state, instance.proof)
+        details = fields, state, instance.proof, instance.spans
+        return grading.Rubric(task.grader, accepted, instance.options, format, *scoring, *details)
 
     def demos(self, count: int, demo_seed: int) -> Sequence[Instance]:
         if not count:

@@ -14,6 +14,7 @@ from acts_ray.job.plan import Plan
 from acts_ray.judging import local
 from acts_ray.progress import Progress
 from acts_ray.results import rows as result_rows
+from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.revise import rewrite
 from acts_ray.results.rows import Row
@@ -53,9 +54,11 @@ class VerifierStage:
             self._writer.commit()
 
     def write_verdicts(self) -> None:
+        cut_offs = CutOffs(self._folder)
         with GradingProcess(str(self._plan.source.folder)) as grader:
 
             def change(rows: list[Row]) -> None:
+                cut_offs.mark(rows)
                 for row in rows:
                     self._score(row)
                 result_rows.grade([row for row in rows if not self._groups[row["config_id"]].dataset.judge], grader)

@@ -54,9 +54,9 @@ def blank_rows(work: HeadWork) -> Iterator[Row]:
 def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
     """Most interventions leave most replies as they were, so each distinct one is graded once."""
     due = [row for row in rows if row.get("response") is not None]
-    distinct = list(dict.fromkeys((row["grading"], row["response"]) for row in due))
-    verdicts = grader.grade(Submission(rubric, [text], [0.0], "last") for rubric, text in distinct)
+    distinct = list(dict.fromkeys((row["grading"], row["response"], row["truncated"]) for row in due))
+    verdicts = grader.grade(Submission(rubric, [text], [0.0], "last", cut_off=[cut]) for rubric, text, cut in distinct)
     by_reply = dict(zip(distinct, verdicts, strict=True))
     for row in due:
-        verdict = by_reply[row["grading"], row["response"]]
+        verdict = by_reply[row["grading"], row["response"], row["truncated"]]
         row.update(answer=verdict.answers[0], correct=verdict.correct, score=verdict.score, grade_error=verdict.error)

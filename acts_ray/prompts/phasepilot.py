@@ -15,6 +15,7 @@ EMPTY = "?"  # a variable's value in a query
 _GENERIC = ("known", "goal")  # for a task that names no state variables
 _GOALS = {"number": "a number", "math": "an expression", "choice": "an option", "label": "a label", "span": "a phrase"}
 _NEXT_PROBLEM = r"\S\s*(\n(?:DEMO(?: \d+)?|QUERY)[ \t]*\n)|Reasoning:(?s:.*?)(\nInput:)"
+STOP = f"{ANSWER_LINE}|{_NEXT_PROBLEM}"
 _LAST_LINE = 'end with one line that starts with "Answer:" and gives only the answer.'
 
 
@@ -56,7 +57,7 @@ class PhasePilot:
         return self._problem(question, "QUERY", state, ())
 
     def stop(self, demos: int) -> str | None:
-        return f"{ANSWER_LINE}|{_NEXT_PROBLEM}"
+        return STOP
 
     @cached_property
     def _names(self) -> dict[str, str]:

@@ -21,7 +21,7 @@ _INSTRUCTIONS = {
 }
 ANSWER_LINE = r"(?m)^Answer:[ \t]*\S.*(\n)"
 _NEXT_QUESTION = r"\S\s*(\nQuestion:)"
-_STOPS = {"boxed": _NEXT_QUESTION, "line": f"{ANSWER_LINE}|{_NEXT_QUESTION}"}
+STOPS = {"boxed": _NEXT_QUESTION, "line": f"{ANSWER_LINE}|{_NEXT_QUESTION}"}
 
 
 class Style(Protocol):
@@ -77,7 +77,7 @@ class Prose:
         return instance.question if self._bare else f"Question: {instance.question}"
 
     def stop(self, demos: int) -> str | None:
-        return _STOPS[self.format] if demos and not self._bare else None
+        return STOPS[self.format] if demos and not self._bare else None
 
     @property
     def _bare(self) -> bool:

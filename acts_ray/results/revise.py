@@ -12,6 +12,7 @@ from acts_ray import grading
 from acts_ray.job.plan import Plan
 from acts_ray.results import manifest
 from acts_ray.results import rows as result_rows
+from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.schema import SAMPLES
@@ -64,7 +65,7 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
     ungraded = pl.col("score").is_null() & pl.col("verifier_calls").is_not_null() & ~pl.col("task").is_in(judged)
     outdated = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in _OF_CONFIG + _OF_INSTANCE)
     in_this_version = cache(_in_this_version)
-    graded = 0
+    cut_offs, graded = CutOffs(folder), 0
 
     def change(rows: list[Row]) -> None:
         nonlocal graded
@@ -78,7 +79,7 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
             unchecked = row["grading"] != rubric and not checked
             if (row["score"] is None or unchecked) and row["verifier_calls"] is not None and row["task"] not in judged:
                 due.append(row)
-        _grade(due, grader, in_this_version)
+        _grade(due, grader, cut_offs, in_this_version)
         graded += len(due)
 
     with grading.GradingProcess(str(plan.source.folder)) as grader:
@@ -103,7 +104,7 @@ def regrade(folder: RunFolder) -> dict[str, int]:
     """Grade every sample of a built-in grader again, from what the run itself holds."""
     counts = {"graded": 0, "changed": 0, "skipped": 0}
     in_this_version = cache(_in_this_version)
-    described = manifest.read(folder)
+    described, cut_offs = manifest.read(folder), CutOffs(folder)
     checked = described["grading_version"] == grading.VERSION
     manifest.set_grading_version(folder, grading.VERSION if checked else None)
 
@@ -113,7 +114,7 @@ def regrade(folder: RunFolder) -> dict[str, int]:
 
     def change(rows: list[Row]) -> None:
         before = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
-        _grade(rows, grader, in_this_version)
+        _grade(rows, grader, cut_offs, in_this_version)
         after = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
         counts["changed"] += sum(old != new for old, new in zip(before, after, strict=True))
 
@@ -129,8 +130,11 @@ def regrade(folder: RunFolder) -> dict[str, int]:
     return counts
 
 
-def _grade(rows: list[Row], grader: grading.GradingProcess, in_this_version: Callable[[str], str]) -> None:
+def _grade(
+    rows: list[Row], grader: grading.GradingProcess, cut_offs: CutOffs, in_this_version: Callable[[str], str]
+) -> None:
     """A row that comes out as it was keeps its rubric, with the version that first gave that verdict."""
+    cut_offs.mark(rows)
     copies = [
         row | {"grading": in_this_version(row["grading"]), "candidates": list(map(dict, row["candidates"]))}
         for row in rows

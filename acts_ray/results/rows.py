@@ -74,7 +74,10 @@ def trace_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
 
 
 def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
-    """Pick each row's response among its candidates, and fill in the verdicts."""
+    """Pick each row's response among its candidates, and fill in the verdicts.
+
+    Rows that were read back from a run go through `CutOffs.mark` first.
+    """
     rows = [row for row in rows if row["verifier_calls"] is not None]
     submissions = list(map(_submission, rows))
     distinct = dict.fromkeys(submissions)  # methods that share a trace often end alike
@@ -98,14 +101,16 @@ def choose(row: Row, index: int | None = None) -> None:
     if len(candidates) == 1:
         index = 0
     elif index is None:
-        field = Field([each["logprob"] for each in candidates], [each["score"] for each in candidates])
-        index = PICKS[row["pick"] if row["pick"] in WITHOUT_GRADER else "last"](field)
+        _, _, logprobs, pick, scores, cut_off = _submission(row)
+        field = Field(logprobs=logprobs, scores=scores, cut_off=cut_off)
+        index = PICKS[pick if pick in WITHOUT_GRADER else "last"](field)
     row.update(chosen=index, response=candidates[index]["text"], truncated=candidates[index]["truncated"])
 
 
 def _submission(row: Row) -> Submission:
-    texts, logprobs, scores = zip(*map(itemgetter("text", "logprob", "score"), row["candidates"]), strict=True)
-    return Submission(row["grading"], texts, logprobs, row["pick"], scores)
+    columns = map(itemgetter("text", "logprob", "score", "cut_off"), row["candidates"])
+    texts, logprobs, scores, cut_off = zip(*columns, strict=True)
+    return Submission(row["grading"], texts, logprobs, row["pick"], scores, cut_off)
 
 
 def _error_class(row: Row, verdict: Verdict) -> str | None:

@@ -32,6 +32,8 @@ class Instance:
     # Of generated tasks.
     distractors: str = ""  # the part of the question that has no bearing on the answer
     proof: Mapping[str, Any] = field(default_factory=dict)  # JSON, from which grading finds a trace's first bad step
+    # For F1: each accepted answer, the gold included, as its spans. Where this is empty, an "and" makes a list.
+    spans: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from acts_ray.hashing import digest
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
-from acts_ray.tasks.instances import laid_out
+from acts_ray.tasks.instances import fold, laid_out
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance
+
+_JOINER = " and "
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class HotpotQuestion:
         passage = "\n\n".join(paragraphs)
         meta = {**self.strata, "length": len(passage.split()), **strata}
         question, layout = _asked(passage, self.question), laid_out(self.question, passages=paragraphs)
-        return Instance(self.id, question, self.answer, solution=self.evidence, meta=meta, layout=layout)
+        spans = ((self.answer,),)  # its own metric takes an answer for one text, even if it has an "and"
+        return Instance(self.id, question, self.answer, solution=self.evidence, meta=meta, layout=layout, spans=spans)
 
 
 def read_hotpot(row: Row) -> HotpotQuestion:
@@ -66,7 +70,8 @@ def parse_drop(row: Row) -> Iterator[Instance]:
         passage, mark, question = row.text("context").rpartition("\nQuestion:")
         if not mark:
             raise row.fault("'context' should hold the passage, then 'Question:' on a new line")
-        answers = [row.optional("completion"), *row.text("ref_text").split("|")]
+        texts = [row.optional("completion"), *row.text("ref_text").split("|")]
+        answers = [text.strip().split(_JOINER) for text in texts]  # this layout has already joined the spans
         yield from _drop(passage.removeprefix("Passage:"), question.removesuffix("Answer:"), answers)
         return
     for pair in row.records("qa_pairs") if row.has("qa_pairs") else [row]:
@@ -75,20 +80,30 @@ def parse_drop(row: Row) -> Iterator[Instance]:
         yield from _drop(row.text("passage"), pair.text("question"), answers)
 
 
-def _drop_answer(answer: Row) -> str:
-    """A number, spans or a date, written as the flat layout writes them."""
+def _drop_answer(answer: Row) -> list[str]:
+    """The spans of an answer. A number or a date is one span."""
+    if number := answer.optional("number"):
+        return [number]
     spans = answer.texts("spans") if answer.has("spans") else []
     date = answer.inner((answer.has("date") and answer.get("date")) or {})
-    day = " ".join(filter(None, map(date.optional, ("day", "month", "year"))))
-    return answer.optional("number") or " and ".join(filter(None, spans)) or day
+    return list(filter(None, spans)) or [" ".join(filter(None, map(date.optional, ("day", "month", "year"))))]
 
 
-def _drop(passage: str, question: str, answers: list[str]) -> Iterator[Instance]:
-    # A few training questions have no answer.
-    if distinct := list(dict.fromkeys(filter(None, map(str.strip, answers)))):
-        meta = {"length": len(passage.split())}
-        layout = laid_out(question.strip(), passages=[passage.strip()])
-        yield Instance("", _asked(passage, question), distinct[0], tuple(distinct[1:]), meta=meta, layout=layout)
+def _drop(passage: str, question: str, answers: list[list[str]]) -> Iterator[Instance]:
+    spans = tuple(dict.fromkeys(tuple(answer) for answer in answers if "".join(answer).strip()))
+    if not spans:  # a few training questions have no answer
+        return
+    gold, *accepted = dict.fromkeys(_JOINER.join(answer).strip() for answer in spans)
+    yield Instance(
+        id="",
+        question=_asked(passage, question),
+        gold=gold,
+        accepted=tuple(accepted),
+        meta={"length": len(passage.split())},
+        cluster=digest(fold(passage))[:16],
+        layout=laid_out(question.strip(), passages=[passage.strip()]),
+        spans=spans,
+    )
 
 
 def _asked(passage: str, question: str) -> str:
@@ -128,7 +143,6 @@ DROP = Benchmark(
     ),
     parse=parse_drop,
     demos=Source(Hub("EleutherAI/drop", split="train"), "drop", ["drop_dataset_train.json", "train.*", "dev_demos*"]),
-    notes=("an answer of several spans is scored as one text, so F1 on those differs from the official script's",),
 )
 
 BUILTINS = [HOTPOTQA.builtin(), DROP.builtin()]
