@@ -1,6 +1,6 @@
 """How well `thresholds` recovers planted curves. docs/thresholds.md sums up its tables.
 
-python benchmarks/threshold_recovery.py [--trials 200] [--only sigmoids|nulls|limits|scaling]
+python benchmarks/threshold_recovery.py [--trials 200] [--only sigmoids|edges|nulls|limits|scaling]
 """
 
 import argparse
@@ -38,6 +38,31 @@ def judged(curves: np.ndarray, n: int, seed: int, **noise: float) -> pl.DataFram
     return thresholds(noisy(curves, n, seed=seed, **noise), seed=seed)
 
 
+def covered(found: pl.DataFrame, truth: float | np.ndarray) -> float:
+    low, high = found["n_c_low"].fill_null(0).to_numpy(), found["n_c_high"].fill_null(np.inf).to_numpy()
+    return float(((low <= truth) & (truth <= high)).mean())
+
+
+def edges(trials: int, seeds: Iterator[int]) -> Iterator[dict]:
+    """N_c across the grid and beyond it, with a third of the trials under each kind of noise.
+
+    A curve that gets no number counts as an infinite error.
+    """
+    cases = [(slope, 0.2, 0.8) for slope in (2, 3, 4, 6, 8)] + [(4, 0.1, 0.9), (4, 0.1, 0.6), (4, 0.5, 0.9)]
+    places = (0.5, 1, 1.2, 1.5, 2, 3, 8, 22, 30, 34, 45, 54, 64, 128)
+    for (slope, floor, ceiling), truth in product(cases, places):
+        curves = np.tile(sigmoid(truth, slope, floor, ceiling), (trials // len(NOISE), 1))
+        found = pl.concat(judged(curves, 500, next(seeds), **noise) for noise in NOISE.values())
+        yield {"slope": slope, "rise": f"{floor} to {ceiling}", "N_c": float(truth)} | {
+            "median error": (found["n_c"] / truth - 1).abs().fill_null(np.inf).median(),
+            "the paper's": (found["paper_n_c"] / truth - 1).abs().median(),
+            "covered": covered(found, truth),
+            "no number": found["n_c"].is_null().mean(),
+            "an open end": (found["n_c_low"].is_null() | found["n_c_high"].is_null()).mean(),
+            "high / low": (found["n_c_high"] / found["n_c_low"]).median(),
+        }
+
+
 def sigmoids(trials: int, seeds: Iterator[int]) -> Iterator[dict]:
     """N_c is uniform in ln N from 4 to 16, two steps inside the grid."""
     cases = [(slope, 0.2, 0.8) for slope in (4, 6, 8, 12, 20, 100)] + [(4, 0.1, 0.9), (4, 0.5, 0.9), (4, 0.4, 0.7)]
@@ -49,7 +74,7 @@ def sigmoids(trials: int, seeds: Iterator[int]) -> Iterator[dict]:
             "within 15%": (error <= 0.15).mean(),
             "median error": error.median(),
             "sigmoid within 15%": ((found["sigmoid_n_c"] / truth - 1).abs() <= 0.15).mean(),
-            "covered": ((found["n_c_low"] <= truth) & (found["n_c_high"] >= truth)).mean(),
+            "covered": covered(found, truth),
             "high / low": (found["n_c_high"] / found["n_c_low"]).median(),
             "called": found["threshold_like"].mean(),
         }
@@ -105,7 +130,7 @@ def scaling(trials: int, seeds: Iterator[int]) -> Iterator[dict]:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (sigmoids, nulls, limits, scaling)}
+    studies = {study.__name__: study for study in (sigmoids, nulls, limits, scaling, edges)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--only", choices=studies)

@@ -35,7 +35,7 @@ OPTIONAL = pl.Schema(
 REPEATS = ["demo_seed", "ordering", "seed"]
 # What a cell ran. A run has these in its manifest.
 SETTINGS = pl.Schema(
-    dict.fromkeys(["suite", "method", "params", "prompt", "prompt_params"], pl.String)
+    dict.fromkeys(["suite", "method", "params", "prompt", "prompt_params", "sampling"], pl.String)
     | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget"], pl.Int64)
 )
 

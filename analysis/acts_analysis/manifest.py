@@ -21,7 +21,7 @@ _NEEDED = ["config_id", "model", "task", "label", "seeds", "orderings"]
 _CONFIG = pl.Schema(
     dict.fromkeys(["config_id", "model", "task", "split", "label"], pl.String)
     | dict.fromkeys(["demos", "demo_seed", "seeds", "orderings"], pl.Int32)
-    | dict.fromkeys(["method", "params", "prompt", "prompt_params"], pl.String)
+    | dict.fromkeys(["method", "params", "prompt", "prompt_params", "sampling"], pl.String)
     | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget", "skipped"], pl.Int64)
     | dict.fromkeys(["template_tokens", "distractor_tokens"], pl.Float64)
 )
@@ -119,8 +119,8 @@ def _parse(given: Any) -> Manifest:
 
 def _config(entry: dict[str, Any]) -> list[Any]:
     # Runs of earlier releases lack some of these keys.
-    entry = {"split": "test", "demos": 0, "skipped": 0, "params": {}, "prompt_params": {}} | entry
-    for key in ("params", "prompt_params"):
+    entry = {"split": "test", "demos": 0, "skipped": 0, "params": {}, "prompt_params": {}, "sampling": ""} | entry
+    for key in ("params", "prompt_params", "sampling"):
         entry[key] = entry[key] if isinstance(entry[key], str) else json.dumps(entry[key], sort_keys=True)
     return [entry[key] if key in _NEEDED else entry.get(key) for key in _CONFIG]
 

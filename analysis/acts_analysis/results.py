@@ -1,6 +1,7 @@
 """Samples reduced to the few small frames that every table reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,6 +42,7 @@ class Results:
     replicates: pl.DataFrame  # for each cell, draw, ordering and seed
     judged: pl.DataFrame  # the test samples of win-rate cells
     sources: tuple[Source, ...]
+    kept: dict[Any, Any] = field(default_factory=dict, init=False)  # work that tables share; a copy starts with none
 
     def __repr__(self) -> str:
         return f"Results({len(self.cells):,} cells, {self.cells['samples'].sum():,} samples)"

@@ -1,13 +1,14 @@
 """Whether N_c and the verdict survive another estimator, another grid and other criteria."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from acts_analysis.curves import fits, shape, verdict
 from acts_analysis.curves.critical import listed
+from acts_analysis.curves.estimate import Draws, Ends, Estimate, interval, on_grid, peak_draws, widened
+from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.sweeps import KEY, Sweep, sweeps
 from acts_analysis.intervals import Z
 from acts_analysis.results import Samples, as_results
@@ -19,13 +20,16 @@ _VERDICTS = dict.fromkeys(["threshold_like", "paper_threshold_like", "changed", 
 
 
 def threshold_estimators(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
-    """N_c by χ's peak, a smoothed derivative, a change point and a sigmoid. `log_ratio` is to the first of these."""
-    rows = [
-        (*sweep.key, name, n_c, low, high, n_c and np.log(n_c / sweep.measures.n_c))
+    """N_c by χ's peak, a smoothed derivative, a change point and a least-squares sigmoid.
+
+    `log_ratio` is to the `n_c` of `thresholds`. An estimator that runs into the edge of the grid gives no number.
+    """
+    rows = (
+        sweep.key._asdict() | found | {"log_ratio": shape.log_ratio(found["n_c"], sweep.estimate.n_c)}
         for sweep in _peaked(samples, resamples, seed)
-        for name, n_c, low, high in _estimates(sweep)
-    ]
-    return pl.DataFrame(rows, _ESTIMATORS, orient="row")
+        for found in _estimates(sweep)
+    )
+    return table(rows, _ESTIMATORS)
 
 
 def threshold_subgrids(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
@@ -38,10 +42,10 @@ def threshold_subgrids(samples: Samples, *, resamples: int = 1000, seed: int = 0
         for name, kept in grids.items():
             if kept.sum() > shape.MIN_POINTS:  # with three points, the peak is always at an edge
                 x, curve = sweep.x[kept], sweep.curve[kept]
-                n_c = None if shape.why_no_peak(x, curve) else shape.count(shape.peak(x, curve[None]).log_n[0])
-                grid = listed(np.compress(kept, sweep.demos).tolist())
-                rows.append((*sweep.key, name, grid, n_c, n_c and np.log(n_c / sweep.measures.n_c)))
-    return pl.DataFrame(rows, _SUBGRIDS, orient="row")
+                n_c = None if shape.why_no_peak(x, curve) else Estimate(x=x, curve=curve, noise=sweep.noise[kept]).n_c
+                found = {"subgrid": name, "grid": listed(np.compress(kept, sweep.demos).tolist()), "n_c": n_c}
+                rows.append(sweep.key._asdict() | found | {"log_ratio": shape.log_ratio(n_c, sweep.estimate.n_c)})
+    return table(rows, _SUBGRIDS)
 
 
 def threshold_criteria(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
@@ -54,39 +58,51 @@ def threshold_criteria(samples: Samples, *, resamples: int = 1000, seed: int = 0
     for factor in (0.75, 1.25):
         moved |= {(name, factor): usual._replace(**{name: limit * factor}) for name, limit in usual._asdict().items()}
         down = 2 - factor
-        moved["all", factor] = verdict.Criteria(usual.peak_ratio * factor, usual.width * down, usual.instability * down)
+        moved["all", factor] = verdict.Criteria(
+            peak_ratio=usual.peak_ratio * factor, width=usual.width * down, instability=usual.instability * down
+        )
     rows = []
     for sweep in _peaked(samples, resamples, seed):
         before = _verdicts(sweep.measures, usual)
-        for change, limits in sorted(moved.items()):
+        for (criterion, factor), limits in sorted(moved.items()):
             after = _verdicts(sweep.measures, limits)
-            rows.append((*sweep.key, *change, *after, after[0] != before[0], after[1] != before[1]))
-    return pl.DataFrame(rows, _CRITERIA | _VERDICTS, orient="row")
+            row = sweep.key._asdict() | {"criterion": criterion, "factor": factor} | after
+            row["changed"] = after["threshold_like"] != before["threshold_like"]
+            row["paper_changed"] = after["paper_threshold_like"] != before["paper_threshold_like"]
+            rows.append(row)
+    return table(rows, _CRITERIA | _VERDICTS)
 
 
 def _peaked(samples: Samples, resamples: int, seed: int) -> list[Sweep]:
     return [sweep for sweep in sweeps(as_results(samples), resamples, seed) if not sweep.no_peak]
 
 
-def _verdicts(found: verdict.Measures, limits: verdict.Criteria) -> tuple[bool, bool]:
-    return not verdict.objections(found, limits), not any(verdict.paper_objections(found, limits))
+def _verdicts(found: verdict.Measures, limits: verdict.Criteria) -> Record:
+    return {
+        "threshold_like": not verdict.objections(found, limits),
+        "paper_threshold_like": not any(verdict.paper_objections(found, limits)),
+    }
 
 
-def _estimates(sweep: Sweep) -> Iterator[tuple[Any, ...]]:
-    found, x = sweep.measures, sweep.x
-    yield "peak", found.n_c, found.n_c_low, found.n_c_high
-    for name, estimator in (("smoothed", fits.smoothed_peak), ("change point", fits.change_point)):
-        log_n = estimator(x, sweep.curve[None])[0]
-        if sweep.resampled is None:
-            yield name, shape.count(log_n), None, None
-        elif estimator is fits.smoothed_peak:
-            yield name, shape.count(log_n), *verdict.widened(log_n, estimator(x, sweep.resampled))
-        else:  # a change point is known only to lie between two counts
-            low, high = verdict.interval(estimator(x, sweep.resampled))
-            ends = x[x < min(low, log_n)][-1], x[x > max(high, log_n)][0]
-            yield name, shape.count(log_n), *map(shape.count, ends)
-    if (fit := sweep.sigmoid) is None:
-        yield "sigmoid", None, None, None
-    else:
-        margins = (fit.error and shape.count(fit.middle + side * Z * fit.error) for side in (-1, 1))
-        yield "sigmoid", shape.count(fit.middle), *margins
+def _estimates(sweep: Sweep) -> Iterator[Record]:
+    x, resampled = sweep.x, sweep.resampled
+
+    def record(name: str, log_n: float | None, ends: tuple[float, float] | None) -> Record:
+        low, high = on_grid(x, ends) if ends else Ends()
+        n_c = shape.count(log_n) if log_n is not None and x[0] < log_n < x[-1] else None
+        return {"estimator": name, "n_c": n_c, "n_c_low": low, "n_c_high": high}
+
+    peak = sweep.estimate.peak.log_n[0]
+    smoothed, change = (estimator(x, sweep.curve[None])[0] for estimator in (fits.smoothed_peak, fits.change_point))
+    ends = {}
+    if resampled is not None:
+        ends["peak"] = widened(peak, peak_draws(x, resampled))
+        peaks = fits.smoothed_peak(x, resampled)
+        ends["smoothed"] = widened(smoothed, Draws(log_n=peaks, earliest=peaks, latest=peaks))
+        # A change point is known only to lie between two counts.
+        low, high = interval(fits.change_point(x, resampled))
+        ends["change point"] = shape.count(x[x < min(low, change)][-1]), shape.count(x[x > max(high, change)][0])
+    if (fit := sweep.sigmoid) and fit.error:
+        ends["sigmoid"] = shape.count(fit.middle - Z * fit.error), shape.count(fit.middle + Z * fit.error)
+    places = {"peak": peak, "smoothed": smoothed, "change point": change, "sigmoid": fit.middle if fit else None}
+    return (record(name, log_n, ends.get(name)) for name, log_n in places.items())

@@ -7,9 +7,10 @@ import polars as pl
 
 from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
+from acts_analysis.curves.estimate import Estimate, point_noise
+from acts_analysis.curves.records import table
 from acts_analysis.curves.signals import CURVE, instance_values, source_column
 from acts_analysis.errors import AnalysisError
-from acts_analysis.intervals import Floats
 
 _COLUMNS = {**dict.fromkeys(CURVE, pl.String), "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
 _NAMES = {None: "accuracy", "agreement": "agreement", "margin": "the margin", "format": "the format score"}
@@ -17,8 +18,8 @@ _NAMES = {None: "accuracy", "agreement": "agreement", "margin": "the margin", "f
 
 class Choice(NamedTuple):
     demos: int
-    n_c: float | None
     reason: str
+    n_c: float | None = None
 
 
 def choose_demos(rows: pl.DataFrame, proxy: str | None = None) -> pl.DataFrame:
@@ -27,16 +28,17 @@ def choose_demos(rows: pl.DataFrame, proxy: str | None = None) -> pl.DataFrame:
     The curve is accuracy's, or that of `proxy` (agreement, margin or format), which never reads `correct`. Pass
     development rows only. Where the rule has no answer, `reason` says what was done.
     """
-    curves = signal_cells(rows, proxy).partition_by(CURVE, as_dict=True)
-    return pl.DataFrame([(*key, *choose_among(cells, proxy)) for key, cells in curves.items()], _COLUMNS, orient="row")
+    curves = signal_cells(rows, proxy).partition_by(CURVE)
+    return table((cells.row(0, named=True) | choose_among(cells, proxy)._asdict() for cells in curves), _COLUMNS)
 
 
 def signal_cells(rows: pl.DataFrame, proxy: str | None) -> pl.DataFrame:
-    """Each cell's `value`, the most `samples` of an instance, and whether it `overflowed` or is `usable`."""
+    """Each cell's `value` and `variance`, the most `samples` of an instance, and if it `overflowed` or is `usable`."""
     require(rows.columns, [*CELL, "instance_id", source_column(proxy)])
     if "split" in rows.columns and rows["split"].n_unique() > 1:
         raise AnalysisError("the rows are of several splits; keep one, such as those whose split is 'dev'")
-    values = instance_values(rows, proxy).group_by(CELL).agg(pl.col("value").sort().mean(), pl.col("samples").max())
+    ordered = pl.col("value").sort()  # so that the order of the rows changes no sum
+    values = instance_values(rows, proxy).group_by(CELL).agg(ordered.mean(), pl.max("samples"), variance=ordered.var(0))
     usable = ~pl.col("overflowed") & (pl.col("demos") > 0) & pl.col("value").is_not_null()
     cells = _cells(rows).join(values, on=CELL, how="left")
     return cells.with_columns(pl.col(CURVE).cast(pl.String), usable=usable).sort(CELL)
@@ -48,8 +50,8 @@ def choose_among(cells: pl.DataFrame, proxy: str | None) -> Choice:
     if usable.is_empty():
         smallest = cells["demos"][0]
         cause = f"no count of 1 or more has whole prompts and a value of {_NAMES[proxy]}"
-        return Choice(smallest, None, f"{cause}; {smallest} is the smallest on the grid")
-    choice = _rule(usable["demos"].to_numpy().astype(np.float64), usable["value"].to_numpy(), _NAMES[proxy])
+        return Choice(demos=smallest, reason=f"{cause}; {smallest} is the smallest on the grid")
+    choice = _rule(usable, _NAMES[proxy])
     notes = [choice.reason]
     if overflowed := cells.filter("overflowed")["demos"].to_list():
         notes.append(f"left out for dropped demonstrations or absent instances: {', '.join(map(str, overflowed))}")
@@ -60,21 +62,27 @@ def choose_among(cells: pl.DataFrame, proxy: str | None) -> Choice:
     return choice._replace(reason="; ".join(notes))
 
 
-def _rule(demos: Floats, curve: Floats, name: str) -> Choice:
+def _rule(cells: pl.DataFrame, name: str) -> Choice:
+    demos, curve, variance, n = cells.select("demos", "value", "variance", "n").to_numpy().T
     x, high = np.log(demos), shape.reaches(curve, shape.HIGH)
     first, enough = int(demos[high][0]), f"where {name} reaches 80% of its range"
     if len(demos) == 1:
-        return Choice(first, None, f"{first} is the only usable count of 1 or more")
+        return Choice(demos=first, reason=f"{first} is the only usable count of 1 or more")
     if np.ptp(curve) <= shape.TINY:
-        return Choice(first, None, f"{name} is the same at every count, so {first} is the cheapest")
+        return Choice(demos=first, reason=f"{name} is the same at every count, so {first} is the cheapest")
     if why := shape.why_no_peak(x, curve):
-        return Choice(first, None, f"{why}; {first} is the smallest count {enough}")
-    n_c = shape.count(shape.peak(x, curve[None]).log_n[0])
+        return Choice(demos=first, reason=f"{why}; {first} is the smallest count {enough}")
+    estimate = Estimate(x=x, curve=curve, noise=point_noise(variance, n))
+    if (n_c := estimate.n_c) is None:
+        more = "; a longer grid may do better" if estimate.beyond_grid == "above" else ""
+        return Choice(demos=first, reason=f"{estimate.why_open}; {first} is the smallest count {enough}{more}")
     if not len(qualified := demos[high & (demos >= n_c)]):
-        return Choice(first, n_c, f"no count at or above N_c = {n_c:.3g} qualifies; {first} is the smallest {enough}")
+        reason = f"no count at or above N_c = {n_c:.3g} qualifies; {first} is the smallest {enough}"
+        return Choice(demos=first, reason=reason, n_c=n_c)
     chosen = int(qualified[0])
-    reason = f"{chosen} is the smallest count at or above N_c = {n_c:.3g} {enough}"
-    return Choice(chosen, n_c, reason + ("; the grid ends there, so more may help" if chosen == demos[-1] else ""))
+    more = "; the grid ends there, so more may help" if chosen == demos[-1] else ""
+    reason = f"{chosen} is the smallest count at or above N_c = {n_c:.3g} {enough}{more}"
+    return Choice(demos=chosen, reason=reason, n_c=n_c)
 
 
 def _cells(rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.columns import CELL
+from acts_analysis.curves.records import table
 from acts_analysis.curves.scaling import STUDY, studies
 from acts_analysis.intervals import Floats
 from acts_analysis.results import Samples, as_results
@@ -45,7 +46,7 @@ def collapse_deviations(samples: Samples) -> pl.DataFrame:
     Each is taken over the range that the curves share. A smaller `mad_tau` means that they collapse.
     """
     rows = []
-    for key, points in collapse_points(samples).partition_by(GROUP, as_dict=True).items():
+    for points in collapse_points(samples).partition_by(GROUP):
         depths = points.partition_by("depth")
         deviations = {
             name: _deviation([(depth[axis].to_numpy(), depth["accuracy"].to_numpy()) for depth in depths])
@@ -53,8 +54,9 @@ def collapse_deviations(samples: Samples) -> pl.DataFrame:
         }
         apart = " or ".join(name for name, deviation in deviations.items() if deviation is None)
         reason = f"the depths share no range of {apart}; use a wider range of budgets" if apart else None
-        rows.append((*key, len(depths), *deviations.values(), reason))
-    return pl.DataFrame(rows, _COLUMNS, orient="row")
+        found = {"depths": len(depths), "mad_budget": deviations["B"], "mad_tau": deviations["τ"], "reason": reason}
+        rows.append(points.select(GROUP).row(0, named=True) | found)
+    return table(rows, _COLUMNS)
 
 
 def _deviation(curves: list[tuple[Floats, Floats]]) -> float | None:

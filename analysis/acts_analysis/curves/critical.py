@@ -1,13 +1,12 @@
 """Accuracy and χ at each demonstration count, and each curve's N_c and verdict."""
 
 from dataclasses import asdict
-from typing import Any
 
 import polars as pl
 
 from acts_analysis.columns import CELL
 from acts_analysis.curves import shape, verdict
-from acts_analysis.curves.signals import CURVE
+from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.sweeps import KEY, Sweep, sweeps, swept_cells
 from acts_analysis.intervals import estimate_columns, estimate_means, percentile
 from acts_analysis.results import Samples, as_results
@@ -17,6 +16,7 @@ _THRESHOLDS = (
     KEY
     | dict.fromkeys(["n_c", "n_c_low", "n_c_high", "chi_max", "width", "gap"], pl.Float64)
     | {"threshold_like": pl.Boolean, "reason": pl.String, "paper_threshold_like": pl.Boolean, "paper_reason": pl.String}
+    | {"beyond_grid": pl.String, "paper_n_c": pl.Float64}
     | {"near_edge": pl.Boolean, "steps_from_edge": pl.Int32, "advice": pl.String}
     | dict.fromkeys(["sigmoid_n_c", "sigmoid_error", "sigmoid_slope", "sigmoid_floor", "sigmoid_ceiling"], pl.Float64)
     | dict.fromkeys(["width_on_grid", "gap_low", "gap_high", "chi_mean", "instability"], pl.Float64)
@@ -34,30 +34,31 @@ def demo_curves(
     """
     results = as_results(samples)
     cells = swept_cells(results)
-    estimates = estimate_means(results.means(cells), resamples, seed, interval)
-    rows: list[tuple[Any, ...]] = []
-    for sweep in sweeps(results, resamples, seed):
-        if (points := len(sweep.demos)) >= shape.MIN_POINTS:
-            ends: Any = [[None] * points] * 2
-            if sweep.resampled is not None:
-                ends = percentile(shape.susceptibility(sweep.x, sweep.resampled))
-            chi = shape.susceptibility(sweep.x, sweep.curve)
-            rows += [(*sweep.key, *point) for point in zip(sweep.demos, chi, *ends, strict=True)]
+    estimates = estimate_means(results.means(cells), resamples, seed, interval, results.clusters(cells))
+    rows = [point for sweep in sweeps(results, resamples, seed) for point in _chi(sweep)]
     return (
         cells.select(*CELL, "n", *estimate_columns(estimates, "accuracy", "ci_low", "ci_high", "interval"))
-        .join(pl.DataFrame(rows, _CHI, orient="row"), on=CELL, how="left", maintain_order="left")
+        .join(table(rows, _CHI), on=CELL, how="left", maintain_order="left")
         .with_columns(shortened=cells["shortened"] > 0, left_out=cells["left_out"])
     )
 
 
 def thresholds(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
     """For each model, task and label with several demonstration counts: N_c, the curve's shape, and two verdicts."""
-    rows = [_row(sweep) for sweep in sweeps(as_results(samples), resamples, seed)]
-    return pl.DataFrame([[row.get(name) for name in _THRESHOLDS] for row in rows], _THRESHOLDS, orient="row")
+    return table(map(_row, sweeps(as_results(samples), resamples, seed)), _THRESHOLDS)
 
 
-def _row(sweep: Sweep) -> dict[str, Any]:
-    row: dict[str, Any] = dict(zip(CURVE, sweep.key, strict=True))
+def _chi(sweep: Sweep) -> list[Record]:
+    if len(sweep.demos) < shape.MIN_POINTS:
+        return []
+    columns: Record = {"demos": sweep.demos, "chi": shape.susceptibility(sweep.x, sweep.curve)}
+    if sweep.resampled is not None:
+        columns["chi_low"], columns["chi_high"] = percentile(shape.susceptibility(sweep.x, sweep.resampled))
+    return [sweep.key._asdict() | point for point in pl.DataFrame(columns).to_dicts()]
+
+
+def _row(sweep: Sweep) -> Record:
+    row = sweep.key._asdict()
     row |= {"n": sweep.cells["n"].min(), "grid": listed(sweep.demos), "left_out": listed(sweep.left_out)}
     if why := sweep.no_peak:
         if len(sweep.demos) >= shape.MIN_POINTS:
@@ -66,6 +67,9 @@ def _row(sweep: Sweep) -> dict[str, Any]:
     found, limits = sweep.measures, verdict.Criteria()
     ours, theirs = verdict.objections(found, limits), list(verdict.paper_objections(found, limits))
     rise = f"accuracy rises by {100 * found.gap:.1f} points, most of them within {found.width:.1f} doublings of N"
+    estimate = sweep.estimate
+    row |= {"n_c": estimate.n_c, "n_c_low": sweep.ends.low, "n_c_high": sweep.ends.high}
+    row |= {"beyond_grid": estimate.beyond_grid, "paper_n_c": estimate.paper_n_c}
     if fit := sweep.sigmoid:
         row |= {f"sigmoid_{name}": value for name, value in fit._asdict().items()}
         row |= {"sigmoid_n_c": shape.count(fit.middle)}
@@ -74,14 +78,14 @@ def _row(sweep: Sweep) -> dict[str, Any]:
         | asdict(found)
         | {"threshold_like": not ours, "reason": "; ".join(ours) or rise}
         | {"paper_threshold_like": not theirs, "paper_reason": "; ".join(theirs) or "none of the three rules objects"}
-        | {"near_edge": found.steps_from_edge <= 1, "advice": _advice(sweep)}
+        | {"near_edge": estimate.near_edge, "advice": _advice(sweep)}
     )
 
 
 def _advice(sweep: Sweep) -> str | None:
-    if (steps := sweep.measures.steps_from_edge) > 1:
+    if not (estimate := sweep.estimate).near_edge:
         return None
-    place, demos = int(shape.peak(sweep.x, sweep.curve[None]).place[0]), sweep.demos
+    place, demos = int(estimate.peak.place[0]), sweep.demos
     above, remedies = len(demos) - 1 - place, []
     if place <= 1:
         lowest = max(1, demos[place] // 4)
@@ -91,8 +95,9 @@ def _advice(sweep: Sweep) -> str | None:
     if above <= 1:
         room = ", with a larger prompt budget" if any(count > demos[-1] for count in sweep.left_out) else ""
         remedies.append(f"extend it up to {max(4 * demos[place], 2 * demos[-1])}{room}")
-    where = "one step from" if steps else "at"
-    return f"χ peaks {where} the edge of the grid, so N_c may be biased: {'; '.join(remedies)}"
+    where = "one step from" if estimate.steps_from_edge else "at"
+    cause = estimate.why_open or f"χ peaks {where} the edge of the grid, so N_c is a sigmoid's midpoint"
+    return f"{cause}: {'; '.join(remedies)}"
 
 
 def listed(demos: list[int]) -> str | None:

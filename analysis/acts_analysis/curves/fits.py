@@ -52,7 +52,7 @@ def p_saturating(x: Floats, curve: Floats, resampled: Floats) -> float:
 
 
 def sigmoid(x: Floats, curve: Floats, resampled: Floats | None) -> Sigmoid | None:
-    """The least-squares sigmoid that stays within 0 and 1, or None with under four points or if it does not rise."""
+    """The least-squares sigmoid that stays within 0 and 1, if there are four points and it rises within the grid."""
     if len(x) < 4:
         return None
     slopes, middles, shapes = _sigmoids(x)
@@ -64,7 +64,7 @@ def sigmoid(x: Floats, curve: Floats, resampled: Floats | None) -> Sigmoid | Non
         lambda p: Sigmoid(*p).at(x) - curve, start, lambda p: _jacobian(x, *p), bounds, x_scale=[1, 1, 10, 1], ftol=1e-6
     )
     fit = Sigmoid(*found.x.tolist())
-    if np.ptp(fit.at(x)) < 1e-4 or fit.ceiling < fit.floor:
+    if np.ptp(fit.at(x)) < 1e-4 or fit.ceiling < fit.floor or not x[0] <= fit.middle <= x[-1]:
         return None
     if resampled is None:
         return fit

@@ -41,7 +41,7 @@ def fit_law(depth: Floats, budget: Floats, n_c: Floats, shortened: bool) -> Law:
     last = best == len(grid) - 1
     k0 = float(np.exp(grid[best] if last else minimize_scalar(misfit, bounds=grid[[best - 1, best + 1]]).x))
     note = "N_c falls at least as fast as 1/k, so the data fix only the product c·k₀" if last else None
-    return Law(float(np.exp((y - _penalty(budget, k0)).mean())), k0, note)
+    return Law(c=float(np.exp((y - _penalty(budget, k0)).mean())), k0=k0, note=note)
 
 
 def _penalty(budget: Floats, k0: float | Floats) -> Floats:

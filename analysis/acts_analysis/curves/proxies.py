@@ -1,13 +1,15 @@
 """How well each label-free proxy follows accuracy over the demonstration counts."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.stats import spearmanr
 
 from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
-from acts_analysis.curves.choice import Choice, choose_among, signal_cells
+from acts_analysis.curves.choice import choose_among, signal_cells
+from acts_analysis.curves.records import table
 from acts_analysis.curves.signals import CURVE, PROXIES, source_column
 
 LABELS = "accuracy"
@@ -16,7 +18,12 @@ _KEY = dict.fromkeys([*CURVE, "signal"], pl.String)
 _CURVES = _KEY | {"demos": pl.Int32, "value": pl.Float64, "chi": pl.Float64}
 _CHECKS = _KEY | {"demos": pl.Int32} | dict.fromkeys(["n_c", "rank_correlation", "log_error"], pl.Float64)
 
-Key = tuple[Any, ...]
+
+class _Signal(NamedTuple):
+    model: str
+    task: str
+    label: str
+    signal: str
 
 
 def proxy_curves(rows: pl.DataFrame) -> pl.DataFrame:
@@ -25,8 +32,9 @@ def proxy_curves(rows: pl.DataFrame) -> pl.DataFrame:
     for key, cells in _signals(rows).items():
         usable = cells.filter("usable")
         chi = _chi(usable)
-        found += [(*key, demos, value, chi.get(demos)) for demos, value in usable.select("demos", "value").rows()]
-    return pl.DataFrame(found, _CURVES, orient="row")
+        points = usable.select("demos", "value").to_dicts()
+        found += [key._asdict() | point | {"chi": chi.get(point["demos"])} for point in points]
+    return table(found, _CURVES)
 
 
 def proxy_checks(rows: pl.DataFrame) -> pl.DataFrame:
@@ -35,28 +43,31 @@ def proxy_checks(rows: pl.DataFrame) -> pl.DataFrame:
     `rank_correlation` is Spearman's, of the proxy's χ with accuracy's. `log_error` is ln of the ratio of their N_c.
     """
     signals = _signals(rows)
-    choices = {key: choose_among(cells, None if key[-1] == LABELS else key[-1]) for key, cells in signals.items()}
+    choices = {key: choose_among(cells, None if key.signal == LABELS else key.signal) for key, cells in signals.items()}
     found = []
     for key, choice in choices.items():
-        truth, correlation, error = (*key[:-1], LABELS), None, None
+        row, truth = key._asdict() | choice._asdict(), key._replace(signal=LABELS)
         if key != truth and truth in signals:
-            correlation = _spearman(*(_chi(signals[each].filter("usable")) for each in (key, truth)))
-            error = _log_ratio(choice, choices[truth])
-        found.append((*key, choice.demos, choice.n_c, correlation, error, choice.reason))
-    return pl.DataFrame(found, _CHECKS | {"reason": pl.String}, orient="row")
+            row["rank_correlation"] = _rank_correlation(
+                *(_chi(signals[each].filter("usable")) for each in (key, truth))
+            )
+            row["log_error"] = shape.log_ratio(choice.n_c, choices[truth].n_c)
+        found.append(row)
+    return table(found, _CHECKS | {"reason": pl.String})
 
 
-def _signals(rows: pl.DataFrame) -> dict[Key, pl.DataFrame]:
+def _signals(rows: pl.DataFrame) -> dict[_Signal, pl.DataFrame]:
     require(rows.columns, [*CELL, "instance_id"])
-    found: dict[Key, pl.DataFrame] = {}
+    found: dict[_Signal, pl.DataFrame] = {}
     for proxy in (None, *PROXIES):
         source = source_column(proxy)
         if source in rows.columns and rows[source].is_not_null().any():
             cells = signal_cells(rows, proxy).filter(pl.len().over(CURVE) > 1, pl.col("usable").any().over(CURVE))
             if source == "answer":  # one sample agrees with itself
                 cells = cells.filter(pl.max("samples").over(CURVE) > 1)
-            found |= {(*key, proxy or LABELS): own for key, own in cells.partition_by(CURVE, as_dict=True).items()}
-    return dict(sorted(found.items(), key=lambda item: item[0][:-1]))
+            for own in cells.partition_by(CURVE):
+                found[_Signal(**own.select(CURVE).row(0, named=True), signal=proxy or LABELS)] = own
+    return {key: found[key] for key in sorted(found, key=lambda key: (key.model, key.task, key.label))}
 
 
 def _chi(cells: pl.DataFrame) -> dict[int, float]:
@@ -66,13 +77,9 @@ def _chi(cells: pl.DataFrame) -> dict[int, float]:
     return dict(zip(cells["demos"], chi.tolist(), strict=True))
 
 
-def _spearman(one: dict[int, float], other: dict[int, float]) -> float | None:
+def _rank_correlation(one: dict[int, float], other: dict[int, float]) -> float | None:
     shared = [demos for demos in one if demos in other]
-    if len(shared) < shape.MIN_POINTS:
+    values = np.round([[chi[demos] for demos in shared] for chi in (one, other)], 9)  # so that ties are ties
+    if len(shared) < shape.MIN_POINTS or not np.ptp(values, axis=1).all():
         return None
-    ranks = np.stack([pl.Series([chi[demos] for demos in shared]).round(9).rank() for chi in (one, other)])
-    return float(np.corrcoef(ranks)[0, 1]) if np.ptp(ranks, axis=1).all() else None
-
-
-def _log_ratio(one: Choice, other: Choice) -> float | None:
-    return float(np.log(one.n_c / other.n_c)) if one.n_c and other.n_c else None
+    return float(spearmanr(values, axis=1).statistic)

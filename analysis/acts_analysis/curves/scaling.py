@@ -1,13 +1,12 @@
 """How N_c grows with a task's depth and falls with the prompt budget."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from acts_analysis.curves.critical import thresholds
 from acts_analysis.curves.law import Law, fit_law
-from acts_analysis.curves.settings import DECODING, SWITCHES, described, without
+from acts_analysis.curves.records import Record, table
+from acts_analysis.curves.settings import DECODING, PROMPT, described, without
 from acts_analysis.curves.signals import CURVE
 from acts_analysis.curves.sweeps import swept_cells
 from acts_analysis.intervals import Floats
@@ -32,12 +31,12 @@ def scaling_points(samples: Samples, *, resamples: int = 1000, seed: int = 0) ->
     curves = swept_cells(results).group_by(CURVE).agg(shortened)
     facts = studies(results).select(*CURVE, "configuration", "family", "depth", "prompt_budget").unique(CURVE)
     left_out = (
-        pl.when(pl.col("n_c").is_null())
+        pl.when(pl.col("paper_n_c").is_null())
         .then("reason")
-        .when(pl.col("steps_from_edge") == 0)
-        .then(pl.lit("χ peaks at the edge of the grid"))
         .when(pl.col("gap_low").fill_null(0) <= 0)
         .then(pl.lit("accuracy is not shown to rise"))
+        .when(pl.col("n_c").is_null())
+        .then("advice")
     )
     points = (
         facts.join(curves, on=CURVE)
@@ -61,30 +60,41 @@ def scaling_fits(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> p
     `error_depths`, `error_budgets` and `error_tasks` predict each depth, budget or family from a fit to the others.
     """
     rows = []
-    for key, study in scaling_points(samples, resamples=resamples, seed=seed).partition_by(STUDY, as_dict=True).items():
-        families = [(name, points) for (name,), points in study.partition_by("family", as_dict=True).items()]
-        pooled = [(ALL, study)] if len(families) > 1 else []
-        rows += [(*key, name, *_summary(points)) for name, points in [*pooled, *families]]
-    return pl.DataFrame(rows, _FITS, orient="row")
+    for study in scaling_points(samples, resamples=resamples, seed=seed).partition_by(STUDY):
+        families = {points["family"][0]: points for points in study.partition_by("family")}
+        pooled = {ALL: study} if len(families) > 1 else {}
+        key = study.select(STUDY).row(0, named=True)
+        rows += [key | {"family": name} | _summary(points) for name, points in [*pooled.items(), *families.items()]]
+    return table(rows, _FITS)
 
 
 def studies(results: Results) -> pl.DataFrame:
     """Cells whose task has a depth. A `configuration` is a label less its prompt budget and overflow rule."""
-    same = [*DECODING, "style", "others", *(f"set_{name}" for name in SWITCHES)]
-    cells = described(results).filter(pl.col("depth") > 0).with_columns(name=without("label", "prompt", "overflow"))
-    # Another harness's file names no method, so there the name must agree.
-    cells = cells.with_columns(method=without("method", "prompt"))
-    return cells.with_columns(configuration=pl.min("name").over(same))
+    cells = described(results).filter(pl.col("depth") > 0)
+    same = [*DECODING, *PROMPT]
+    cells = cells.with_columns(name=without("label", "prompt", "overflow").min().over(same))
+    # Users' own labels need not show every setting, so two configurations can be left with one name.
+    number = pl.min("cell").over(same).alias("number")
+    cells = cells.with_columns(number).with_columns(pl.col("number").rank("dense").over("model", "name"))
+    numbered = pl.when(pl.col("number") > 1).then(pl.format("{} ({})", "name", "number")).otherwise("name")
+    return cells.with_columns(configuration=numbered)
 
 
-def _summary(points: pl.DataFrame) -> tuple[Any, ...]:
+def _summary(points: pl.DataFrame) -> Record:
     usable = points.filter(pl.col("left_out").is_null())
     if len(usable) < 2:
-        why = f"a fit needs two curves that rise and peak inside the grid, and {len(usable)} of {len(points)} do"
-        return len(usable), *[None] * 7, why
+        why = f"a fit needs two curves that rise and have N_c inside the grid, and {len(usable)} of {len(points)} do"
+        return {"curves": len(usable), "reason": why}
     law, observed = _fit(usable), np.log(usable["n_c"].to_numpy())
-    errors = [np.abs(observed - predicted).mean() for predicted in (_predict(law, usable), observed.mean())]
-    return len(usable), law.c, law.k0, *errors, *(_held_out(usable, name) for name in _HELD_OUT.values()), law.note
+    return {
+        "curves": len(usable),
+        "c": law.c,
+        "k0": law.k0,
+        "error": np.abs(observed - _predict(law, usable)).mean(),
+        "error_constant": np.abs(observed - observed.mean()).mean(),
+        **{f"error_{name}": _held_out(usable, column) for name, column in _HELD_OUT.items()},
+        "reason": law.note,
+    }
 
 
 def _held_out(points: pl.DataFrame, column: str) -> float | None:

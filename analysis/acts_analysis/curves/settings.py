@@ -1,37 +1,38 @@
 """What each cell ran, in the terms that the demonstration studies vary; and which cells differ in one of them."""
 
 import json
-import re
 from collections.abc import Collection
 from typing import Any
 
 import polars as pl
 
+from acts_analysis.curves.labels import STYLES, read_label
+from acts_analysis.curves.records import Record, table
 from acts_analysis.results import Results
 
 SWITCHES = ["ablation", "audit", "scaffold", "query_state", "demos", "proxy"]
+PROMPT = ["style", *(f"set_{name}" for name in SWITCHES), "others"]
 # Cells that agree in these answer in the same way, whatever their prompts.
 DECODING = ["model", "method", "params", "think_budget", "answer_budget", "sampling"]
 TASK_SETTINGS = ["depth", "branching", "rate"]
 
-_STYLES = ("direct", "cot", "phasepilot")
-_STYLE = re.compile(rf"(?:^| )({'|'.join(_STYLES)})(?:\((.*?)\))?(?= |$)")
-_PROMPT = dict.fromkeys(["style", *(f"set_{name}" for name in SWITCHES), "others", "rest", "sampling"], pl.String)
+_BUDGETS = {"prompt": "prompt_budget", "total": "prompt_budget", "think": "think_budget", "answer": "answer_budget"}
+_READ = dict.fromkeys([*PROMPT, "overflow", "method", "sampling"], pl.String)
 
 
 def described(results: Results) -> pl.DataFrame:
     """The cells with their `style`, `set_SWITCH`, and their task's `depth`, `branching`, `rate` and `family`."""
     cells = results.cells
-    rows = [_prompt(*row) for row in cells.select("label", "prompt", "prompt_params").rows()]
     return (
-        cells.hstack(pl.DataFrame(rows, _PROMPT, orient="row"))
+        cells.with_columns(method_known=pl.col("method").is_not_null())
+        .with_columns(table(map(_settings, cells.iter_rows(named=True)), _READ))
         .join(_tasks(results), on="task", how="left", maintain_order="left")
-        .with_columns(pl.col("method").fill_null(pl.col("rest")), family=without("task", "depth"))
+        .with_columns(family=without("task", "depth"))
     )
 
 
 def without(column: str, *settings: str) -> pl.Expr:
-    """A task's name or a label, less these settings."""
+    """A name for display: a task's or a label, less these settings."""
     setting = rf"\b(?:{'|'.join(settings)})=[^,) ]*"
     tidied = (
         pl.col(column).str.replace_all(rf"{setting}, |(?:, | )?{setting}", "").str.replace_all(", )", ")", literal=True)
@@ -44,30 +45,33 @@ def twins(cells: pl.DataFrame, baselines: pl.DataFrame, differing: Collection[st
 
     Both have the same count, unless `any_demos` holds of the cell.
     """
-    same = [*DECODING, "task", "prompt_budget", "style", "others", *(f"set_{name}" for name in SWITCHES)]
+    same = [*DECODING, "task", "prompt_budget", *PROMPT]
     same = [name for name in same if name not in differing]
-    theirs = baselines.select(*same, pl.col("cell", "demos", "label", "rest").name.prefix("baseline_"))
+    theirs = baselines.select(*same, pl.col("cell", "demos", "label", "overflow").name.prefix("baseline_"))
     return (
         cells.with_columns(any_demos=any_demos)
         .join(theirs, on=same, nulls_equal=True)
         .filter(pl.col("any_demos") | (pl.col("demos") == pl.col("baseline_demos")))
-        # Labels of the user's own can leave several; the one that reads most alike is taken.
-        .sort("cell", "baseline_demos", pl.col("rest") != pl.col("baseline_rest"), "baseline_label")
+        .sort("cell", "baseline_demos", pl.col("overflow").ne_missing(pl.col("baseline_overflow")), "baseline_label")
         .unique(["cell", "baseline_demos"], keep="first", maintain_order=True)
         .select("cell", "baseline_cell")
     )
 
 
-def _prompt(label: str, style: str | None, params: str | None) -> tuple[str | None, ...]:
-    """Another harness's file may have only labels that read like ours."""
-    word = _STYLE.search(label)
-    named = dict(re.findall(r"(\w+)=([^,]*)", word[2] or "")) if word else {}
-    settings = {key: str(value) for key, value in (_mapping(params) or named).items()}
-    switches = [settings.pop(name, None) for name in SWITCHES]
-    settings.pop("overflow", None)  # one style may need it where another does not
-    rest = _STYLE.sub("", label).strip()
-    sampling = " ".join(re.findall(r"(?<= )(?:temperature|top_\w|min_p)=\S+", rest))
-    return style if style in _STYLES else word and word[1], *switches, str(sorted(settings.items())), rest, sampling
+def _settings(cell: Record) -> Record:
+    """A run records all of these. The label stands in only for a column that a file of samples lacks."""
+    label = read_label(cell["label"])
+    given = label.prompt_params if cell["prompt_params"] is None else _mapping(cell["prompt_params"])
+    params = {key: str(value) for key, value in given.items()}
+    # One style may need an overflow rule where another does not, so it is kept apart from the rest.
+    found = {f"set_{name}": params.pop(name, None) for name in SWITCHES} | {"overflow": params.pop("overflow", None)}
+    unrecorded = sorted(word for key, word in label.settings.items() if cell.get(_BUDGETS.get(key, "")) is None)
+    return found | {
+        "style": cell["prompt"] if cell["prompt"] in STYLES else label.style,
+        "others": str(sorted(params.items())),
+        "method": cell["method"] or label.method,
+        "sampling": cell["sampling"] or " ".join(unrecorded),
+    }
 
 
 def _mapping(text: str | None) -> dict[str, Any]:

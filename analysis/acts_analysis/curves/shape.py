@@ -42,7 +42,7 @@ def peak(x: Floats, curves: Floats) -> Peak:
     # A parabola's slope is linear, and equals each chord's at that chord's midpoint.
     share = np.divide(rise, rise + fall, out=np.zeros(len(curves)), where=rise + fall > 0).clip(0, 1)
     vertex = x[middle] - left / 2 + share * (left + right) / 2
-    return Peak(place, chi[rows, place], np.where(place == middle, vertex, x[place]))
+    return Peak(place=place, height=chi[rows, place], log_n=np.where(place == middle, vertex, x[place]))
 
 
 def middles(x: Floats, curves: Floats, log_n: Floats) -> tuple[Floats, Floats]:
@@ -100,3 +100,7 @@ def why_no_peak(x: Floats, curve: Floats) -> str | None:
 def count(log_n: float) -> float:
     """N from ln N, rounded so that a grid value comes back exactly."""
     return round(float(np.exp(log_n)), 9)
+
+
+def log_ratio(one: float | None, other: float | None) -> float | None:
+    return float(np.log(one / other)) if one and other else None

@@ -1,15 +1,16 @@
 """How far one label's N_c lies from another's."""
 
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from acts_analysis.curves import shape, verdict
+from acts_analysis.curves import pairing, verdict
+from acts_analysis.curves.estimate import Draws, widened
+from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.settings import described
+from acts_analysis.curves.signals import CURVE, Key
 from acts_analysis.curves.sweeps import KEY, Sweep, paired, sweeps
-from acts_analysis.curves.variants import plain_labels
 from acts_analysis.errors import AnalysisError
 from acts_analysis.results import Results, Samples, as_results
 
@@ -26,45 +27,67 @@ def threshold_shifts(
 ) -> pl.DataFrame:
     """Each label's N_c over its baseline's, with a paired interval. Under 1, it needs fewer demonstrations.
 
-    Where `baseline` names no one curve, a prompt with a switch is set against the same without it, `phasepilot` against
-    `cot`, and any other label against the first plain `cot` one, or else the first.
+    A baseline differs in one thing only: a switch, the style or the method. A label with none has no row. One that
+    `baseline` names, in full or by its beginning, may differ in the budget or the sampling instead.
     """
     results = as_results(samples)
     if baseline is not None and not results.cells["label"].str.starts_with(baseline).any():
         raise AnalysisError(f"no label is or begins with {baseline!r}")
-    plain = plain_labels(results)
-    cot = set(described(results).filter(style="cot", method="baseline")["label"]) | {"cot"}
+    found = {sweep.key: sweep for sweep in sweeps(results, resamples, seed)}
+    curves = described(results).filter(pl.len().over(CURVE) > 1).unique(CURVE, keep="last", maintain_order=True)
     rows = []
-    for _, group in groupby(sweeps(results, resamples, seed), lambda sweep: sweep.key[:2]):
-        curves = {sweep.key[2]: sweep for sweep in group}
-        first = min(curves, key=lambda label: (curves[label].key in plain, label not in cot, label))
-        begun = [label for label in curves if baseline and label.startswith(baseline)]
-        named = begun[0] if len(begun) == 1 else baseline
-        for label, sweep in curves.items():
-            against = next(name for name in (named, plain.get(sweep.key), first) if name in curves)
-            if against != label:
-                rows.append((*sweep.key, against, *_shift(results, sweep, curves[against], resamples, seed)))
-    return pl.DataFrame(rows, _COLUMNS, orient="row")
+    for group in curves.partition_by("model", "task"):
+        for curve, against in _pairs(group.to_dicts(), baseline):
+            key = Key(model=curve["model"], task=curve["task"], label=curve["label"])
+            row = key._asdict() | {"baseline": against["label"]}
+            if len(things := pairing.differences(curve, against)) > 1:
+                rows.append(row | {"reason": f"the two differ in more than one thing: {', '.join(things)}"})
+            else:
+                other = found[key._replace(label=against["label"])]
+                rows.append(row | _shift(results, found[key], other, resamples, seed))
+    return table(rows, _COLUMNS)
 
 
-def _shift(results: Results, one: Sweep, other: Sweep, resamples: int, seed: int) -> tuple[Any, ...]:
+def _pairs(curves: list[Record], baseline: str | None) -> Iterator[tuple[Record, Record]]:
+    begun = [curve for curve in curves if baseline and curve["label"].startswith(baseline)]
+    named = [curve for curve in begun if curve["label"] == baseline] or begun
+    for curve in curves:
+        if curve not in named:
+            against = pairing.named_baseline(curve, named) or pairing.usual_baseline(curve, curves)
+            against = against or next(iter(named), None)  # so that a row says why the user's choice gives no shift
+        else:
+            against = pairing.usual_baseline(curve, named)
+        if against:
+            yield curve, against
+
+
+def _shift(results: Results, one: Sweep, other: Sweep, resamples: int, seed: int) -> Record:
     sides = {"the label": one, "the baseline": other}
-    if one.no_peak or other.no_peak:
-        why = "; ".join(f"{name} has no N_c: {sweep.no_peak}" for name, sweep in sides.items() if sweep.no_peak)
-        return None, None, None, *(None if sweep.no_peak else sweep.measures.n_c for sweep in sides.values()), why
-    shift = one.measures.n_c / other.measures.n_c
+    row: Record = {"n_c": one.n_c, "baseline_n_c": other.n_c}
+    if one.n_c is None or other.n_c is None:
+        causes = {name: sweep.no_peak or sweep.estimate.why_open for name, sweep in sides.items()}
+        return row | {"reason": "; ".join(f"{name} has no N_c: {why}" for name, why in causes.items() if why)}
+    row["shift"] = one.n_c / other.n_c
     doubts = [f"{name} {doubt}" for name, sweep in sides.items() if (doubt := _doubt(sweep))]
-    ends: tuple[float | None, ...] = (None, None)
     if both := paired(results, one, other, resamples, seed):
-        ours, theirs = shape.peak(one.x, both[0]).log_n, shape.peak(other.x, both[1]).log_n
-        (low, high), (earliest, latest) = shape.middles(one.x, both[0], ours), shape.middles(other.x, both[1], theirs)
-        ends = verdict.widened(np.log(shift), ours - theirs, (low - latest, high - earliest))
+        ours, theirs = one.estimate.draws(both[0], seed), other.estimate.draws(both[1], seed + 1)
+        ratios = Draws(
+            log_n=ours.log_n - theirs.log_n,
+            earliest=ours.earliest - theirs.latest,
+            latest=ours.latest - theirs.earliest,
+        )
+        low, high = widened(np.log(row["shift"]), ratios)
+        # An end that rests on an open end of either N_c is open too.
+        row["shift_low"] = low if one.ends.low and other.ends.high else None
+        row["shift_high"] = high if one.ends.high and other.ends.low else None
     else:
-        doubts.append(f"an interval needs {verdict.MIN_INSTANCES} instances at each count")
-    return shift, *ends, one.measures.n_c, other.measures.n_c, "; ".join(doubts) or None
+        doubts.append(f"an interval needs {verdict.MIN_INSTANCES} instances or clusters at each count")
+    return row | {"reason": "; ".join(doubts) or None}
 
 
 def _doubt(sweep: Sweep) -> str | None:
+    if sweep.resampled is not None and None in sweep.ends:
+        return "may have N_c beyond the grid"
     if verdict.objections(sweep.measures, verdict.Criteria()):
         return "shows no threshold"
-    return "peaks near the edge of the grid" if sweep.measures.steps_from_edge <= 1 else None
+    return "peaks near the edge of the grid" if sweep.estimate.near_edge else None

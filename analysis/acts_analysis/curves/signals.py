@@ -1,5 +1,7 @@
 """What a curve plots for each instance: accuracy, or a proxy for it that needs no label."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from acts_analysis.columns import CELL, FAILED, require
@@ -10,6 +12,14 @@ CURVE = ["model", "task", "label"]
 PROXIES = {"agreement": "answer", "margin": "answer", "format": "format_score"}
 
 _UNIT = 2.0**40
+
+
+class Key(NamedTuple):
+    """The name of a curve."""
+
+    model: str
+    task: str
+    label: str
 
 
 def source_column(proxy: str | None) -> str:

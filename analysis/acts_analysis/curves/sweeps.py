@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from acts_analysis.clusters import Clusters
 from acts_analysis.curves import fits, shape, verdict
-from acts_analysis.curves.signals import CURVE
-from acts_analysis.intervals import Floats, check_resampling, resampled_means
+from acts_analysis.curves.estimate import Ends, Estimate, point_noise
+from acts_analysis.curves.signals import CURVE, Key
+from acts_analysis.intervals import Floats, check_resampling, resampled_means, units
 from acts_analysis.results import Results
 
 KEY = dict.fromkeys(CURVE, pl.String)
@@ -22,12 +24,15 @@ NO_DEMOS = "no demonstrations"
 class Sweep:
     """The points of one curve that count toward N_c."""
 
-    key: tuple[str, ...]
+    key: Key
     cells: pl.DataFrame
     left_out: list[int]  # counts of 1 or more that do not
-    instances: bytes  # two sweeps with the same instances have the same resamples
+    instances: NDArray[np.uint32]  # two sweeps with the same instances have the same resamples
+    independent: float  # the fewest instances at any count, or clusters where there are any
     curve: Floats
-    resampled: Floats | None  # resamples × points; none with too few instances
+    noise: Floats  # the variance of each point
+    seed: int
+    resampled: Floats | None = None  # resamples × points; none with too few instances
 
     @cached_property
     def demos(self) -> list[int]:
@@ -42,16 +47,26 @@ class Sweep:
         return shape.why_no_peak(self.x, self.curve)
 
     @cached_property
+    def estimate(self) -> Estimate:
+        return Estimate(x=self.x, curve=self.curve, noise=self.noise)
+
+    @property
+    def n_c(self) -> float | None:
+        return None if self.no_peak else self.estimate.n_c
+
+    @cached_property
+    def ends(self) -> Ends:
+        if self.resampled is None:
+            return Ends()
+        return self.estimate.interval(self.estimate.draws(self.resampled, self.seed))
+
+    @cached_property
     def measures(self) -> verdict.Measures:
-        return verdict.measure(self.x, self.curve, self.resampled, min(self.cells["n"]))
+        return verdict.measure(self.estimate, self.resampled, self.independent)
 
     @cached_property
     def sigmoid(self) -> fits.Sigmoid | None:
         return fits.sigmoid(self.x, self.curve, self.resampled)
-
-
-# A report asks for the same sweeps in many tables.
-_made: WeakKeyDictionary[Results, dict[tuple[int, int], list[Sweep]]] = WeakKeyDictionary()
 
 
 def swept_cells(results: Results) -> pl.DataFrame:
@@ -79,59 +94,65 @@ def swept_cells(results: Results) -> pl.DataFrame:
 
 def sweeps(results: Results, resamples: int, seed: int) -> list[Sweep]:
     check_resampling(resamples, seed)
-    made = _made.setdefault(results, {})
-    if (resamples, seed) not in made:
-        made[resamples, seed] = _gather(results, resamples, seed)
-    return made[resamples, seed]
+    key = ("sweeps", resamples, seed)
+    if key not in results.kept:  # a report asks for the same sweeps in many tables
+        results.kept[key] = _gather(results, resamples, seed)
+    return results.kept[key]
 
 
 def paired(results: Results, one: Sweep, other: Sweep, resamples: int, seed: int) -> tuple[Floats, Floats] | None:
     """The two curves in the same resamples of the task's instances."""
     if one.resampled is None or other.resampled is None:
         return None
-    if one.instances == other.instances:
+    if np.array_equal(one.instances, other.instances):
         return one.resampled, other.resampled
-    (both,) = _resample([results.matrix(pl.concat([one.cells, other.cells]), common=False)], resamples, seed)
+    (both,) = _resample(results, [pl.concat([one.cells, other.cells])], resamples, seed)
     return both[:, : len(one.demos)], both[:, len(one.demos) :]
 
 
 def _gather(results: Results, resamples: int, seed: int) -> list[Sweep]:
     cells = swept_cells(results).select(*CURVE, "demos", "start", "n", "value", "left_out")
-    groups = cells.partition_by(CURVE, as_dict=True)
-    usable = {key: group.filter(group["left_out"].is_null()) for key, group in groups.items()}
-    enough = {key: own for key, own in usable.items() if len(own) > 1 and (own["n"] >= verdict.MIN_INSTANCES).all()}
+    found = [_sweep(results, group, seed) for group in cells.partition_by(CURVE)]
+    enough = [sweep for sweep in found if len(sweep.demos) > 1 and sweep.independent >= verdict.MIN_INSTANCES]
+    resampled = dict(zip(enough, _resample(results, [sweep.cells for sweep in enough], resamples, seed), strict=True))
+    return [replace(sweep, resampled=resampled.get(sweep)) for sweep in found]
+
+
+def _sweep(results: Results, group: pl.DataFrame, seed: int) -> Sweep:
+    own = group.filter(group["left_out"].is_null())
+    points = list(zip(results.means(own), results.clusters(own), strict=True))
+    return Sweep(
+        key=Key(**group.select(CURVE).row(0, named=True)),
+        cells=own,
+        left_out=[demos for demos, why in group.select("demos", "left_out").rows() if why and demos],
+        instances=results.numbers(own, common=False),
+        independent=min((units(len(means), clusters) for means, clusters in points), default=0),
+        curve=own["value"].to_numpy(),
+        noise=np.array([_noise(means, clusters) for means, clusters in points]),
+        seed=seed,
+    )
+
+
+def _noise(means: Floats, clusters: Clusters | None) -> float:
+    squares = np.square(means - means.mean() if clusters is None else clusters.residuals(means)).sum()
+    n = units(len(means), clusters)
+    return float(point_noise(squares * n / len(means) ** 2, n))
+
+
+def _resample(results: Results, curves: Sequence[pl.DataFrame], resamples: int, seed: int) -> list[Floats]:
+    """The resamples of each curve's cells, with one product for all curves whose instances are drawn alike."""
     # Each count keeps its own instances, so that a curve passes through the accuracies of the summary.
-    matrices = [results.matrix(own, common=False) for own in enough.values()]
-    resampled = dict(zip(enough, _resample(matrices, resamples, seed), strict=True))
-    return [
-        Sweep(
-            key,
-            own,
-            left_out=[demos for demos, why in groups[key].select("demos", "left_out").rows() if why and demos],
-            instances=_instances(results, own) if key in enough else b"",
-            curve=own["value"].to_numpy(),
-            resampled=resampled.get(key),
-        )
-        for key, own in usable.items()
-    ]
-
-
-def _instances(results: Results, cells: pl.DataFrame) -> bytes:
-    numbers = np.concatenate([own for own, _ in results.keyed(cells)])
-    return np.flatnonzero(np.bincount(numbers)).tobytes()
-
-
-def _resample(matrices: Sequence[Floats], resamples: int, seed: int) -> list[Floats]:
-    """One product for all matrices of a height."""
-    by_height = defaultdict(list)
-    for index, matrix in enumerate(matrices):
-        by_height[len(matrix)].append(index)
+    matrices = [results.matrix(cells, common=False) for cells in curves]
+    clusterings = [results.clusters_of(results.numbers(cells, common=False)) for cells in curves]
+    alike = defaultdict(list)
+    for index, clusters in enumerate(clusterings):
+        alike[len(matrices[index]) if clusters is None else clusters.index.tobytes()].append(index)
     found: dict[int, Floats] = {}
-    for indices in by_height.values():
+    for indices in alike.values():
         joined = np.hstack([matrices[index] for index in indices])
-        draws = resampled_means(joined, resamples, seed)
+        draws = resampled_means(joined, resamples, seed, clusterings[indices[0]])
         if (absent := np.isnan(draws)).any():  # a resample drew none of a count's instances
             draws = np.where(absent, np.nanmean(joined, axis=0), draws)
         ends = np.cumsum([matrices[index].shape[1] for index in indices])
         found |= dict(zip(indices, np.split(draws, ends[:-1], axis=1), strict=True))
-    return [found[index] for index in range(len(matrices))]
+    return [found[index] for index in range(len(curves))]

@@ -53,17 +53,6 @@ def transfers(samples: Samples, *, resamples: int = 1000, seed: int = 0, interva
     return _one_switch(as_results(samples), "scaffold", resamples, seed, interval)
 
 
-def plain_labels(results: Results) -> dict[tuple[str, ...], str]:
-    """For a model, task and label, the label without its switch; for plain `phasepilot`, the `cot` label."""
-    cells = described(results)
-    switched = [_switched(cells, name).drop("variant") for name in ("scaffold", "audit", "query_state", "ablation")]
-    pairs = pl.concat([_against_cot(cells.filter(~_AUTO)), *switched])
-    rows = pairs.join(cells.select("cell", "model", "task", "label"), on="cell", maintain_order="left").join(
-        cells.select(baseline_cell="cell", baseline="label"), on="baseline_cell", maintain_order="left"
-    )
-    return {tuple(key): baseline for *key, baseline in rows.select("model", "task", "label", "baseline").rows()}
-
-
 def _against_cot(cells: pl.DataFrame) -> pl.DataFrame:
     ours, theirs = (cells.filter(style=style) for style in ("phasepilot", "cot"))
     alike = twins(ours, theirs, ["style"], _AUTO)

@@ -65,7 +65,7 @@ def _proxies(data: Data, split: str, origin: str) -> Iterator[Block]:
         "Agreement is the share of an instance's samples that give its commonest answer, and the margin is that share "
         f"less the runner-up's. Format is the score of format and state consistency. {origin}"
     )
-    caption = "Each proxy's χ and N_c against those of accuracy. A dash means that a curve is flat or too short."
+    caption = "Each proxy's χ and N_c against those of accuracy. A dash is a flat or short curve, or N_c off the grid."
     yield from table(checks.with_columns(split=pl.lit(split)), _CHECKS, caption, csv="proxies")
     if "agreement" not in checks["signal"]:
         yield Note("Agreement and the margin need several samples of each instance: add seeds or orderings.")

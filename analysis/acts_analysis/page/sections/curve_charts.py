@@ -21,7 +21,7 @@ class Counts:
         counts = sorted(set(demos))
         self.zero = float(np.log2(next((count for count in counts if count), 1)) - 1)
         places = [float(np.log2(count)) if count else self.zero for count in counts]
-        self._domain = [places[0] - 0.25, places[-1] + 0.25]
+        self.domain = [places[0] - 0.25, places[-1] + 0.25]
         self._ticks: dict[float, int] = {}
         for place, count in zip(places, counts, strict=True):
             if not self._ticks or place - max(self._ticks) >= (places[-1] - places[0]) / 16:
@@ -33,7 +33,7 @@ class Counts:
     def x(self, field: str = "x", title: str = "demonstrations, N", side: Any = "bottom") -> alt.X:
         names = f"{json.dumps(list(self._ticks.values()))}[indexof({json.dumps(list(self._ticks))}, datum.value)]"
         axis = alt.Axis(title=title, values=list(self._ticks), labelExpr=names, labelOverlap=False, orient=side)
-        return alt.X(f"{field}:Q", axis=axis, scale=alt.Scale(domain=self._domain, nice=False, zero=False))
+        return alt.X(f"{field}:Q", axis=axis, scale=alt.Scale(domain=self.domain, nice=False, zero=False))
 
 
 def legend(names: Sequence[Any], title: str | None = None, colors: Sequence[str] = PALETTE) -> alt.Color:

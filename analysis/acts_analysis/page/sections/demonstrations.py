@@ -21,6 +21,7 @@ _MOST_LINES = 6
 _PANEL = ["model", "task"]
 _VERDICTS = [
     Column("n_c", "N_c", ".1f", "n_c_low", "n_c_high"),
+    Column("bound", "beyond the grid"),
     Column("gap", "gap, points", "+points", "gap_low", "gap_high"),
     Column("paper_threshold_like", "paper's rules"),
     Column("threshold_like", "threshold"),
@@ -34,7 +35,7 @@ _SHAPE = [
     Column("paper_threshold_like", "paper's rules"),
     Column("paper_reason", "why"),
 ]
-_EDGES = [Column("n_c", "N_c", ".1f"), Column("sigmoid_n_c", "by a sigmoid", ".1f"), Column("advice", "advice")]
+_EDGES = [Column("n_c", "N_c", ".1f"), Column("paper_n_c", "χ's peak", ".1f"), Column("advice", "advice")]
 _SHIFTS = [
     Column("baseline", "against"),
     Column("shift", "ratio of N_c", ".2f", "shift_low", "shift_high"),
@@ -50,8 +51,8 @@ def blocks(data: Data) -> Iterator[Block]:
     points = curves.demo_curves(data.results, **data.options.resampling)
     yield Text(
         f"Curves that show a threshold: {found['threshold_like'].sum():,} of {len(found):,}. χ is the slope of "
-        "accuracy against ln N, and N_c is where it peaks. Almost any curve has a peak, so N_c means little without "
-        "a threshold."
+        "accuracy against ln N, and N_c is where it peaks; near the edge of the grid, N_c is a sigmoid's midpoint. "
+        "Almost any curve has a peak, so N_c means little without a threshold."
     )
     if len(cut := points.filter(pl.col("left_out") != NO_DEMOS)):
         causes = cut.group_by("left_out").len().sort("left_out").rows()
@@ -63,10 +64,12 @@ def blocks(data: Data) -> Iterator[Block]:
     drawn = points.drop_nulls("accuracy").sort(pl.col("chi").is_null().all().over(_PANEL), maintain_order=True)
     yield from panels(drawn, lambda own: _panel(own, found.join(own, on=_PANEL, how="semi"), colors), most=8)
     caption = (
-        "The gap is the mean accuracy of the last two counts less that of the first two. The interval of N_c cannot "
-        "see beyond the grid. Our verdict asks more than the PhasePilot paper's three rules, which noise often passes."
+        "The gap is the mean accuracy of the last two counts less that of the first two. A dash in an interval is an "
+        "open end, beyond the grid. Our verdict asks more than the PhasePilot paper's three rules, which noise often "
+        "passes."
     )
-    yield from table(found, _VERDICTS, caption, csv="thresholds")
+    yield Csv("thresholds", found)
+    yield from table(found.with_columns(bound=_bound()), _VERDICTS, caption)
     yield Csv("demo_curves", points)
     yield from table(found, _SHAPE, "Each curve's shape, and why the paper's rules pass or fail it.", folded=True)
     # Where accuracy does not rise, the peak is noise, and no grid would help.
@@ -74,8 +77,18 @@ def blocks(data: Data) -> Iterator[Block]:
         yield from table(near, _EDGES, "Rising curves whose peak is near the edge of the grid.", folded=len(near) > 6)
     if len(shifts := curves.threshold_shifts(data.results, data.options.baseline, **how)):
         yield Heading("Shifts")
-        caption = "Under 1, the configuration needs fewer demonstrations. Intervals are paired."
+        caption = (
+            "Under 1, the configuration needs fewer demonstrations. Intervals are paired, and a dash is an open end. "
+            "A configuration is listed if another differs from it in one thing only."
+        )
         yield from table(shifts, _SHIFTS, caption, csv="shifts")
+
+
+def _bound() -> pl.Expr:
+    """What is known of an N_c that lies beyond the grid."""
+    end = pl.when(pl.col("beyond_grid") == "above").then("n_c_low").otherwise("n_c_high")
+    limit = pl.when(pl.col("beyond_grid") == "above").then(pl.lit("at least")).otherwise(pl.lit("at most"))
+    return pl.coalesce(pl.format("{}: {} {}", "beyond_grid", limit, end.round(1)), "beyond_grid")
 
 
 def _panel(points: pl.DataFrame, found: pl.DataFrame, colors: dict[str, str]) -> Iterator[Block]:
@@ -86,6 +99,7 @@ def _panel(points: pl.DataFrame, found: pl.DataFrame, colors: dict[str, str]) ->
     apart = points["left_out"].is_not_null().any()
     if len(short) > _MOST_LINES:
         caption = "Accuracy in % at each count, and N_c with its 95% interval, grey where there is no threshold."
+        caption += " A line that reaches the side is open there."
         caption += " Counts in brackets are kept out of N_c." if apart else ""
         caption += f" The first {MOST_ROWS} of {len(short):,} configurations." if len(short) > MOST_ROWS else ""
         yield Figure("demonstrations", _tiles(points, found, order), caption + shared)
@@ -93,7 +107,9 @@ def _panel(points: pl.DataFrame, found: pl.DataFrame, colors: dict[str, str]) ->
     caption = f"Accuracy{' and χ' if points['chi'].is_not_null().any() else ''} with 95% intervals."
     caption += " A vertical line is a threshold's N_c." if found["threshold_like"].any() else ""
     caption += " Hollow points are kept out of N_c." if apart else ""
-    caption += " A dotted curve is the sigmoid fit of a peak near the edge." if len(_sigmoids(found)) else ""
+    caption += (
+        " A dotted curve is the least-squares sigmoid fit of a peak near the edge." if len(_sigmoids(found)) else ""
+    )
     color = legend(order, colors=[colors[label] for label in short] if colors else charts.PALETTE)
     yield Figure("demonstrations", _lines(points, found, color), caption + shared)
 
@@ -103,7 +119,7 @@ def _lines(points: pl.DataFrame, found: pl.DataFrame, color: alt.Color) -> chart
     x, percent = counts.x(), charts.percent("accuracy")
     points = points.with_columns(x=counts.place("demos"))
     kept, apart = (points.filter(pl.col("left_out").is_null() == wanted) for wanted in (True, False))
-    marks = alt.Chart(found.filter("threshold_like").select("name", x=counts.place("n_c")))
+    marks = alt.Chart(found.filter("threshold_like").drop_nulls("n_c").select("name", x=counts.place("n_c")))
     marks = marks.mark_rule(strokeDash=[5, 3]).encode(x, color=color)
     hollow = alt.Chart(apart.select("name", "x", y="accuracy", low="ci_low", high="ci_high")).encode(x, color=color)
     accuracy = plot(
@@ -147,8 +163,10 @@ def _tiles(points: pl.DataFrame, found: pl.DataFrame, order: list[str]) -> chart
         height=height,
     )
     counts = Counts([count for count in points["demos"] if count] or [1])
-    places = {"x": counts.place("n_c"), "low": counts.place("n_c_low"), "high": counts.place("n_c_high")}
-    dots = alt.Chart(found.drop_nulls("n_c").select("name", "threshold_like", **places)).encode(
+    places = {"x": counts.place("n_c")}
+    for name, side in zip(("low", "high"), counts.domain, strict=True):
+        places[name] = pl.when(pl.col("gap_low").is_not_null()).then(counts.place(f"n_c_{name}").fill_null(side))
+    dots = alt.Chart(found.drop_nulls("paper_n_c").select("name", "threshold_like", **places)).encode(
         alt.Y("name:N", scale=scale, axis=alt.Axis(title=None, labels=False, ticks=False, domain=False, grid=True)),
         alt.Color("threshold_like:N", scale=alt.Scale(domain=[True, False], range=[charts.BLUE, charts.GREY])).legend(
             None

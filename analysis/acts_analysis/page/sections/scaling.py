@@ -68,8 +68,8 @@ def _doubts(points: pl.DataFrame) -> Iterator[Block]:
     used = points.filter(pl.col("left_out").is_null())
     if len(used) < len(points):
         yield Note(
-            f"{len(points) - len(used):,} of {len(points):,} curves are left out, since they do not rise or peak at "
-            "the edge of the grid. That can hide the largest values of N_c."
+            f"{len(points) - len(used):,} of {len(points):,} curves are left out, since they do not rise or have "
+            "N_c beyond the grid. That can hide the largest and the smallest values of N_c."
         )
     if gradual := (~used["threshold_like"]).sum():
         yield Note(f"{gradual:,} of the {len(used):,} curves that are fitted rise but show no threshold.")
@@ -85,17 +85,22 @@ def _law(points: pl.DataFrame) -> Iterator[Block]:
         points = points.with_columns(x="depth", name=name).sort("prompt_budget")
     color = legend(points["name"].to_list(), "depth" if budgets else "prompt budget")
     axis = alt.Axis(title="prompt budget k, tokens" if budgets else "depth D", values=points["x"].unique().to_list())
-    base = alt.Chart(points.select("name", "x", "n_c", "n_c_low", "n_c_high", "predicted")).encode(
+    closed = pl.col("n_c_low").is_not_null() & pl.col("n_c_high").is_not_null()
+    ends = pl.col("n_c_low", "n_c_high").fill_null(pl.col("n_c"))
+    base = alt.Chart(points.select("name", "x", "n_c", ends, "predicted", closed=closed)).encode(
         alt.X("x:Q", axis=axis, scale=alt.Scale(type="log", nice=False, padding=14)), color=color
     )
     scale = alt.Scale(type="log", nice=False, padding=8)
+    shape = alt.Shape("closed:N", scale=alt.Scale(domain=[True, False], range=["circle", "diamond"]), legend=None)
     chart = plot(
         base.mark_line(strokeWidth=1.2).encode(alt.Y("predicted:Q", scale=scale, title="N_c")),
         base.mark_rule(opacity=0.6).encode(alt.Y("n_c_low:Q", scale=scale, title="N_c"), y2="n_c_high:Q"),
-        base.mark_point().encode(alt.Y("n_c:Q", scale=scale, title="N_c")),
+        base.mark_point().encode(alt.Y("n_c:Q", scale=scale, title="N_c"), shape),
         width=charts.WIDTH,
     )
-    yield Figure("scaling", chart, "N_c with 95% intervals. Lines join the values of the fitted law.")
+    caption = "N_c with 95% intervals. Lines join the values of the fitted law."
+    caption += "" if points.select(closed.all()).item() else " A diamond's interval is open on the side with no bar."
+    yield Figure("scaling", chart, caption)
 
 
 def _collapse(points: pl.DataFrame) -> Iterator[Block]:

@@ -46,7 +46,8 @@ def blocks(data: Data) -> Iterator[Block]:
         Column("highest", "highest", ".1f"),
     ]
     wide = wide.join(ranges, on=CURVE, how="left", maintain_order="left")
-    yield from table(wide, columns, "N_c with 95% intervals. The sigmoid's is by the delta method.")
+    caption = "N_c with 95% intervals. The sigmoid's is by the delta method. A dash is at or beyond the grid's edge."
+    yield from table(wide, columns, caption)
     yield Csv("threshold_estimators", estimates)
     yield Csv("threshold_subgrids", subgrids)
     yield Csv("threshold_criteria", criteria)
