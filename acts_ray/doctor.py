@@ -15,11 +15,12 @@ from uuid import uuid4
 
 from packaging.requirements import Requirement
 
+from acts_analysis.locations import put
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.errors import ActsError, describe
 from acts_ray.job.models import vllm_build
 from acts_ray.job.plan import Plan, make_plan
-from acts_ray.results.folder import RunFolder, cause_of, put
+from acts_ray.results.folder import RunFolder, cause_of
 from acts_ray.results.manifest import libraries
 
 

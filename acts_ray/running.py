@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 import acts_analysis
+from acts_analysis.layout import REPORT
 from acts_ray import choosing, grading
 from acts_ray.errors import at
 from acts_ray.job.budgets import USER_METHOD_ROOM
@@ -21,7 +22,7 @@ from acts_ray.judging.verifier import VerifierStage
 from acts_ray.plugins import is_plugin
 from acts_ray.probing.stage import run_heads
 from acts_ray.progress import Progress, note
-from acts_ray.results import manifest, revise
+from acts_ray.results import manifest, ownership, recovery, retiring, revise
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.status import Status, read_status
@@ -55,7 +56,8 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool) -> Status:
     for warning in plan.warnings:
         note(f"warning: {warning}")
     with _resumable(folder), folder.writing(plan.timeouts.storage), ExitStack() as stack:
-        manifest.read_if_any(folder)
+        ownership.check(folder, plan)
+        recovery.recover(folder)
         if plan.sweeps:
             _complete(plan, folder, stack, development=True)
             plan = plan.with_choices(choosing.choose(plan, folder))
@@ -65,8 +67,8 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool) -> Status:
         if plan.heads:
             run_heads(plan, folder, lambda: _connect(plan, stack))
     if report:
-        acts_analysis.write_report([folder.path], folder.path / "report")
-    return read_status(folder.path)
+        acts_analysis.write_report([folder.path], folder.path / REPORT)
+    return read_status(folder.path, verify=False)  # each part was verified at the start, or written since
 
 
 @contextmanager
@@ -87,8 +89,10 @@ def _complete(plan: Plan, folder: RunFolder, stack: ExitStack, *, development: b
     if backlog.samples():
         # Before the manifest changes, so that a refused job leaves the run as it was.
         _connect(plan, stack, weights=not all(map(backlog.is_traced, part.groups)))
-    if backlog.samples() or not development:  # a finished sweep must not take the chosen counts off the manifest
+    # A finished sweep must not take the chosen counts off the manifest.
+    if backlog.samples() or backlog.retired or not development or not manifest.read_if_any(folder):
         manifest.update(folder, plan)
+        retiring.follow_manifest(folder)
     elif manifest.read(folder)["grading_version"] != grading.VERSION:
         manifest.set_grading_version(folder, None)
     if regraded := revise.follow_plan(folder, part):

@@ -23,7 +23,9 @@ import pyarrow.parquet as pq
 
 import acts_analysis
 from acts_analysis.intervals import estimate_means
-from acts_ray.results.schema import FORMAT_VERSION, SAMPLES
+from acts_analysis.layout import FORMAT_VERSION
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.schema import SAMPLES
 
 MODELS = ["small", "large"]
 DEPTHS = [2, 3, 4, 5, 6]
@@ -45,6 +47,7 @@ def configs(seeds: int, orderings: int) -> list[dict[str, Any]]:
         entry |= {"task": f"modarith(depth={depth})", "label": f"{method}{settings} cot think={think} answer=256"}
         entry |= {"prompt": "cot", "prompt_params": {}, "demos": demos, "demo_seed": 0, "orderings": orderings}
         entry |= {"seeds": seeds, "method": method, "params": params, "think_budget": think, "answer_budget": 256}
+        entry |= {"model_identity": model, "sampling": {}}
         entries.append(entry | {"prompt_budget": 3072, "skipped": 0, "template_tokens": 40, "distractor_tokens": 0})
     return entries
 
@@ -110,11 +113,15 @@ def write_run(run: Path, instances: int, seeds: int, orderings: int) -> None:
             pq.write_table(some.to_arrow().cast(SAMPLES), run / "samples" / f"{part:05}.parquet", compression="zstd")
             part += 1
     task = {"split": "test", "suite": "modarith", "metric": "accuracy", "judge": None}
+    task |= {"revision": "made up", "grader": "number"}
     task["instances"] = [f"{number:016}" for number in range(instances)]
     manifest = {"format_version": FORMAT_VERSION, "name": "speed", "job": {}, "libraries": {}, "configs": entries}
     manifest["samples_planned"] = len(entries) * instances * seeds * orderings
-    manifest["models"] = [{"name": name, "id": "sim", "engine": "sim", "simulated": True} for name in MODELS]
+    manifest |= {"grading_version": None, "libraries_before": [], "models_before": [], "choices": [], "heads": None}
+    model = {"id": "sim", "revision": "sim", "engine": "sim", "dtype": "none", "simulated": True}
+    manifest["models"] = [model | {"name": name, "identity": name, "profile": {"name": "none"}} for name in MODELS]
     manifest["tasks"] = [task | {"name": f"modarith(depth={depth})"} for depth in DEPTHS]
+    RunFolder(run).save_checksums()
     (run / "manifest.json").write_text(json.dumps(manifest))
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
 
+from made_manifests import write_manifest
+
 GRID = np.array([1, 2, 4, 8, 16, 32, 64])
 
 
@@ -64,7 +66,7 @@ def write_run(path, rows, choices=(), **planned):
     manifest |= {"samples_planned": len(rows), "configs": configs.to_dicts()}
     manifest |= {"tasks": tasks.with_columns(judge=None, metric=pl.lit("accuracy")).to_dicts()}
     (path / "samples").mkdir(parents=True)
-    (path / "manifest.json").write_text(json.dumps(manifest))
+    write_manifest(path, manifest)
     rows.write_parquet(path / "samples" / "part-0.parquet")
     return path
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from acts_analysis.layout import RETIRED
+from acts_analysis.manifest import open_run
 from acts_ray.cli.printing import console, print_table, say
 from acts_ray.errors import InputError
 from acts_ray.progress import printable
-from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.sample import Piece, find_sample, path_to, read_branches
@@ -25,7 +26,7 @@ _REASONS = {"model": "the model", "policy": "the policy", "budget": "the budget"
 
 def print_sample(run: str, sample_id: str) -> None:
     folder = RunFolder(run)
-    manifest.read(folder)
+    open_run(folder.path, ["samples", RETIRED, "traces"])
     row = find_sample(folder, sample_id)
     say(f"{row['label']}", "bold")
     say(f"{row['model']}{' (simulated)' if row['simulated'] else ''} on {row['task']}, instance {row['instance_id']}")

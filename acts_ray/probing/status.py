@@ -11,7 +11,7 @@ from acts_ray.results.folder import RunFolder
 
 def head_counts(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[int, int, int]:
     """Planned, done and failed. Until a study's heads are selected, the most that it can need are planned."""
-    if not manifest.get("heads"):
+    if not manifest["heads"]:
         return 0, 0, 0
     selections = read_selections(folder.path)
     planned = planned_trials(manifest, selections).unique(["condition_id", "instance_hash"])

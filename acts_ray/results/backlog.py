@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from acts_analysis.layout import RETIRED, samples_twin
 from acts_ray.job.groups import Group
 from acts_ray.job.plan import Plan
 from acts_ray.job.work import Cell, Work
@@ -18,7 +19,7 @@ _PLACE = ["instance_hash", "ordering", "seed"]
 
 class Backlog:
     def __init__(self, plan: Plan, folder: RunFolder) -> None:
-        self.failed: dict[str, str] = {}  # sample id -> its file
+        self.failed: dict[str, str] = {}  # sample id -> its file, once retired rows are back
         self._folder, self._groups = folder, plan.groups
         self._todo = {group: group.wanted() for group in plan.groups}
         self._traced = {group: np.zeros(todo.shape[:-1], bool) for group, todo in self._todo.items()}
@@ -31,7 +32,10 @@ class Backlog:
             {"config_id": pl.String, "group": pl.Int32, "config": pl.Int32},
             orient="row",
         )
-        self._strike_stored_samples()
+        self._strike_stored("samples")
+        lacking = self.samples()
+        self._strike_stored(RETIRED)
+        self.retired = lacking - self.samples()  # they need no work, only to be brought back
         names = folder.parts("traces") if self.samples() else []
         self._traces = StoredTraces(folder, {name: StoredTraces.keys(self._unfinished_units(name)) for name in names})
         pa.default_memory_pool().release_unused()  # the writer's thread would not reuse what those reads have freed
@@ -67,12 +71,12 @@ class Backlog:
             work = work._replace(retry=True)
         return work
 
-    def _strike_stored_samples(self) -> None:
-        for name in self._folder.parts("samples"):
+    def _strike_stored(self, table: str) -> None:
+        for name in self._folder.parts(table):
             rows = self._folder.read_table(name, ["config_id", "error", *_PLACE])
             if rows["error"].null_count < len(rows):
                 ids = self._folder.read_table(name, ["sample_id"])["sample_id"].filter(rows["error"].is_valid())
-                self.failed |= dict.fromkeys(ids.to_pylist(), name)
+                self.failed |= dict.fromkeys(ids.to_pylist(), samples_twin(name))
             self.strike(rows.filter(rows["error"].is_null()))
 
     def _unfinished_units(self, name: str) -> pl.Series:

@@ -1,9 +1,8 @@
 """A run's files. Every write replaces a whole file at once, so a reader or a crash never meets half of one."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import TypeVar
@@ -13,27 +12,39 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from acts_analysis import AnalysisError
-from acts_analysis.locations import Location, ObjectPath, locate
+from acts_analysis.checksums import Checksums, checksum, dump_checksums, read_checksums
+from acts_analysis.integrity import Fault, read_parts_checksums
+from acts_analysis.layout import CHECKSUMS, TABLES
+from acts_analysis.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
 from acts_ray.errors import ActsError, InputError, describe
 from acts_ray.progress import note
 from acts_ray.results.lease import Lease
 
 LONGEST_PAUSE = 10.0  # between tries, while a store is down
-
-_TABLES = ("samples", "traces", "judgments", "ratings", "heads")
+LOCK = ".lock"
 
 T = TypeVar("T")
 
 
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Callers of `acts_ray` catch its own errors, whichever package found the fault."""
+    try:
+        yield
+    except AnalysisError as error:
+        raise InputError(str(error)) from None
+
+
 class RunFolder:
     def __init__(self, location: str | Location) -> None:
-        try:
+        with as_input_errors():
             self.path = locate(location)
-        except AnalysisError as error:
-            raise InputError(str(error)) from None
         self._lease: Lease | None = None
         self._patience = 0.0
         self._left = threading.Event()
+        self._checksums: Checksums | None = None  # read when the first part is written
+        self._saved: bytes | None = None  # the checksums as they were last written
+        self._one_write = threading.RLock()
 
     def __str__(self) -> str:
         return str(self.path)
@@ -52,11 +63,13 @@ class RunFolder:
             try:
                 if isinstance(self.path, Path):
                     self.path.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(FileLock(self.path / ".lock").acquire(timeout=0))
-                lease = Lease(self.path, put, locked=isinstance(self.path, Path))
+                    if (self.path / LOCK).exists() and (self.path / LOCK).stat().st_size:  # locking would empty it
+                        raise InputError(f"{self.path / LOCK} is not a run's lock; give --out another folder")
+                    stack.enter_context(FileLock(self.path / LOCK).acquire(timeout=0))
+                lease = Lease(self.path, locked=isinstance(self.path, Path))
                 stack.enter_context(lease.held())
-                for table in _TABLES if isinstance(self.path, Path) else ():
-                    for leftover in (self.path / table).glob(".part-*.tmp"):
+                for table in TABLES if isinstance(self.path, Path) else ():
+                    for leftover in (self.path / table).glob(f".*{TEMPORARY}"):
                         leftover.unlink()
             except Timeout:
                 raise InputError(f"{self}: another acts process is writing this run") from None
@@ -65,8 +78,11 @@ class RunFolder:
             # The lease stays set afterwards, so that a thread that is still committing is refused.
             self._lease, self._patience = lease, patience
             self._left.clear()
+            self._checksums = self._saved = None  # another driver may have written since
             stack.callback(self._left.set)
             yield
+            if self._checksums is not None:
+                self.save_checksums()
 
     def parts(self, table: str) -> list[str]:
         return self._try("list", table, lambda path: sorted(f"{table}/{p.name}" for p in path.glob("part-*.parquet")))
@@ -81,19 +97,54 @@ class RunFolder:
         try:
             if isinstance(remote := self.path / name, ObjectPath) and columns:
                 return self._try("read", name, lambda _: remote.read_columns(columns)).select(columns)
-            with self._try("read", name, lambda path: path.open("rb")) as handle, pq.ParquetFile(handle) as file:
-                return file.read(columns)
+            with self._try("read", name, lambda path: path.open("rb")) as handle:
+                if columns is None and self._checksums is not None:
+                    # Rows that are read whole are written again, and their new checksum would vouch for any damage.
+                    if checksum(handle.read()) not in self._checksums.get(name, ()):
+                        raise OSError("it does not match its checksum")
+                    handle.seek(0)
+                with pq.ParquetFile(handle) as file:
+                    return file.read(columns)
         except (OSError, KeyError, pa.ArrowException) as error:
-            # Samples and judgments can be made again. Traces cannot: other rows point into them.
-            fix = "use a new run folder" if name.startswith("traces") else "move it away and run again"
-            raise InputError(f"{self.path / name} is damaged ({describe(error):.200}); restore it, or {fix}") from None
+            fault = Fault(name, "damaged", f"is damaged ({describe(error):.200})")
+            raise InputError(fault.message(self.path)) from None
 
     def write_table(self, name: str, table: pa.Table) -> int:
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd", row_group_size=20_000)
-        content = sink.getvalue()
-        self.write(name, content)
+        """Replace or add a part, and return its size."""
+        content = parquet_bytes(table)
+        new = checksum(content)
+        with self._one_write:
+            checksums = self.checksums()
+            checksums[name] = [*checksums.get(name, [None]), new]
+            self.save_checksums()
+            self.write(name, content)
+            was_absent, checksums[name] = None in checksums[name], [new]
+            # Otherwise the next write saves it. A part that may be absent could be deleted unseen.
+            if was_absent or not self._lease:
+                self.save_checksums()
         return len(content)
+
+    def checksums(self) -> Checksums:
+        """Those that will be saved next. A run that has none yet gets those of its parts as they are."""
+        if self._checksums is None:
+            with as_input_errors():
+                listed = read_checksums(self.path)
+                self._checksums = self.present_checksums() if listed is None else listed
+        return self._checksums
+
+    def present_checksums(self) -> Checksums:
+        names = [name for table in TABLES for name in part_sizes(self.path, table)]
+        return {name: [found] for name, found in read_parts_checksums(self.path, names).items()}
+
+    def set_checksums(self, checksums: Checksums) -> None:
+        self._checksums = checksums
+
+    def save_checksums(self) -> None:
+        with self._one_write:
+            if (content := dump_checksums(self.checksums())) != self._saved:
+                self._saved = None  # a write that fails may still have arrived
+                self.write(CHECKSUMS, content)
+                self._saved = content
 
     def write(self, name: str, content: bytes) -> None:
         def checked(path: Location) -> None:
@@ -129,26 +180,7 @@ def cause_of(error: OSError) -> str:
     return " ".join(str(error.strerror or error).split())[:400].rstrip(".")
 
 
-def put(path: Location, content: bytes) -> None:
-    if isinstance(path, ObjectPath):
-        path.write_bytes(content)
-        return
-    temporary = path.with_name(f".{path.stem}.tmp")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError:
-        with suppress(OSError):
-            temporary.unlink()
-        raise
-    # Without this, a power cut could keep a later rename and lose this one. Not every system allows it.
-    with suppress(OSError):
-        directory = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+def parquet_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", row_group_size=20_000)
+    return sink.getvalue().to_pybytes()

@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,17 +16,20 @@ import psutil
 from acts_analysis.locations import Location
 from acts_ray.errors import ActsError, InputError
 from acts_ray.progress import note
+from acts_ray.results.lease_file import Version, lease_file
 
 NAME = ".lease"
 RENEW_S = 10.0
 EXPIRY_S = 60.0
-SETTLE_S = 1.0  # of two drivers that found the run free together, the later write wins
+SETTLE_S = 1.0  # on a store with no conditional writes, the later of two claims wins
+
+_KEYS = {"id", "host", "machine", "pid", "started", "renewed"}
 
 
 class Lease:
-    def __init__(self, run: Location, put: Callable[[Location, bytes], None], *, locked: bool) -> None:
+    def __init__(self, run: Location, *, locked: bool) -> None:
         """`locked` says that this process holds a file lock, which rules out a rival on this machine."""
-        self._run, self._path, self._put, self._locked = run, run / NAME, put, locked
+        self._run, self._file, self._locked = run, lease_file(run / NAME), locked
         self._id = uuid4().hex
 
     @contextmanager
@@ -41,26 +44,34 @@ class Lease:
             done.set()
             heart.join()
             with suppress(OSError, ActsError):  # it will expire
-                self.check()
-                self._path.unlink()
+                self._file.delete(self.check())
 
-    def check(self) -> None:
+    def check(self) -> Version:
+        """Return the lease as it stands, which must be this driver's."""
         # A lease that is gone counts as lost: its taker may have written, and finished.
-        if self._read().get("id") != self._id:
+        if _holder(version := self._file.read()).get("id") != self._id:
             raise ActsError(
                 f"{self._run}: this driver has lost its lease, so it stops writing. If no other has taken the run "
                 "over, run the job again"
             )
+        return version
 
     def _acquire(self) -> None:
-        if (holder := self._read()) and not self._has_ended(holder):
-            who = f"process {holder['pid']} on {holder['host']}"
-            raise InputError(f"{self._run}: another acts process is writing this run ({who})")
-        self._renew()
-        if not self._locked:
+        found = self._file.read()
+        if holder := _holder(found):
+            # It may have been given up, or claimed by a third, while this driver waited.
+            if not self._has_ended(holder) or _holder(found := self._file.read()) not in ({}, holder):
+                who = f"process {holder['pid']} on {holder['host']}"
+                raise InputError(f"{self._run}: another acts process is writing this run ({who})")
+        elif found.content:
+            raise InputError(f"{self._run / NAME} is not a run's lease; move it away, or give --out another folder")
+        self._renew(found)
+        claimed = self._file.read()
+        if _holder(claimed).get("id") == self._id and not self._locked and not self._file.keeps_conditions(claimed):
             time.sleep(SETTLE_S)
-            if self._read().get("id") != self._id:
-                raise InputError(f"{self._run}: another acts process is writing this run")
+            claimed = self._file.read()
+        if _holder(claimed).get("id") != self._id:
+            raise InputError(f"{self._run}: another acts process is writing this run")
 
     def _has_ended(self, holder: dict[str, Any]) -> bool:
         if holder["machine"] == _machine():
@@ -71,26 +82,28 @@ class Lease:
         deadline = time.monotonic() + left
         while time.monotonic() < deadline:
             time.sleep(RENEW_S / 10)
-            if (now := self._read()) != holder:
+            if (now := _holder(self._file.read())) != holder:
                 return not now
         return True
 
     def _beat(self, done: threading.Event) -> None:
         while not done.wait(RENEW_S):
             with suppress(OSError, ActsError):  # the next commit meets the same fault, and reports it
-                self.check()
-                self._renew()
+                self._renew(self.check())
 
-    def _renew(self) -> None:
+    def _renew(self, old: Version) -> None:
         process = psutil.Process()
         holder = {"id": self._id, "host": socket.gethostname(), "machine": _machine(), "pid": process.pid}
-        self._put(self._path, json.dumps(holder | {"started": process.create_time(), "renewed": time.time()}).encode())
+        holder |= {"started": process.create_time(), "renewed": time.time()}
+        self._file.replace(old, json.dumps(holder).encode())
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            return json.loads(self._path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return {}
+
+def _holder(version: Version) -> dict[str, Any]:
+    """Empty for anything but a lease."""
+    with suppress(ValueError):
+        if isinstance(holder := json.loads(version.content), dict) and holder.keys() >= _KEYS:
+            return holder
+    return {}
 
 
 def _machine() -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from acts_analysis.errors import using
 from acts_analysis.gate import Outcome
+from acts_analysis.layout import MANIFEST
 from acts_analysis.locations import Location, locate
 from acts_ray.errors import InputError
 from acts_ray.job.plan import Plan
@@ -54,7 +55,7 @@ class Night:
 def read_nights(out: str | Location) -> list[Night]:
     """The nights that have begun, from the earliest."""
     folders = (RunFolder(path) for path in _dated(locate(out)))
-    return [Night(folder, _read_verdict(folder)) for folder in folders if folder.read(manifest.NAME) is not None]
+    return [Night(folder, _read_verdict(folder)) for folder in folders if folder.read(MANIFEST) is not None]
 
 
 def folder_for_tonight(out: str, plan: Plan) -> RunFolder:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from acts_ray import grading
 from acts_ray.job.plan import Plan
-from acts_ray.results import manifest
+from acts_ray.results import manifest, recovery, retiring
 from acts_ray.results import rows as result_rows
 from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
@@ -105,8 +105,10 @@ def regrade(folder: RunFolder) -> dict[str, int]:
     counts = {"graded": 0, "changed": 0, "skipped": 0}
     in_this_version = cache(_in_this_version)
     described, cut_offs = manifest.read(folder), CutOffs(folder)
+    recovery.check(folder)
     checked = described["grading_version"] == grading.VERSION
     manifest.set_grading_version(folder, grading.VERSION if checked else None)
+    retiring.follow_manifest(folder)
 
     @cache
     def is_built_in(rubric: str) -> bool:

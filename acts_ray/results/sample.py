@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
+from acts_analysis.layout import RETIRED
 from acts_ray.errors import InputError
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
@@ -26,11 +27,13 @@ class StoredBranch:
 
 
 def find_sample(folder: RunFolder, start_of_id: str) -> Row:
-    found = [row for name in folder.parts("samples") for row in _matching(folder, name, "sample_id", start_of_id, 2)]
+    """Among the current job's and the retired ones. One that a kill left in both places is taken from `samples/`."""
+    parts = folder.parts(RETIRED) + folder.parts("samples")
+    found = {row["sample_id"]: row for name in parts for row in _matching(folder, name, "sample_id", start_of_id, 2)}
     if len(found) != 1:
         count = "several samples have ids that start" if found else "no sample has an id that starts"
         raise InputError(f"{folder}: {count} with {start_of_id!r}; the ids are in the `sample_id` column of samples/")
-    return found[0]
+    return found.popitem()[1]
 
 
 def read_branches(folder: RunFolder, unit_id: str) -> dict[str, StoredBranch]:

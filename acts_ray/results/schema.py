@@ -2,8 +2,6 @@
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
-
 _text, _count, _flag = pa.string(), pa.int32(), pa.bool_()
 
 CANDIDATE = pa.struct(

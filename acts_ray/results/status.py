@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from acts_analysis.layout import TABLES
 from acts_analysis.loading import read_parts
 from acts_analysis.locations import Location
-from acts_analysis.manifest import read_manifest
+from acts_analysis.manifest import open_run
 from acts_ray.probing.status import head_counts
-from acts_ray.results import manifest
-from acts_ray.results.folder import RunFolder
+from acts_ray.results.folder import RunFolder, as_input_errors
 
 _OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
 _OF_TRACES = ["decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_tokens"]
@@ -37,13 +37,16 @@ class Status:
     errors: dict[str, int]  # the commonest
 
 
-def read_status(run: str | Location) -> Status:
+def read_status(run: str | Location, *, verify: bool = True) -> Status:
+    """Without `verify`, the parts' names and sizes are checked, but not their content."""
     folder = RunFolder(run)
-    described = manifest.read(folder)
+    with as_input_errors():
+        manifest = open_run(folder.path, TABLES if verify else ())
+    described = manifest.raw
     sums: Counter[str] = Counter()
     errors: Counter[str] = Counter()
     hashes = [pl.Series(dtype=pl.UInt64)]
-    for rows in read_parts(folder.path, read_manifest(folder.path), _OF_SAMPLES):  # all at once may not fit in memory
+    for rows in read_parts(folder.path, manifest, _OF_SAMPLES):  # all at once may not fit in memory
         if len(rows):
             sums.update(done=rows["score"].count(), **{name: _sum(rows[name]) for name in _OF_SAMPLES[-2:]})
             causes = rows.filter(pl.col("score").is_null()).select(pl.coalesce("error", "grade_error")).drop_nulls()

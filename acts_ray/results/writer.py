@@ -7,6 +7,7 @@ from time import monotonic
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from acts_analysis.layout import RETIRED
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.schema import SAMPLES, TRACES
 
@@ -23,8 +24,11 @@ class PartWriter:
         self._due = 0.0
         self._number, self._open = 0, schema.empty_table()
         if parts := folder.parts(table):  # go on with the last one, so that resuming leaves no tiny files
-            self._number = int(parts[-1].removesuffix(".parquet").rpartition("-")[2])
+            self._number = _number(parts[-1])
             self._seal_if_full(folder.size(parts[-1]), parts[-1])
+        # A part keeps its room for the rows that were retired from it, or each edit of the job would let it grow.
+        if table == "samples" and (retired := folder.parts(RETIRED)) and _number(retired[-1]) >= self._number:
+            self._number, self._open = _number(retired[-1]) + 1, schema.empty_table()
 
     @property
     def _name(self) -> str:
@@ -109,6 +113,10 @@ class Writer:
         for name, tables in retried.items():
             self._samples.replace(name, pa.concat_tables(tables))
         self._due = next_commit(started)
+
+
+def _number(part: str) -> int:
+    return int(part.removesuffix(".parquet").rpartition("-")[2])
 
 
 def next_commit(started: float) -> float:

@@ -9,7 +9,7 @@ import polars as pl
 from acts_analysis.columns import KNOWN, REQUIRED, require, standardize
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.locations import Location, ObjectPath, is_folder, locate, parts_of, scan
-from acts_analysis.manifest import KEYS, NAMES, Manifest, read_manifest
+from acts_analysis.manifest import KEYS, NAMES, Manifest, open_run
 
 BULKY = ["response", "gold", "meta", "candidates", "events"]
 SLICE = 250_000  # rows in memory at once, with all their columns
@@ -21,7 +21,7 @@ def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> 
     `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
     """
     path = locate(path)
-    manifest = read_manifest(path) if is_folder(path) else None
+    manifest = open_run(path, ["samples"]) if is_folder(path) else None
     samples = pl.concat(read_parts(path, manifest, columns), how="diagonal_relaxed")
     if columns is None:
         return samples

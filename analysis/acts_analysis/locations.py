@@ -23,6 +23,9 @@ from acts_analysis.errors import AnalysisError, using
 
 _URI = re.compile(r"([a-z][a-z0-9+]*)://(.*)|(s3|gs):/(.*)", re.IGNORECASE | re.DOTALL)  # Path() drops a slash
 _REREADS = 10
+_PART = "[!.]*.parquet"
+
+TEMPORARY = ".acts-tmp"  # ends the name of a file that is being written
 
 # A stream that is closed, or only dropped, publishes what it holds. On a thread, Ctrl-C cannot cut one short, and on a
 # single one, an upload never overtakes an earlier one.
@@ -73,6 +76,11 @@ class ObjectPath:
         found = self._store.get_file_info(fs.FileSelector(self.key, allow_not_found=True))
         return [self / each.base_name for each in found if fnmatchcase(each.base_name, pattern)]
 
+    def sizes(self, pattern: str) -> dict[str, int]:
+        """Of the files that `glob` would give, by name, from one listing."""
+        found = self._store.get_file_info(fs.FileSelector(self.key, allow_not_found=True))
+        return {each.base_name: each.size for each in found if each.is_file and fnmatchcase(each.base_name, pattern)}
+
     def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
         """A prefix needs no making."""
 
@@ -119,8 +127,7 @@ class ObjectPath:
 
     @property
     def _store(self) -> fs.FileSystem:
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        return _connect(self.scheme, self.key.partition("/")[0], endpoint)
+        return _connect(self.scheme, self.key.partition("/")[0], s3_endpoint())
 
 
 Location = Path | ObjectPath
@@ -148,7 +155,43 @@ def is_folder(path: Location) -> bool:
 
 def parts_of(run: Location, table: str) -> list[Location]:
     with using(run):
-        return sorted((run / table).glob("[!.]*.parquet"))
+        return sorted((run / table).glob(_PART))
+
+
+def part_sizes(run: Location, table: str) -> dict[str, int]:
+    """The size of each part of a table, by its path inside the run."""
+    with using(folder := run / table):
+        if isinstance(folder, ObjectPath):
+            sizes = folder.sizes(_PART)
+        else:
+            sizes = {path.name: path.stat().st_size for path in folder.glob(_PART)}
+    return {f"{table}/{name}": size for name, size in sorted(sizes.items())}
+
+
+def put(path: Location, content: bytes) -> None:
+    """Replace a file at once, so that neither a reader nor a crash meets half of it."""
+    if isinstance(path, ObjectPath):
+        path.write_bytes(content)
+        return
+    temporary = path.with_name(f".{path.name}{TEMPORARY}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+    # Without this, a power cut could keep a later rename and lose this one. Not every system allows it.
+    with suppress(OSError):
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
 
 
 @contextmanager
@@ -165,14 +208,23 @@ def scan(file: Location, columns: Collection[str] | None, without: Collection[st
                 yield pl.scan_parquet(handle)
 
 
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
+def s3_region(bucket: str, endpoint: str | None) -> str:
+    if endpoint:
+        return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    return fs.resolve_s3_region(bucket)
+
+
 @cache
 def _connect(scheme: str, bucket: str, endpoint: str | None) -> fs.FileSystem:
     if scheme == "gs":
         return fs.FileSystem.from_uri(f"gs://{bucket}?retry_limit_seconds=15")[0]  # by default it tries for 15 minutes
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
     return fs.S3FileSystem(
         endpoint_override=endpoint,
-        region=region if endpoint else fs.resolve_s3_region(bucket),
+        region=s3_region(bucket, endpoint),
         connect_timeout=10,
         request_timeout=60,
         allow_delayed_open=True,  # a small file then takes one request

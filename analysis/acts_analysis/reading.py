@@ -23,7 +23,7 @@ from acts_analysis.errors import AnalysisError, using
 from acts_analysis.length_control import TEXTS, measure
 from acts_analysis.loading import SLICE, batches, read_parts, scan_table
 from acts_analysis.locations import Location, is_folder, locate
-from acts_analysis.manifest import Manifest, read_manifest
+from acts_analysis.manifest import Manifest, open_run
 from acts_analysis.numbering import number_clusters, number_instances
 from acts_analysis.reduction import KEY, Reduction
 from acts_analysis.results import Results, Source
@@ -61,7 +61,7 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
     for each in given:
         if isinstance(each, str | Location):
             path = locate(each)
-            manifest = read_manifest(path) if is_folder(path) else None
+            manifest = open_run(path, ["samples"]) if is_folder(path) else None
             columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
             read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
             parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from acts_analysis.integrity import check_run
 from acts_analysis.intervals import MARGIN, check_margin, check_resampling
+from acts_analysis.layout import TABLES
 from acts_analysis.locations import Location, locate
 from acts_analysis.notes import source_notes, summary_notes, win_rate_notes
 from acts_analysis.page.files import write_files
@@ -46,13 +48,16 @@ def write_report(
     check_margin(margin)
     out = locate(out)
     results = read_results(paths, cluster=cluster)
+    for source in results.sources:
+        if source.path and source.manifest:  # its samples were checked as they were read
+            check_run(source.path, source.manifest.format_version, set(TABLES) - {"samples"})
     data = Data(results, Options(baseline, margin, resamples, seed, bca=interval == "bca"))
     page = Page(data.simulated)
     for title, blocks in SECTIONS:
         page.add(title, blocks(data))
     notes = [note for source in results.sources for note in source_notes(source)]
     notes += [*summary_notes(data.summary), *win_rate_notes(data.win_rates), *page.warnings]
-    write_files(page.finish(*_titles(data), notes), out)
+    write_files(page.finish(*_titles(data), notes), out, [source.path for source in results.sources if source.path])
     return Report(data.answers, data.with_suites, data.win_rates, notes)
 
 

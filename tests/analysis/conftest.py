@@ -1,10 +1,9 @@
-import json
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from acts_ray.results.schema import FORMAT_VERSION, SAMPLES
+from acts_ray.results.schema import SAMPLES
+from made_manifests import write_manifest
 
 
 class Run:
@@ -16,13 +15,13 @@ class Run:
         self.task |= {"metric": "accuracy", "judge": None, "instances": [f"hash{i}" for i in range(4)]}
         self.config = {"config_id": "c", "model": "tiny", "task": "sums", "label": "baseline", "demos": 0}
         self.config |= {"demo_seed": 0, "orderings": 1, "seeds": 2, "current": True}
-        self.manifest = {"format_version": FORMAT_VERSION, "name": "run", "job": {}, "libraries": {}, "models": []}
+        self.manifest = {"name": "run", "job": {}, "libraries": {}, "models": []}
         self.manifest |= {"samples_planned": 8, "tasks": [self.task], "configs": [self.config]}
         path.mkdir()
         self.save()
 
     def save(self):
-        (self.path / "manifest.json").write_text(json.dumps(self.manifest))
+        write_manifest(self.path, self.manifest)
 
     def row(self, instance, seed=0, correct=True, **changes):
         row = {"config_id": "c", "model": "tiny", "task": "sums", "label": "baseline", "demos": 0, "split": "test"}

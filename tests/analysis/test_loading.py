@@ -44,6 +44,7 @@ def test_a_file_replaced_while_it_is_read(run, monkeypatch):
     part = run.write([run.row(0)])
     newer = run.write(run.all_rows(), ".newer.parquet")
     plain_open = Path.open
+    monkeypatch.setattr("acts_analysis.manifest.check_run", lambda *_: None)  # it would be the first to open the part
 
     def open_then_replace(path, *args, **kwargs):
         handle = plain_open(path, *args, **kwargs)
@@ -59,8 +60,8 @@ def test_a_file_replaced_while_it_is_read(run, monkeypatch):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        ('{"format_version": 2}', "format version 2.*upgrade"),
-        ('{"format_version": 1}', "no 'configs'"),
+        ('{"format_version": 3}', "format version 3.*upgrade"),
+        ('{"format_version": 1}', "no 'name'"),
         ('{"format_v', "not a run's manifest"),
         ("[]", "not a run's manifest"),
     ],
@@ -82,7 +83,7 @@ def test_paths_that_hold_no_samples(run, tmp_path):
     run.write([]).write_bytes(b"not Parquet at all")
     (tmp_path / "notes.txt").touch()
     for path, message in [
-        (run.path, "part-0.parquet: "),
+        (run.path, "part-0.parquet cannot be read"),
         (tmp_path, "no manifest.json"),
         (tmp_path / "absent", "No such file"),
         (tmp_path / "notes.txt", "expected a run folder"),

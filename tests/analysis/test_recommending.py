@@ -148,6 +148,8 @@ def test_the_printed_mappings_plan_the_same_configuration(run):
     plan = make_plan(str(job_file(run.path, methods=methods, prompts=prompts, seeds=1)))
     (run.path / "manifest.json").unlink()
     manifest.update(RunFolder(str(run.path)), plan)
+    run.manifest = json.loads((run.path / "manifest.json").read_text()) | {"format_version": 1}
+    run.save()
     (group,) = plan.groups
     run.write(
         [

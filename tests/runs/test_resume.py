@@ -165,7 +165,7 @@ def test_grade_prints_a_line_for_each_row_of_a_file(tmp_path):
     ("name", "content", "message"),
     [
         ("manifest.json", json.dumps({"format_version": 99}), "a newer acts-ray"),
-        ("manifest.json", json.dumps({"name": "a web app"}), "not that of a run"),
+        ("manifest.json", json.dumps({"name": "a web app"}), "not a run's manifest"),
         ("samples/part-000000.parquet", "someone else's", "not a run"),
     ],
 )

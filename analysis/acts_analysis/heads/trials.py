@@ -11,7 +11,7 @@ import polars as pl
 from acts_analysis.errors import AnalysisError, using
 from acts_analysis.intervals import Floats
 from acts_analysis.locations import Location, locate, parts_of, scan
-from acts_analysis.manifest import read_manifest
+from acts_analysis.manifest import open_run
 
 STUDY = ["model", "task", "prompt"]
 SETTINGS = ["k", "splits", "seed"]  # of the job; each trial carries them, so that selection needs no other input
@@ -51,8 +51,8 @@ def load_heads(run: str | Location) -> pl.DataFrame:
     A study is left out until its heads are selected: part of its instances would fall into other halves.
     """
     run = locate(run)
-    manifest, selections = read_manifest(run).raw, read_selections(run)
-    if heads := manifest.get("heads"):
+    manifest, selections = open_run(run, ["heads"]).raw, read_selections(run)
+    if heads := manifest["heads"]:
         manifest = manifest | {"heads": heads | {"studies": [s for s in heads["studies"] if s["id"] in selections]}}
     return read_trials(run, planned_trials(manifest, selections))
 
@@ -68,7 +68,7 @@ def read_selections(run: Location) -> dict[str, list[dict[str, Any]]]:
 def planned_trials(manifest: Mapping[str, Any], selections: Mapping[str, list[dict[str, Any]]]) -> pl.DataFrame:
     """Those of a study that follow its selection are known only once that is made."""
     rows: list[tuple[object, ...]] = []
-    heads = manifest.get("heads") or {"studies": []}
+    heads = manifest["heads"] or {"studies": []}
     tasks = {(task["name"], task["split"]): task["instances"] for task in manifest["tasks"]}
     for study in heads["studies"]:
         names = [study[key] for key in STUDY]
@@ -86,10 +86,7 @@ def read_trials(run: Location, planned: pl.DataFrame, columns: Sequence[str] = t
     for file in parts_of(run, "heads"):
         with scan(file, wanted) as rows:
             parts.append(rows.select(wanted).collect().join(planned, on=_KEYS, how="semi"))
-    stored = pl.concat(parts)
-    if stored.select(_KEYS).is_duplicated().any():
-        raise AnalysisError(f"{run / 'heads'} holds some trials twice; was a file copied?")
-    return planned.join(stored, on=_KEYS, maintain_order="left")
+    return planned.join(pl.concat(parts), on=_KEYS, maintain_order="left")
 
 
 def studies(trials: pl.DataFrame) -> Iterator[tuple[tuple[str, ...], pl.DataFrame]]:

@@ -1,18 +1,24 @@
-"""Writes a report's files, and removes those that an earlier report left."""
+"""Writes a report's files, and removes those that an earlier report left. It touches no other file."""
 
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
 
 import polars as pl
+from pydantic import Field, TypeAdapter, ValidationError
 
-from acts_analysis.errors import using
-from acts_analysis.locations import Location
+from acts_analysis.errors import AnalysisError, using
+from acts_analysis.locations import Location, put
 
 LEDGER = ".report.json"
 
-_OURS = re.compile(r"(figures/)?[a-z0-9][a-z0-9_-]*\.(csv|svg)")
+_OURS = re.compile(r"index\.html|(figures/)?[a-z0-9][a-z0-9_-]*\.(csv|svg)")
+_Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_LEDGER = TypeAdapter(dict[str, _Digest | list[_Digest]])
+_ELSEWHERE = "write the report to another folder"
 
 
 def csv_bytes(table: pl.DataFrame) -> bytes:
@@ -28,25 +34,58 @@ def slug(text: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:80].strip("-")
 
 
-def write_files(files: Mapping[str, bytes], out: Location) -> None:
+def write_files(files: Mapping[str, bytes], out: Location, inputs: Sequence[Location]) -> None:
+    """Nothing is written if that would replace one of the `inputs`, or a file that is not an earlier report's."""
     with using(out):
-        out.mkdir(parents=True, exist_ok=True)
+        earlier = _read_ledger(out)
+        present = {name: _digest(path.read_bytes()) for name in {*earlier, *files} if (path := out / name).is_file()}
+        ours = {name: digest for name, digest in present.items() if digest in earlier.get(name, ())}
+        new = {name: _digest(content) for name, content in files.items()}
+        read = {path.resolve() for path in inputs}
+        for name in files:
+            if (out / name).resolve() in read:
+                raise AnalysisError(f"the report would replace {name}, which it reads; {_ELSEWHERE}")
+            if obstacle := _obstacle(out, name):
+                raise AnalysisError(f"the report would write {name}, and {obstacle}; {_ELSEWHERE}")
+            if name in present and name not in ours and present[name] != new[name]:
+                cause = "was changed since the last report" if name in earlier else "no report wrote"
+                raise AnalysisError(f"the report would replace {name}, which {cause}; move it, or {_ELSEWHERE}")
+        # Both versions are listed meanwhile, so that after a kill either one is known as ours.
+        both = {name: [known[name] for known in (ours, new) if name in known] for name in {*ours, *new}}
+        put(out / LEDGER, _json(both))
+        for name, content in files.items():
+            put(out / name, content)
         # An earlier job's table would pass for this one's. A file that the user has changed since is theirs.
-        for name, digest in _read_ledger(out).items():
-            path = out / name
-            if name not in files and _OURS.fullmatch(name) and path.is_file() and _digest(path.read_bytes()) == digest:
-                path.unlink()
-        ledger = json.dumps({name: _digest(content) for name, content in files.items()}, indent=1).encode()
-        for name, content in {LEDGER: ledger, **files}.items():
-            (out / name).parent.mkdir(exist_ok=True)
-            (out / name).write_bytes(content)
+        for name in ours.keys() - files.keys():
+            if (out / name).resolve() not in read and not _obstacle(out, name):
+                (out / name).unlink()
+        put(out / LEDGER, _json(new))
 
 
-def _read_ledger(out: Location) -> dict[str, str]:
+def _obstacle(out: Location, name: str) -> str | None:
+    path = out / name
+    if isinstance(path, Path) and path.is_symlink():
+        return "that is a link"
+    if path.is_dir():
+        return "that is a folder"
+    return f"{path.parent.name} is a file" if path.parent.is_file() else None
+
+
+def _read_ledger(out: Location) -> dict[str, list[str]]:
+    """The digests that each file of an earlier report may have."""
     try:
-        return dict(json.loads((out / LEDGER).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+        listed = _LEDGER.validate_json((out / LEDGER).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
         return {}
+    except ValidationError:
+        raise AnalysisError(f"the report would replace {LEDGER}, which no report wrote; {_ELSEWHERE}") from None
+    return {
+        name: [known] if isinstance(known, str) else known for name, known in listed.items() if _OURS.fullmatch(name)
+    }
+
+
+def _json(ledger: Mapping[str, object]) -> bytes:
+    return json.dumps(ledger, indent=1, sort_keys=True).encode()
 
 
 def _digest(content: bytes) -> str:

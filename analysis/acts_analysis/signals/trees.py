@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.locations import Location, locate, parts_of, scan
-from acts_analysis.manifest import KEYS, NAMES, Manifest, read_manifest
+from acts_analysis.manifest import KEYS, NAMES, Manifest, open_run
 from acts_analysis.signals.triggers import TRIGGER
 
 GROUP = ["model", "task"]
@@ -34,7 +34,7 @@ def load_trees(run: str | Location, units: int | None = 1000) -> tuple[pl.DataFr
     gives them from six of its files. Both frames are empty, with no columns, if there are none.
     """
     run = locate(run)
-    samples = select_units(run, read_manifest(run), units)
+    samples = select_units(run, open_run(run, ["samples", "traces"]), units)
     return samples, read_traces(run, samples)
 
 
@@ -59,7 +59,7 @@ def select_units(run: Location, manifest: Manifest, units: int | None) -> pl.Dat
 
 
 def read_traces(run: Location, samples: pl.DataFrame, also: Sequence[str] = ()) -> pl.DataFrame:
-    """The segments of these samples' units, under their model and task. Columns of `also` may be absent."""
+    """The segments of these samples' units, under their model and task."""
     if samples.is_empty():
         return pl.DataFrame()
     units = samples.select("unit_id", *GROUP).unique()
@@ -68,8 +68,7 @@ def read_traces(run: Location, samples: pl.DataFrame, also: Sequence[str] = ()) 
     parts = []
     for file in parts_of(run, "traces"):
         if not _distinct(file, "unit_id").isdisjoint(units["unit_id"]):
-            with scan(file, {*_TRACES, "rating", *also}) as rows:
-                columns = [*_TRACES, "rating", *(name for name in also if name in rows.collect_schema())]
+            with scan(file, columns := [*_TRACES, "rating", *also]) as rows:
                 parts.append(rows.filter(pl.col("unit_id").is_in(units["unit_id"].implode())).select(columns).collect())
     if not sum(map(len, parts)):
         return pl.DataFrame()
@@ -84,8 +83,6 @@ def _distinct(file: Location, column: str) -> set[str]:
 
 def _samples(file: Location, manifest: Manifest, units: pl.Series) -> pl.DataFrame:
     with scan(file, _STORED) as rows:
-        if not _STORED.issubset(rows.collect_schema()):
-            return pl.DataFrame()
         rows = rows.filter(pl.col("unit_id").is_in(units.implode()), _USABLE).select(*_STORED)
         return manifest.current(rows.collect()).select(_SAMPLES)
 
@@ -103,11 +100,8 @@ def _choose_files(groups: dict[Location, set[tuple[str, ...]]]) -> list[Location
 
 
 def _unit_sizes(file: Location, manifest: Manifest) -> pl.DataFrame:
-    """Empty for a file that lacks what the diagnostics need."""
     columns = {*KEYS, "unit_id", "split", "error", "total_tokens"}
     with scan(file, columns) as rows:
-        if not columns.issubset(rows.collect_schema()):
-            return pl.DataFrame()
         usable = manifest.current(rows.select(*columns).filter(_USABLE).collect())
     tokens = pl.col("total_tokens").fill_null(0) + _ROW
     return usable.group_by(*GROUP, "unit_id").agg(longest=tokens.max(), tokens=tokens.sum())

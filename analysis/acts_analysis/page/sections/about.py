@@ -26,9 +26,9 @@ def blocks(data: Data) -> Iterator[Block]:
     for source in data.results.sources:
         if source.manifest and source.path:
             raw = source.manifest.raw
-            yield _table(raw.get("models", []), _MODEL, f"The models of {source.path.resolve().name}")
+            yield _table(raw["models"], _MODEL, f"The models of {source.path.resolve().name}")
             yield _table(raw["tasks"], _TASK | {"revision": "revision"}, "Its tasks")
-            if libraries := raw.get("libraries"):
+            if libraries := raw["libraries"]:
                 yield Note(", ".join(f"{name} {version}" for name, version in libraries.items()))
 
 

@@ -73,7 +73,7 @@ def _read(data: Data) -> tuple[pl.DataFrame, list[str]]:
     parts: list[pl.DataFrame] = []
     warnings = []
     for source in data.results.sources:
-        if not (source.path and source.manifest and source.manifest.raw.get("heads")):
+        if not (source.path and source.manifest and source.manifest.raw["heads"]):
             continue
         own = heads.load_heads(source.path)
         planned = planned_trials(source.manifest.raw, read_selections(source.path))

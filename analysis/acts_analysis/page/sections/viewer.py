@@ -70,7 +70,7 @@ def _unit(samples: pl.DataFrame, segments: pl.DataFrame, data: Data, room: int) 
     for segment in segments.iter_rows(named=True):
         branch = stored.setdefault(segment["branch_id"], segment | {"pieces": [], "signal": [], "length": 0})
         branch["length"] += len(segment["tokens"])
-        branch["pieces"] += segment.get("pieces") or []
+        branch["pieces"] += segment["pieces"] or []
         branch["signal"] += segment["signal"] or []
     if "watched" in segments.columns:
         for reading in readings(segments).sort("offset").iter_rows(named=True):
@@ -90,7 +90,7 @@ def _unit(samples: pl.DataFrame, segments: pl.DataFrame, data: Data, room: int) 
             needed = wanted
         shown.append(_sample(name, row) | {"path": path})
     first = rows[0]
-    prompt = next((branch.get("injected_text") for branch in stored.values() if branch["kind"] == "prompt"), None)
+    prompt = next((branch["injected_text"] for branch in stored.values() if branch["kind"] == "prompt"), None)
     prompt = prompt if not prompt or len(prompt) <= _TEXT else f"[…]{prompt[-_TEXT:]}"
     simulated = " (simulated)" if first["model"] in data.simulated else ""
     return {
@@ -128,7 +128,7 @@ def _path(stored: dict[str, Row], row: Row) -> list[tuple[str, int]]:
 def _branch(branch: Row, end: int) -> Row:
     has_text = len(branch["pieces"]) == branch["length"]
     return {
-        "written": branch.get("injected_text") or "",
+        "written": branch["injected_text"] or "",
         "writtenTokens": len(branch["injected"]),
         "pieces": branch["pieces"][:end] if has_text else None,
         "signal": [_brief(value) for value in branch["signal"][:end]],

@@ -1,0 +1,44 @@
+"""Checks a run before it is written to, and makes one that has lost parts whole, so that a resume makes them again."""
+
+from acts_analysis.checksums import read_checksums
+from acts_analysis.integrity import Fault, faults_in_rows, refuse, survey
+from acts_analysis.layout import CHECKSUMS
+from acts_ray.progress import note
+from acts_ray.results import manifest, orphans
+from acts_ray.results.folder import RunFolder, as_input_errors
+
+
+def check(folder: RunFolder) -> None:
+    """Refuse a run with any fault."""
+    with as_input_errors():
+        refuse(folder.path, _inspect(folder))
+
+
+def recover(folder: RunFolder) -> None:
+    """Give up the parts that are missing. Any other fault is refused, since the user may have a sound copy."""
+    with as_input_errors():
+        faults = _inspect(folder)
+        refuse(folder.path, [fault for fault in faults if fault.kind != "missing"])
+    for fault in faults:
+        note(f"{folder.path / fault.name} {fault.cause}; what the job needs of it will be made again")
+    if any(fault.name.startswith("traces") for fault in faults):
+        orphans.set_aside(folder)
+    # Last, so that after a kill the next resume comes here again.
+    for fault in faults:
+        folder.checksums().pop(fault.name, None)
+
+
+def _inspect(folder: RunFolder) -> list[Fault]:
+    """Also settles which version of each part is there, where a kill left two possible."""
+    described = manifest.read_if_any(folder)
+    # A release that writes format 1 does not keep up the checksums that a migration, cut short, has left.
+    trusted = described is None or described["format_version"] > 1
+    if trusted and (listed := read_checksums(folder.path)) is not None:
+        seen = survey(folder.path, listed)
+        missing = {fault.name: listed[fault.name] for fault in seen.faults if fault.kind == "missing"}
+        folder.set_checksums(missing | {name: [found] for name, found in seen.found.items()})
+        return seen.faults
+    if trusted and described:
+        note(f"{folder.path / CHECKSUMS} is missing; the parts are taken as they are")
+    folder.set_checksums(folder.present_checksums())
+    return faults_in_rows(folder.path)
