@@ -22,7 +22,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     trials, rng = parser.parse_args().trials, np.random.default_rng(0)
-    print("| Change | Policies change on | Fails | Without the pooled test | At half the level |\n|---|---|---|---|---|")
+    print(
+        "| Change | Policies change on | Fails | Without the pooled test | At half the level |\n|---|---|---|---|---|"
+    )
     for shared in (False, True):
         for name, drops in CHANGES.items():
             fails = np.zeros(3)

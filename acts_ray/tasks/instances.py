@@ -42,6 +42,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def cluster_of(passage: str) -> str | None:
+    """The cluster of the questions on this passage."""
+    return digest(fold(passage))[:16] if passage else None
+
+
 def identified(instances: Iterable[Instance]) -> list[Instance]:
     """Give instances that have no id one from their question, so that it survives reordering and added rows."""
     seen: Counter[str] = Counter()

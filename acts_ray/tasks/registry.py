@@ -11,6 +11,7 @@ from acts_ray.settings import expand
 from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith
+from acts_ray.tasks.labels import with_labels
 from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
 from acts_ray.tasks.user.table import load_table
@@ -38,7 +39,7 @@ def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None)
             axes = [key for key in ("limit", "path", "pool", "grader") if isinstance(entry.get(key), list)]
             cause = f"the entry gives {count} tasks named {name}, whose results could not be told apart"
             raise InputError(f"{cause}; give one value here" if axes else cause, *axes[:1])
-    return tasks
+    return list(map(with_labels, tasks))
 
 
 def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:

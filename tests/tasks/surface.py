@@ -102,6 +102,6 @@ def accuracy_on(entry):
 if __name__ == "__main__":
     rates = [{"name": "distractor", "rate": rate} for rate in (0, 0.5, 0.85)]
     for entry in [{"name": "deduction"}, {"name": "logictree"}, *rates, {"name": "dyck"}]:
-        sizes = {depth: 2000 if (entry["name"], depth) == ("dyck", 2) else 4000 for depth in range(2, 10)}
-        scores = [accuracy_on({**entry, "depth": depth, "size": size}) for depth, size in sizes.items()]
+        depths = range(3 if entry["name"] == "dyck" else 2, 10)
+        scores = [accuracy_on({**entry, "depth": depth, "size": 4000}) for depth in depths]
         print(entry, " | ".join(f"{100 * score:.0f}" for score in scores))

@@ -75,7 +75,7 @@ def test_logictree(shape, seed):
 
 
 @quick
-@given(depth=st.integers(2, 9), rate=st.sampled_from([0, 0.1, 0.25, 0.5, 0.7, 0.85]), seed=seeds)
+@given(depth=st.integers(4, 9), rate=st.sampled_from([0, 0.1, 0.25, 0.5, 0.7, 0.85]), seed=seeds)
 def test_distractor(depth, rate, seed):
     for one in checked(name="distractor", depth=depth, rate=rate, seed=seed):
         facts, start, hops, goal = solvers.read_relations(one.question)
@@ -88,21 +88,34 @@ def test_distractor(depth, rate, seed):
         assert one.distractors == " ".join("{}'s {} is {}.".format(*fact) for fact in facts if fact not in route)
 
 
+@quick
+@given(depth=st.integers(2, 3), rate=st.sampled_from([0, 0.1, 0.5, 0.85, 0.95]), seed=seeds)
+def test_a_short_path_has_a_twin(depth, rate, seed):
+    for one in checked(name="distractor", depth=depth, rate=rate, seed=seed):
+        facts, start, hops, goal = solvers.read_relations(one.question)
+        assert len({fact[:2] for fact in facts}) == len(facts)
+        assert (solvers.reached(facts, start, hops) == {goal}) == (one.gold == "yes")
+        links = [fact for fact in facts if "{}'s {} is {}.".format(*fact) not in one.distractors]
+        ends = {owner: end for owner, _, _ in links for end in solvers.reached(links, owner, hops)}
+        assert len(links) == 2 * depth and len(ends) == 2 and start in ends and goal in ends.values()
+        assert abs(len(facts) - len(links) / (1 - rate)) < 1
+
+
 @pytest.mark.parametrize(("depth", "rate"), [(2, 0.1), (5, 0), (5, 0.25), (3, 0.85), (2, 0.95)])
 def test_rate_and_branching_hold_on_average(depth, rate):
     task = generated(name="distractor", depth=depth, rate=rate)
     shares, choices = [], []
     for one in task.instances:
-        facts, start, _, goal = solvers.read_relations(one.question)
-        (route,) = solvers.routes(facts, start, goal)
-        shares.append(1 - len(route) / len(facts))
-        choices += [sum(fact[0] == step[0] for fact in facts) for step in route]
+        facts = solvers.read_relations(one.question)[0]
+        links = [fact for fact in facts if "{}'s {} is {}.".format(*fact) not in one.distractors]
+        shares.append(1 - len(links) / len(facts))
+        choices += [sum(fact[0] == link[0] for fact in facts) for link in links]
     assert mean(shares) == pytest.approx(rate, abs=0.02)
     assert mean(choices) == pytest.approx(task.instances[0].meta["branching"], abs=0.05)
 
 
 @quick
-@given(depth=st.integers(2, 12), extra=st.integers(2, 6), seed=seeds)
+@given(depth=st.integers(3, 12), extra=st.integers(2, 6), seed=seeds)
 def test_dyck(depth, extra, seed):
     for one in checked(name="dyck", depth=depth, extra=extra, seed=seed):
         text = solvers.read_brackets(one.question)
@@ -231,6 +244,7 @@ def test_the_size_that_a_refusal_offers_can_be_drawn(refusal, entry):
         ({"name": "deduction", "depth": 64, "chains": 16, "size": 10**6}, "size", "lower `size` to"),
         ({"name": "distractor", "rate": 1}, "rate", "less than or equal to 0.95"),
         ({"name": "distractor", "depth": 1}, "depth", "greater than or equal to 2"),
+        ({"name": "dyck", "depth": 2}, "depth", "use 3 or more"),
         ({"name": "dyck", "depth": 10**9}, "depth", "less than or equal to 64"),
     ],
 )

@@ -8,7 +8,7 @@ from acts_ray.hashing import shuffled
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Places, task_name
-from acts_ray.tasks.instances import MAX_CHOICES, fold, laid_out, lettered, with_options
+from acts_ray.tasks.instances import MAX_CHOICES, cluster_of, fold, laid_out, lettered, with_options
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance, Task
@@ -22,7 +22,8 @@ def _choice(
     options = lettered(texts)
     question = with_options(f"{passage}\n\n{stem}" if passage else stem, options)
     layout = laid_out(stem, passages=[passage] if passage else [], options=options)
-    return Instance("", question, list(options)[right], options=options, meta=meta, layout=layout)
+    gold = list(options)[right]
+    return Instance("", question, gold, options=options, meta=meta, cluster=cluster_of(passage), layout=layout)
 
 
 def parse_arc(row: Row) -> Iterator[Instance]:

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
+from acts_ray.tasks.instances import cluster_of
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance
@@ -38,6 +39,7 @@ def parse_proofwriter(row: Row) -> Iterator[Instance]:
             gold=answer.capitalize(),
             options=LABELS,
             meta=meta | ({"depth": question.integer("QDep")} if question.optional("QDep") else {}),
+            cluster=cluster_of(theory),
             layout=[*lists, f"QUESTION={_ASKED}", f"GOAL={statement}"],
         )
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from acts_ray.hashing import digest
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
-from acts_ray.tasks.instances import fold, laid_out
+from acts_ray.tasks.instances import cluster_of, laid_out
 from acts_ray.tasks.reading.hub import Hub
 from acts_ray.tasks.reading.row import Row
 from acts_ray.tasks.task import Instance
@@ -100,7 +99,7 @@ def _drop(passage: str, question: str, answers: list[list[str]]) -> Iterator[Ins
         gold=gold,
         accepted=tuple(accepted),
         meta={"length": len(passage.split())},
-        cluster=digest(fold(passage))[:16],
+        cluster=cluster_of(passage),
         layout=laid_out(question.strip(), passages=[passage.strip()]),
         spans=spans,
     )

@@ -12,6 +12,7 @@ from acts_ray.tasks.task import Instance, Step, TaskInfo
 PERSON, SOUGHT = STATE_NAMES["distractor"]
 RELATIONS = ("boss", "coach", "doctor", "friend", "guide", "lawyer", "partner", "teacher")
 SPARE_RELATIONS = len(RELATIONS) - 2  # of a person on the path: all but the one stated and the one asked for
+LEAST_TRADING_DEPTH = 4  # two links that trade, and one on each side of them
 _NAMES = """
     Adam Alan Alex Alice Amy Andrew Ann Arthur Ben Beth Bob Brian Bruce Carl Carol Chris Clara Dan Dave Diana Donald
     Edward Ellen Emily Emma Eric Eva Fred Gary George Greg Hannah Harry Helen Henry Howard Ian Isaac Jack Jacob Jane
@@ -43,6 +44,9 @@ class Distractor:
 
     In a negative, one link has traded relations with the next: changing a single one would show in the counts. The two
     orders are drawn before the label is looked at, so the facts alone, and the query alone, are alike under both.
+
+    On a short path, any trade would show in its first or its last link. So there a twin path has the same relations
+    among other people, and a negative asks for the twin's last person.
     """
 
     grader = "label"
@@ -50,24 +54,27 @@ class Distractor:
 
     def __init__(self, entry: DistractorEntry) -> None:
         self.depth, self.rate = entry.depth, entry.rate
+        self.paths = 1 if self.depth >= LEAST_TRADING_DEPTH else 2
         self.per_answer = perm(len(NAMES), self.depth + 1)
         odds = self.rate / (1 - self.rate)
         self.branching = round(1 + min(odds / 2, SPARE_RELATIONS), 2)
         # Facts come whole, so problems mix the two nearest counts in the proportion that gives `rate` on average.
-        self.fewer = int(self.depth * odds + 1e-9)
-        low, high = (count / (count + self.depth) for count in (self.fewer, self.fewer + 1))
+        links = self.paths * self.depth
+        self.fewer = int(links * odds + 1e-9)
+        low, high = (count / (count + links) for count in (self.fewer, self.fewer + 1))
         self.one_more = (self.rate - low) / (high - low)
 
     def make(self, answer: str, draws: Draws) -> Instance:
-        names = draws.shuffled(NAMES)
-        people, others = names[: self.depth + 1], names[self.depth + 1 :]
+        names, length = draws.shuffled(NAMES), self.depth + 1
         stated, rival = self._orders(draws)
-        path = [Fact(*link) for link in zip(people, stated, people[1:], strict=False)]
-        noise = self._noise(path, rival, others, draws)
-        facts = draws.shuffled([*path, *noise])
-        asked, start, goal = stated if answer == "yes" else rival, people[0], people[-1]
+        people = [names[number * length : (number + 1) * length] for number in range(self.paths)]
+        links = [Fact(*link) for own in people for link in zip(own, stated, own[1:], strict=False)]
+        noise = self._noise(links, [*rival] * self.paths, names[self.paths * length :], draws)
+        facts = draws.shuffled([*links, *noise])
+        start, end = people[0][0], people[0][-1]
+        asked, goal = (stated, end) if answer == "yes" else (rival, people[-1][-1])
         claim = "'s ".join([start, *asked]) + f" is {goal}"
-        steps = _trace(path, asked)
+        steps = _trace(links[: self.depth], asked)
         verdict = f"So it is {goal}." if answer == "yes" else "So the facts do not show it."
         return Instance(
             id="",
@@ -79,22 +86,24 @@ class Distractor:
             layout=(f"FACTS=[{', '.join(map(str, facts))}]", f"GOAL=FACTS show {claim}, yes or no?"),
             state={PERSON: start, SOUGHT: goal},
             steps=steps,
-            distractors=_prose([fact for fact in facts if fact not in path]),
+            distractors=_prose([fact for fact in facts if fact not in links]),
             proof={"kind": "relations", "facts": ",".join(map(" ".join, facts)), "query": [start, *asked, goal]},
         )
 
     def _orders(self, draws: Draws) -> list[list[str]]:
-        """Two orders of relations that differ in two neighbours: where the depth allows, neither the first nor last."""
+        """The relations that are stated, and those that a negative asks for."""
         order: list[str] = []
         for _ in range(self.depth):
             order.append(draws.choice([relation for relation in RELATIONS if relation not in order[-2:]]))
-        at = draws.choice(range(1, self.depth - 2) or range(self.depth - 1))
+        if self.paths > 1:
+            return [order, order]
+        at = draws.choice(range(1, self.depth - 2))
         return draws.shuffled([order, [*order[:at], order[at + 1], order[at], *order[at + 2 :]]])
 
     def _noise(self, path: Sequence[Fact], rival: Sequence[str], others: Sequence[str], draws: Draws) -> list[Fact]:
         """Half are wrong turns from the path, and half are about other people. None leads back to the path."""
         count = self.fewer + draws.chance(self.one_more)
-        turns = min((count + draws.chance(0.5)) // 2, SPARE_RELATIONS * self.depth)
+        turns = min((count + draws.chance(0.5)) // 2, SPARE_RELATIONS * len(path))
         others = others[: count // 2 + 2]
         on_path = [
             (fact.owner, relation)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from pydantic import Field
 
+from acts_ray.errors import InputError
 from acts_ray.tasks.generated.generator import STATE_NAMES, YES_OR_NO, Draws, GeneratedEntry, generator
 from acts_ray.tasks.task import Instance, Step, TaskInfo
 
@@ -25,13 +26,19 @@ class Check:
     """In a negative, a bracket has traded its closer with the one around it, as in `( [ ) ]`.
 
     So the brackets of each kind, taken alone, are still well formed. The outer one never spans the whole string, and
-    from depth 3 the inner one is not empty, so neither the two ends nor any two neighbours show the fault.
+    the inner one is not empty, so neither the two ends nor any two neighbours show the fault.
     """
 
     grader = "label"
     answers: Sequence[str] = tuple(YES_OR_NO)
 
     def __init__(self, entry: DyckEntry) -> None:
+        if entry.depth < 3:
+            raise InputError(
+                "at depth 2 every fault shows in two neighbours or in a count, so no depth would be measured; "
+                "use 3 or more, or `complete: true`",
+                "depth",
+            )
         self.depth, self.pairs = entry.depth, entry.depth + entry.extra
         shapes = _shapes(self.pairs, self.pairs, 0, self.depth)
         if self.depth < 4:  # then a string that is all inside one bracket has no place for a fault
@@ -71,7 +78,7 @@ class Check:
         return [
             ((outer, ends[outer]), (inner, ends[inner]))
             for outer, inner in nested
-            if ends[outer] - outer < len(brackets) - 1 and (self.depth == 2 or ends[inner] > inner + 1)
+            if ends[outer] - outer < len(brackets) - 1 and ends[inner] > inner + 1
         ]
 
 

@@ -17,7 +17,7 @@ from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
 from acts_ray.tasks.user.state import declared_names, mapped_state
 
-FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "state", "demo")
+FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "cluster", "state", "demo")
 
 
 def load_function(name: str, given: Mapping[str, object], places: Places) -> list[Task]:
@@ -90,6 +90,7 @@ def _draft(row: Row, names: Sequence[str], *, demo: bool) -> Draft:
         options=options_of(row, row.texts("choices")) if row.has("choices") else {},
         solution=row.optional("solution"),
         meta=meta,
+        cluster=row.optional("cluster") or None,
         state=state if demo else {},  # a test question's values could be a step toward its answer
     )
     return Draft(row, instance)

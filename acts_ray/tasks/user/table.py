@@ -1,6 +1,7 @@
 """A user's task from a file or a Hub data set, described by the names of its columns."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator
 from acts_ray.errors import InputError, at
 from acts_ray.settings import expand
 from acts_ray.tasks.entry import Places, Text, task_name
-from acts_ray.tasks.instances import laid_out
+from acts_ray.tasks.instances import cluster_of, laid_out
 from acts_ray.tasks.reading.files import file_rows
 from acts_ray.tasks.reading.hub import Hub, rows_as_typed
 from acts_ray.tasks.reading.row import Row
@@ -30,6 +31,7 @@ class TableEntry(GradedEntry):
     context: Text | None = None
     id: Text | None = None
     solution: Text | None = None
+    cluster: Text | None = None
     choices: Columns | None = None
     strata: Columns | None = None
     state: Columns | None = None
@@ -37,7 +39,7 @@ class TableEntry(GradedEntry):
     @property
     def columns(self) -> list[str]:
         named = [self.input, self.target, self.context, self.id, *(self.choices or ()), *(self.strata or ())]
-        return [name for name in [*named, self.solution, *(self.state or ())] if name]
+        return [name for name in [*named, self.solution, self.cluster, *(self.state or ())] if name]
 
 
 def load_table(given: Mapping[str, object], places: Places) -> list[Task]:
@@ -84,11 +86,18 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
 
 def _drafts(entry: TableEntry, rows: Iterator[Row], *, demo: bool) -> list[Draft]:
     drafts = [_draft(entry, row, demo=demo) for row in rows]
-    # Only demonstrations show a solution or a state, and only test questions have strata: the other file may lack them.
+    # Only demonstrations show a solution or a state, and only test questions have strata: the other may lack them.
     if entry.solution and (demo or not (entry.pool or entry.pool_split)):
         _require(drafts, entry.solution)
-    for name in (entry.state if demo else entry.strata) or ():
+    for name in filter(None, (entry.state or ()) if demo else [*(entry.strata or ()), entry.cluster]):
         _require(drafts, name)
+    if not demo and len({draft.instance.cluster for draft in drafts}) == 1 and drafts[0].instance.cluster:
+        if entry.cluster:
+            raise drafts[0].row.fault(
+                f"{entry.cluster!r} is the same in every row, and an interval needs several clusters"
+            )
+        # A context that all questions have is part of the task, and not a passage that was drawn.
+        return [replace(draft, instance=replace(draft.instance, cluster=None)) for draft in drafts]
     return drafts
 
 
@@ -99,7 +108,7 @@ def _require(drafts: list[Draft], name: str) -> None:
 
 
 def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
-    question, layout = row.text(entry.input), []
+    question, layout, context = row.text(entry.input), [], ""
     if entry.context and (context := row.as_text(row.get(entry.context), entry.context)):
         question, layout = f"{context}\n\n{question}", laid_out(question, passages=[context])
     if entry.grader == "span" and isinstance(row.get(entry.target), list):
@@ -115,6 +124,7 @@ def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
         options=options_of(row, _choices(row, entry.choices)) if entry.choices else {},
         solution=row.optional(entry.solution) if entry.solution else "",
         meta={name: value for name in entry.strata or () if (value := row.optional(name))},
+        cluster=(row.optional(entry.cluster) or None) if entry.cluster else cluster_of(context),
         layout=layout,
         state=state_of(row, entry.state or ()) if demo else {},
     )

@@ -30,7 +30,7 @@ EDGES = {
     "logictree-wide": {"name": "logictree", "depth": 9, "branching": 8},
     "distractor-bare": {"name": "distractor", "depth": 2, "rate": 0},
     "distractor-crowded": {"name": "distractor", "depth": 9, "rate": 0.85},
-    "dyck-2": {"name": "dyck", "depth": 2},
+    "dyck-3": {"name": "dyck", "depth": 3},
     "dyck-long": {"name": "dyck", "depth": 20, "extra": 20},
 }
 
