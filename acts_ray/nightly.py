@@ -51,7 +51,9 @@ def accept(out: str, name: str | None) -> Night:
 
 def _judge(night: Night, earlier: Sequence[Night], limits: Limits) -> NightVerdict:
     number, anchor = reference_number(earlier), reference(earlier)
-    last_passed = next((each for each in reversed(earlier) if each.passed), None)
+    # To accept an older night sets aside those that passed after it.
+    since = [each for each in earlier if each.verdict and each.verdict.reference_number == number]
+    last_passed = next((each for each in reversed(since) if each.passed), None)
     roles = {"the reference": anchor, "the last night that passed": last_passed}
     if anchor is last_passed:
         roles = {"the reference and the last night that passed": anchor}
@@ -67,7 +69,7 @@ def _judge(night: Night, earlier: Sequence[Night], limits: Limits) -> NightVerdi
     if night.verdict and night.verdict.accepted:
         standing = night.verdict.model_dump(include={"accepted", "reference_number", "is_reference"})
     checks = [{"role": role} | check.to_dict() for role, check in zip(olds, verdict.checks, strict=True)]
-    stored = StoredVerdict(**verdict.to_dict(), **standing, checks=checks)
+    stored = StoredVerdict.model_validate(verdict.to_dict() | standing | {"checks": checks})
     night.store(stored)
     return NightVerdict(verdict=verdict, roles=list(olds), stored=stored)
 

@@ -51,6 +51,11 @@ def samples(run):
     return rows
 
 
+def all_samples(run):
+    """Those of earlier settings too."""
+    return pl.concat(map(pl.read_parquet, run.glob("**/samples/*.parquet"))).sort("sample_id")
+
+
 def trace_tokens(run):
     rows = pl.read_parquet(run / "traces" / "*.parquet")
     assert rows.select("unit_id", "branch_id", "start").is_unique().all()

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
 
+from acts_ray.results.schema import SAMPLES
 from made_manifests import write_manifest
 
 GRID = np.array([1, 2, 4, 8, 16, 32, 64])
@@ -67,6 +68,7 @@ def write_run(path, rows, choices=(), **planned):
     manifest |= {"tasks": tasks.with_columns(judge=None, metric=pl.lit("accuracy")).to_dicts()}
     (path / "samples").mkdir(parents=True)
     write_manifest(path, manifest)
+    rows = pl.concat([rows, pl.DataFrame(SAMPLES.empty_table())], how="diagonal_relaxed")
     rows.write_parquet(path / "samples" / "part-0.parquet")
     return path
 

@@ -27,3 +27,10 @@ class StoredRun:
     def files(self):
         found = (path for path in self.path.rglob("[!.]*") if path.is_file())
         return {str(path.relative_to(self.path)): path.read_bytes() for path in found}
+
+
+def take_as_it_is(run):
+    """Vouch for parts that a test has written by hand."""
+    folder = RunFolder(run)
+    folder.set_checksums(folder.present_checksums())
+    folder.save_checksums()

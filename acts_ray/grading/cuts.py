@@ -1,9 +1,11 @@
 """Tells which statements of a response are complete, where a budget cut the response off."""
 
 import re
+from collections.abc import Collection
 
 from acts_ray.grading.grader import Grader
 from acts_ray.grading.statements import Statement, statements
+from acts_ray.grading.text import WINDOW
 
 _SENTENCE_ENDS = re.compile(r"[.!?][*$\"')]{0,3}\s")
 # A whole word after a value closes it, unless the word leads on to more of it or a sum follows.
@@ -14,6 +16,13 @@ _WORD_FOLLOWS = re.compile(
 # A final point may be a decimal one, or that of an initial or a title.
 _FULL_STOP = re.compile(r"(?<!\d)(?<![a-z] [A-Z])(?<!\b(?:St|Mr|Dr|Mt))\.\Z|(?:\bis|[Oo]ption|[Cc]hoice) [A-Z]\.\Z")
 _ENCLOSED = re.compile(r"\*\*[^*]+\*\*|\$[^$]+\$|\\\(.+\\\)|\\\[.+\\\]|\([A-Za-z]\)", re.S)
+_AROUND_AN_OPTION = re.compile(r"\A[\s*]*(?:answer[\s*]*:)?[\s*(]*|[\s*).]*\Z")
+
+
+def is_only_an_option(text: str, options: Collection[str]) -> bool:
+    """Whether the reply is one whole option and nothing else, as a budget of a token or two is meant to give."""
+    reply = _AROUND_AN_OPTION.sub("", text.casefold()) if len(text) <= WINDOW else ""
+    return [option.casefold() for option in options if option.casefold().startswith(reply)] == [reply]
 
 
 def is_complete(statement: Statement, text: str, grader: Grader) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from acts_ray.errors import ActsError, describe, unknown
 from acts_ray.grading.choice import Choice
 from acts_ray.grading.custom import Custom
+from acts_ray.grading.cuts import is_only_an_option
 from acts_ray.grading.extraction import extract
 from acts_ray.grading.grader import Grader, Mark
 from acts_ray.grading.guard import Fault, Guard, StepError
@@ -44,13 +45,25 @@ class Marker:
     def grade(self, submission: Submission) -> Verdict:
         chosen = None
         try:
-            submission = _checked(submission)
+            submission = self._checked(submission)
             faults: list[Fault] = []
             chosen = self._pick(submission, faults)
             return self._verdict(submission, chosen, faults)
         except Exception as error:
             verdict = failed(submission, str(error) if isinstance(error, ActsError) else describe(error))
             return verdict if chosen is None else verdict._replace(chosen=chosen)
+
+    def _checked(self, submission: Submission) -> Submission:
+        texts = submission.texts
+        if submission.pick not in PICKS:
+            raise ActsError(unknown("pick rule", submission.pick, PICKS))
+        if isinstance(texts, str) or not len(texts) or len(texts) != len(submission.logprobs):
+            raise ActsError("a submission needs one or more texts, and a log-probability for each")
+        if not any(submission.cut_off):
+            return submission._replace(cut_off=[False] * len(texts))
+        options = Rubric.from_json(submission.rubric).options
+        pairs = zip(texts, submission.cut_off, strict=True)
+        return submission._replace(cut_off=[cut and not is_only_an_option(text, options) for text, cut in pairs])
 
     def _pick(self, submission: Submission, faults: list[Fault]) -> int:
         """What goes wrong here is added to `faults`. It leaves two answers apart, and costs no verdict."""
@@ -116,12 +129,3 @@ class Marker:
             return Mark(answer, answer is not None, correct, answer is not None and formatted, score)
         except StepError as error:
             return Mark(answer, answer is not None, False if error.fault.runaway else None, False, 0.0, error.fault)
-
-
-def _checked(submission: Submission) -> Submission:
-    texts = submission.texts
-    if submission.pick not in PICKS:
-        raise ActsError(unknown("pick rule", submission.pick, PICKS))
-    if isinstance(texts, str) or not len(texts) or len(texts) != len(submission.logprobs):
-        raise ActsError("a submission needs one or more texts, and a log-probability for each")
-    return submission if submission.cut_off else submission._replace(cut_off=[False] * len(texts))

@@ -93,9 +93,19 @@ class Dataset:
         # A judge's reference is long, and already in the `gold` column.
         accepted = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
         version = self.judge.identity if self.judge else self.grader_version
-        scoring = task.metric, task.pass_at, version
-        details = fields, state, instance.proof, instance.spans
-        return grading.Rubric(task.grader, accepted, instance.options, format, *scoring, *details)
+        return grading.Rubric(
+            grader=task.grader,
+            accepted=accepted,
+            options=instance.options,
+            format=format,
+            metric=task.metric,
+            pass_at=task.pass_at,
+            version=version,
+            fields=fields,
+            state=state,
+            proof=instance.proof,
+            spans=instance.spans,
+        )
 
     def demos(self, count: int, demo_seed: int) -> Sequence[Instance]:
         if not count:

@@ -77,7 +77,8 @@ def _ended(row: Row, candidate: Row, branches: Branches) -> bool:
                 return True
             # The end may have come with the budget's very last token.
             stop = _stop_pattern(row)
-            return bool(tokens and (tokens[-1] in branch["watch"] or (stop and re.search(stop, "".join(pieces)))))
+            by_token = bool(tokens) and tokens[-1] in branch["watch"]
+            return by_token or bool(stop and re.search(stop, "".join(pieces)))
         branch, end = branches.get(branch["parent_id"]), branch["offset"]
     return False
 

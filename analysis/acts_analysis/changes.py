@@ -141,8 +141,8 @@ def _pooled(
     details: pl.DataFrame, shared: Sequence[_Shared], *, margin: float, resamples: int, seed: int, interval: str
 ) -> pl.DataFrame:
     """Tests each model's mean change over all its pairs. An instance's pairs are one cluster, as they share a trace."""
-    models = details.with_row_index().group_by("model", "baseline_model", maintain_order=True)
-    models = models.agg("index", configurations=pl.len()).filter(pl.col("configurations") > 1)
+    by_model = details.with_row_index().group_by("model", "baseline_model", maintain_order=True)
+    models = by_model.agg("index", configurations=pl.len()).filter(pl.col("configurations") > 1)
     pools = [
         _Shared(*map(np.concatenate, zip(*(shared[row] for row in rows), strict=True))) for rows in models["index"]
     ]

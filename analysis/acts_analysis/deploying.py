@@ -13,15 +13,13 @@ _VOTING = ("fork", "self_consistency", "rerank")  # they need a grader to tell w
 
 def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str | None]:
     """Each mapping as JSON, the model's profile, and a vote's grader. What the source does not record is None."""
-    raw = manifest.raw if manifest else {}
+    raw = manifest.raw if manifest else {"configs": [], "models": [], "tasks": []}
     entries = [
         entry
-        for entry in raw.get("configs", [])
-        if entry["current"]
-        and entry.get("split", "test") == "test"
-        and all(entry.get(key, 0) == cell[key] for key in CELL)
+        for entry in raw["configs"]
+        if entry["current"] and entry["split"] == "test" and all(entry[key] == cell[key] for key in CELL)
     ]
-    found: dict[str, Any] = {"sampling": entries[0].get("sampling") if entries else None}
+    found: dict[str, Any] = {"sampling": entries[0]["sampling"] if entries else None}
     # In another harness's file, `method` and `prompt` may mean anything. Ours come with their settings and a budget.
     params, look = _mapping(cell["params"]), _mapping(cell["prompt_params"])
     if cell["method"] and params is not None and cell["answer_budget"]:
@@ -34,14 +32,14 @@ def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str |
             # The count that `demos: auto` chose takes its place.
             found["prompt"] = {"style": cell["prompt"], **look, "demos": cell["demos"]}
             found["prompt"].pop("proxy", None)
-            draws = {entry.get("demo_seed", 0) for entry in entries}
+            draws = {entry["demo_seed"] for entry in entries}
             if len(draws) == 1 and draws != {0}:
                 found["prompt"]["demo_seed"] = draws.pop()
-    profiles = [model.get("profile") for model in raw.get("models", []) if model.get("name") == cell["model"]]
-    texts = {name: found.get(name) and json.dumps(found[name], ensure_ascii=False) for name in MAPPINGS}
-    graders = [task.get("grader") for task in raw.get("tasks", []) if task["name"] == cell["task"]]
+    profiles = [model["profile"]["name"] for model in raw["models"] if model["name"] == cell["model"]]
+    texts = {name: json.dumps(found[name], ensure_ascii=False) if found.get(name) else None for name in MAPPINGS}
+    graders = [task["grader"] for task in raw["tasks"] if task["name"] == cell["task"]]
     texts["grader"] = graders[0] if graders and cell["method"] in _VOTING else None
-    return texts | {"profile": profiles[0].get("name") if profiles and profiles[0] else None}
+    return texts | {"profile": profiles[0] if profiles else None}
 
 
 def _mapping(text: str | None) -> dict[str, Any] | None:

@@ -92,8 +92,6 @@ def source_notes(source: Source) -> Iterator[str]:
             f"{source.path} is unfinished, with {missing:,} of {planned:,} samples missing. "
             "Short samples finish first, so its figures may be biased."
         )
-    if missing < 0:
-        yield f"{source.path} holds {-missing:,} more than its {planned:,} planned samples; was a file copied?"
     if others := source.other_splits:
         yield f"Left out of test figures because their split is not 'test': {others:,} of the samples in {source.path}."
 

@@ -99,7 +99,7 @@ def _recommend(ranking: Ranking, reference: Row | None, budget: float | None, lo
         return _none("no baseline", f"The baseline {why}, so no loss can be measured.")
     values, costs, failed = (results.matrix(cells, column, common=False) for column in ("value", cost, "failed"))
     scores = Scores(values, costs, failed, results.items["cluster"].to_numpy()[results.numbers(cells)])
-    scores = scores.where(~np.isnan(costs).any(axis=1))
+    scores = scores.where(~np.isnan(costs.sum(axis=1)))
     costless["instance"] = len(values) - len(scores)
     lacks = [f"{counted(count, noun)} with no count of {COSTS[cost]}" for noun, count in costless.items() if count]
     row: Row = {"n": len(scores), "cost": cost, "notes": [f"Left out: {text}." for text in lacks]}

@@ -31,6 +31,8 @@ def refuse_variants(table: pl.LazyFrame) -> None:
     ]
     if not others:
         return
+    if "error" in schema:  # a failed sample may lack any column
+        table = table.filter(pl.col("error").cast(pl.String).fill_null("") == "")
     table = table.select(pl.col(name).cast(pl.String) for name in [*keys, "instance_id", *others])
     some = table.select("task", "instance_id").unique().sort("instance_id").group_by("task").head(_INSTANCES)
     rows = table.join(some, on=["task", "instance_id"], how="semi").collect(engine="streaming")

@@ -45,12 +45,12 @@ def where(rows, demos, **changes):
         ({1: 10, 2: 10, 4: 10, 8: 90, 16: 90, 32: 90}, 8, 32**0.5, "at or above N_c = 5.66"),
         ({1: 10, 2: 10, 4: 50, 8: 90, 16: 90}, 8, 4, "reaches 80%"),
         ({1: 0, 2: 0, 4: 40, 8: 70, 16: 75, 32: 80, 64: 100}, 32, 2 ** (2 - 2.5 / 65), "reaches 80%"),
-        ({1: 10, 2: 10, 4: 10, 8: 90}, 8, 8, "more may help"),
-        ({1: 10, 2: 90, 4: 90, 8: 90}, 2, 1, "N_c = 1 "),
+        ({1: 10, 2: 10, 4: 10, 8: 90}, 8, pytest.approx(6, rel=0.1), "more may help"),
+        ({1: 10, 2: 90, 4: 90, 8: 90}, 2, pytest.approx(1.4, rel=0.1), "at or above N_c"),
         ({0: 99, 1: 10, 2: 10, 4: 50, 8: 90, 16: 90}, 8, 4, "reaches 80%"),
         ({1: 50, 2: 50, 4: 50}, 1, None, "the same at every count"),
         ({1: 90, 2: 50, 4: 10}, 1, None, "nowhere above zero"),
-        ({1: 90, 2: 10, 4: 10, 8: 30}, 1, 8, "no count at or above N_c = 8 qualifies"),
+        ({1: 90, 2: 10, 4: 10, 8: 30}, 1, None, "N_c could lie on either side"),
         ({2: 10, 8: 50}, 8, None, "needs 3 usable counts"),
         ({0: 10, 4: 50}, 4, None, "the only usable count"),
         ({0: 10}, 0, None, "the smallest on the grid"),
@@ -58,7 +58,7 @@ def where(rows, demos, **changes):
 )
 def test_the_rule_and_its_fallbacks(right, demos, n_c, reason):
     chosen = choice(labelled(right))
-    assert (chosen["demos"], chosen["n_c"]) == (demos, n_c and pytest.approx(n_c))
+    assert (chosen["demos"], chosen["n_c"]) == (demos, pytest.approx(n_c) if isinstance(n_c, int | float) else n_c)
     assert reason in chosen["reason"]
 
 

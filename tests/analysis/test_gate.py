@@ -92,8 +92,9 @@ def test_what_the_new_run_lacks_is_untested(compare, lost):
 
 
 def test_a_small_task_whose_questions_changed_is_untested(compare):
-    large = cell(first(800, 1000), instance_hash="same")
-    old, new = (stack(large, cell(first(20, 30), task="aime", instance_hash=text)) for text in ("before", "after"))
+    large = cell(first(800, 1000), instance_hash=pl.Series(range(1000)).cast(str))
+    hashes = ([f"{wording}{index}" for index in range(30)] for wording in ("before", "after"))
+    old, new = (stack(large, cell(first(20, 30), task="aime", instance_hash=pl.Series(own))) for own in hashes)
     ended = compare(old, new)
     assert (ended.code, "nothing pairs in a of unknown on aime" in ended.out) == (3, True)
 

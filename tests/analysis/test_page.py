@@ -15,6 +15,7 @@ from acts_analysis.page import outline
 from acts_analysis.page.sections import signal, viewer
 from acts_analysis.signals import trees
 from running import SIM, acts, samples
+from stored_runs import take_as_it_is
 
 ATTACK = "=1+1</script><img src=x onerror=window.hacked=1>\"'&\x00{{7*7}}../../"
 JOB = SIM | {
@@ -61,6 +62,7 @@ def hostile(decoded, tmp_path_factory):
     (path,) = (run / "traces").glob("*.parquet")
     pieces = pl.col("pieces").list.eval(pl.element().str.replace(" so", ATTACK, literal=True))
     pl.read_parquet(path).with_columns(pieces, injected_text=attack).write_parquet(path)
+    take_as_it_is(run)
     write_report(run, run / "report")
     return run / "report"
 
@@ -168,6 +170,7 @@ def test_a_selection_holds_whole_units_even_from_later_files(decoded, tmp_path, 
     (run / "samples").mkdir()
     for number, part in enumerate(samples(decoded).partition_by("method", "task")):
         part.write_parquet(run / "samples" / f"part-{number:06}.parquet")
+    take_as_it_is(run)
     monkeypatch.setattr(trees, "_FILES", 2)
     chosen, traces = signals.load_trees(run, units=5)
     assert chosen.group_by("task").agg(pl.col("unit_id").n_unique())["unit_id"].to_list() == [5, 5]
@@ -259,15 +262,8 @@ def test_the_viewer_shows_what_was_stored(decoded, visit):
         assert row["candidates"][-1]["text"] in after
 
 
-@pytest.mark.parametrize("loss", ["text", "traces"])
-def test_the_viewer_falls_back_on_the_response(decoded, visit, tmp_path, monkeypatch, loss):
-    monkeypatch.setattr(outline, "SECTIONS", [("Samples", viewer.blocks), ("The signal", signal.blocks)])
-    run = shutil.copytree(decoded, tmp_path / "run", ignore=shutil.ignore_patterns("report"))
-    (path,) = (run / "traces").glob("*.parquet")
-    if loss == "text":
-        pl.read_parquet(path).drop("pieces", "injected_text").write_parquet(path)
-    else:
-        path.unlink()
-    write_report(run, run / "report")
-    page = visit(run / "report")
-    assert page.locator("#viewer-text").text_content() in samples(run)["response"]
+def test_the_viewer_shows_only_the_response_of_a_sample_that_it_has_no_room_for(decoded, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(outline, "SECTIONS", [("Samples", viewer.blocks)])
+    monkeypatch.setattr(viewer, "_path", lambda *_: [])
+    write_report(decoded, tmp_path)
+    assert visit(tmp_path).locator("#viewer-text").text_content() in samples(decoded)["response"]

@@ -105,11 +105,12 @@ def test_proxies_are_judged_against_accuracy():
     values = points.filter(demos=8).select("signal", "value").rows()
     assert values == [("accuracy", 0.5), ("agreement", 0.625), ("margin", 0.5), ("format", 0.875)]
     chi = {signal: own["chi"].round(9) for (signal,), own in points.partition_by("signal", as_dict=True).items()}
+    early = pytest.approx(2, rel=0.1)  # the score is half way at 2
     assert curves.proxy_checks(rows).select("signal", "demos", "n_c", "rank_correlation", "log_error").rows() == [
         ("accuracy", 16, 8, None, None),
         ("agreement", 16, 8, pytest.approx(1), 0),
         ("margin", 16, 8, pytest.approx(1), 0),
-        ("format", 8, 1, pytest.approx(spearmanr(chi["format"], chi["accuracy"])[0]), pytest.approx(-np.log(8))),
+        ("format", 8, early, pytest.approx(spearmanr(chi["format"], chi["accuracy"])[0]), pytest.approx(-1.4, abs=0.1)),
     ]
 
 

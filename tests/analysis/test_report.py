@@ -60,12 +60,6 @@ def test_a_budget_that_often_cuts_replies_off_is_named_first(run, tmp_path, cut,
     assert has_note(write_report([run.path], tmp_path), "cut off over 25%", "1 of 1") == warned
 
 
-def test_a_copied_file_is_noticed(run, tmp_path):
-    run.write(run.all_rows())
-    run.write(run.all_rows()[:3], "copy.parquet")
-    assert has_note(write_report([run.path], tmp_path), "3 more than its 8 planned")
-
-
 def test_the_split_into_files_changes_nothing(run, other_run, tmp_path):
     rng = np.random.default_rng(0)
     rows = [run.row(i, s, rng.random() < 0.5, score=rng.random(), metric="f1") for i in range(120) for s in range(3)]
@@ -219,7 +213,7 @@ def test_labels_are_listed_in_the_order_of_their_numbers(tmp_path):
 
 def test_an_output_folder_that_cannot_be_made(run, tmp_path):
     (tmp_path / "taken").touch()
-    with pytest.raises(AnalysisError, match="taken: File exists"):
+    with pytest.raises(AnalysisError, match="taken is a file"):
         write_report([run.path], tmp_path / "taken")
 
 

@@ -71,6 +71,40 @@ def test_planted_thresholds_are_recovered(noise):
     assert table["threshold_like"].mean() >= 0.9
 
 
+@pytest.mark.parametrize("truth", [1.5, 2, 3, 22, 30, 34, 45])
+def test_a_threshold_near_the_edge_is_recovered(truth):
+    table = curves.thresholds(noisy(np.tile(sigmoid(truth), (40, 1)), 500, seed=2))
+    assert (table["n_c"] / truth - 1).abs().fill_null(np.inf).median() < 0.1
+    assert ((table["n_c_low"].fill_null(0) <= truth) & (table["n_c_high"].fill_null(np.inf) >= truth)).mean() >= 0.9
+
+
+def test_a_threshold_beyond_the_grid_has_an_open_bound():
+    row = found(exact(sigmoid(100), 2000))
+    assert (row["n_c_high"], row["paper_n_c"], row["threshold_like"]) == (None, 64, False)
+    assert row["n_c_low"] > 32 and "extend it up to" in row["advice"]
+
+
+def test_what_rests_on_n_c_takes_the_unbiased_one():
+    rows = pl.concat([prompted(sigmoid(34), "cot", 1000), prompted(sigmoid(8.5), "phasepilot", 1000)])
+    assert curves.threshold_shifts(rows)["shift"].item() == pytest.approx(0.25, rel=0.1)
+    assert curves.choose_demos(rows)["n_c"].to_list() == pytest.approx([34, 8.5], rel=0.1)
+    deep = [prompted(sigmoid(5 * depth), "cot", 1000, task=f"t(depth={depth})") for depth in (5, 6, 7, 8)]
+    assert curves.scaling_fits(pl.concat(deep))["c"].item() == pytest.approx(5, rel=0.05)
+
+
+def test_a_shift_is_against_the_baseline_of_the_same_budget():
+    planted = {("cot", 512): 16, ("cot", 2048): 8, ("phasepilot", 2048): 4, ("phasepilot", 4096): 4}
+    rows = pl.concat(prompted(sigmoid(n_c), style, 500, k=k) for (style, k), n_c in planted.items())
+    shifts = curves.threshold_shifts(rows).filter(pl.col("label").str.contains("phasepilot"))
+    assert shifts.select("label", "baseline", "shift").rows() == [
+        (
+            "baseline phasepilot prompt=2048 answer=256",
+            "baseline cot prompt=2048 answer=256",
+            pytest.approx(0.5, rel=0.05),
+        )
+    ]
+
+
 @pytest.mark.parametrize("slope", [12, 100])
 def test_the_interval_covers_a_rise_that_fits_within_one_step(slope):
     truth = np.geomspace(4.1, 15.5, 30)
@@ -136,8 +170,8 @@ def test_the_test_of_a_line_holds_its_level():
 
 def test_a_peak_near_the_edge_is_flagged_with_the_sigmoid_and_advice():
     row = found(exact(sigmoid(20, grid=GRID[:6]), 1000, grid=GRID[:6]))
-    assert (row["n_c"], row["near_edge"], row["threshold_like"]) == (32, True, False)
-    assert row["sigmoid_n_c"] == pytest.approx(20, rel=0.03)
+    assert (row["paper_n_c"], row["near_edge"], row["threshold_like"]) == (32, True, False)
+    assert [row["n_c"], row["sigmoid_n_c"]] == pytest.approx([20, 20], rel=0.03)
     assert "extend it up to 128" in row["advice"]
     assert "extend it down to 4" in found(exact([0.2, 0.4, 0.8, 0.9, 0.9], grid=8 * GRID[:5]))["advice"]
 
@@ -200,7 +234,7 @@ def test_a_shift_is_against_the_plainer_prompt_and_states_its_doubts():
     assert table.rows() == [
         ("direct", "cot", "the label has no N_c: the curve is flat"),
         ("phasepilot", "cot", None),
-        ("phasepilot(ablation=no_state)", "phasepilot", "the label shows no threshold"),
+        ("phasepilot(ablation=no_state)", "phasepilot", "the label may have N_c beyond the grid"),
     ]
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import polars as pl
@@ -131,6 +132,18 @@ def test_a_driver_that_has_lost_its_lease_writes_nothing(place, monkeypatch):
     assert b"the taker's" in folder.read(lease.NAME)
 
 
+def test_of_two_drivers_that_found_no_lease_on_s3_the_first_keeps_it(s3, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_S", 3600.0)
+    first, late = RunFolder(s3), lease.Lease(locate(s3), locked=False)
+    renew = late._renew
+    with ExitStack() as stack:
+        # The first claims the run between the other's read and its write.
+        monkeypatch.setattr(late, "_renew", lambda *seen: (stack.enter_context(first.writing()), renew(*seen)))
+        with pytest.raises(acts_ray.InputError, match="another acts process"), late.held():
+            pass
+        first.write("manifest.json", b"still its own")
+
+
 def test_a_store_that_stays_down_ends_the_run(s3, store):
     with (folder := RunFolder(s3)).writing(patience=1):
         store.down = True
@@ -175,6 +188,7 @@ def test_a_night_is_compared_with_the_last_that_passed(ray_cluster, place, tmp_p
     assert night(good, f"{place}/2020-01-01").code == 0
     unfinished = RunFolder(f"{place}/2020-01-02")
     with unfinished.writing():
+        unfinished.save_checksums()
         unfinished.write("manifest.json", RunFolder(f"{place}/2020-01-01").read("manifest.json"))
     again = night(bad, place, "--nightly")
     assert (again.code, f"Against {place}/2020-01-01" in again.out) == (1, True)

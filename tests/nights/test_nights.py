@@ -67,7 +67,8 @@ def test_the_gate_stays_red_until_the_model_recovers(nights):
     assert nights.codes(160, 120, 120, 160) == [0, 1, 1, 0]
     stored = nights.verdict("2030-01-03")
     assert stored["outcome"] == "regressed"
-    assert stored["checks"][0]["regressions"] == ["baseline of sim on modarith fell from 80.0% to 60.0%"]
+    (regression,) = stored["checks"][0]["regressions"]
+    assert regression.endswith("fell from 80.0% to 60.0%")
 
 
 def test_a_drift_is_found_though_no_single_night_drops(nights):

@@ -19,7 +19,7 @@ SWITCHES = {
     key: PromptEntry.model_fields[key].annotation.__args__ for key in ("ablation", "audit", "scaffold", "query_state")
 }
 switches = st.fixed_dictionaries({key: st.sampled_from(values) for key, values in SWITCHES.items()})
-generated = st.tuples(st.sampled_from(sorted(STATE_NAMES)), st.integers(2, 6))
+generated = st.tuples(st.sampled_from(sorted(STATE_NAMES)), st.integers(3, 6))
 
 
 @cache

@@ -15,6 +15,7 @@ from acts_analysis.heads.trials import halves
 from acts_ray.probing.schema import HEADS as SCHEMA
 from heads.tiny import VOCABULARY, tiny_model
 from running import acts, job_file, samples
+from stored_runs import take_as_it_is
 
 HEADS = {"few": 1, "many": 3, "k": 2, "draws": 2, "induction_instances": 2}
 
@@ -32,7 +33,8 @@ def save_model(folder, model_type):
 
 
 def write_job(folder):
-    tasks = [{"name": name, "path": f"{name}.csv", "pool": "pool.csv", "grader": "number"} for name in ("a", "b", "c")]
+    graded = {"pool": "pool.csv", "grader": "label", "labels": ["0", "1", "7"]}
+    tasks = [{"name": name, "path": f"{name}.csv", **graded} for name in ("a", "b", "c")]
     return job_file(
         folder,
         models=[{"id": name, "engine": "torch", "gpus": 0, "options": {"device": "cpu"}} for name in ("llama", "gpt2")],
@@ -119,6 +121,7 @@ def test_resuming_runs_only_the_trials_that_are_lost_or_failed(finished, tmp_pat
     kept = whole.filter(~lost.fill_null(False)).with_columns(error=pl.when(failed).then(pl.lit("lost")), span=-1)
     (part,) = (run / "heads").glob("*.parquet")
     pq.write_table(kept.to_arrow().cast(SCHEMA), part)
+    take_as_it_is(part.parents[1])
     assert counts(run) == [len(whole), len(kept) - 1, 1]
 
     result = acts("run", finished / "job.yaml", "--out", run, "--no-report")

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from judge_server import JudgeServer, Reply
-from running import acts, job_file, samples
+from running import acts, all_samples, job_file, samples
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
@@ -45,7 +45,7 @@ def test_each_response_is_judged_once_in_a_random_order(tmp_path, monkeypatch):
         # The same responses under a new configuration cost nothing.
         asked = len(server.prompts)
         assert acts("run", path, "--out", run, "--set", "timing=isolated", "--no-report").code == 0
-        assert (len(samples(run)), len(server.prompts)) == (144, asked)
+        assert (len(all_samples(run)), len(server.prompts)) == (144, asked)
     rates = pl.read_csv(run / "report" / "win_rates.csv")
     assert (set(rates["judge"]), rates["win_rate"].to_list()) == ({"umpire"}, pytest.approx([0.25] * 3))
     assert not any(KEY.encode() in file.read_bytes() for file in run.rglob("*") if file.is_file())

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import acts_ray
 from acts_ray.methods import METHODS
-from running import SIM, acts, job_file, samples
+from running import SIM, acts, all_samples, job_file, samples
 
 DOCS = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
 EXAMPLE, CHECK = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:2]
@@ -90,7 +90,7 @@ def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_clust
     for where in (1, 2):
         (tmp_path / "lab" / "limits.py").write_text(f"WHERE = {where}\n")
         acts_ray.run(job_file(tmp_path, methods="lab.stops:at", seeds=1), out=tmp_path / "run", limit=1, report=False)
-    assert sorted(samples(tmp_path / "run")["think_tokens"]) == [1, 2]
+    assert sorted(all_samples(tmp_path / "run")["think_tokens"]) == [1, 2]
 
 
 def test_a_method_that_raises_fails_only_its_own_samples_which_are_retried_in_place(undisturbed, tmp_path, flag):

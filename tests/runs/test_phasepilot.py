@@ -18,6 +18,11 @@ pytestmark = pytest.mark.usefixtures("ray_cluster")
 PLAIN = SIM | {"models": {"id": "sim", "profile": "plain"}, "methods": "baseline"}
 
 
+def ended(candidates):
+    """A reply that was cut off is picked only if all were."""
+    return [candidate for candidate in candidates if not candidate["truncated"]] or candidates
+
+
 def test_every_baseline_keeps_to_the_total_and_picks_by_its_rule(tmp_path):
     methods = ["baseline", "self_consistency", "tree_of_thought", "rerank", {"name": "best_of_n", "samples": 4}]
     prompts = {"style": ["cot", "phasepilot"], "demos": 2}
@@ -34,7 +39,7 @@ def test_every_baseline_keeps_to_the_total_and_picks_by_its_rule(tmp_path):
         candidates, chosen = row["candidates"], row["candidates"][row["chosen"]]
         assert (row["response"], row["answer"]) == (chosen["text"], chosen["answer"])
         if key := {"tree_of_thought": "logprob", "best_of_n": "score"}.get(row["method"]):
-            assert chosen[key] == max(candidate[key] for candidate in candidates)
+            assert chosen[key] == max(candidate[key] for candidate in ended(candidates))
         if row["method"] == "self_consistency" and (votes := Counter(filter(None, (c["answer"] for c in candidates)))):
             assert votes[chosen["answer"]] == max(votes.values())
 
@@ -53,7 +58,7 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
     rows = samples(tmp_path)
     for row in rows.filter(method="best_of_n").iter_rows(named=True):
         scores = [candidate["score"] for candidate in row["candidates"]]
-        assert row["chosen"] == scores.index(max(scores))
+        assert scores[row["chosen"]] == max(candidate["score"] for candidate in ended(row["candidates"]))
         assert (row["verifier_calls"], row["calls"]) == (len(scores), 2 * len(scores))
         assert row["total_tokens"] - row["answer_tokens"] == row["verifier_tokens"] > 0
     assert len(pl.read_parquet(tmp_path / "ratings" / "*.parquet")) == 12 * 3  # two of three draws are shared

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import acts_ray
 from acts_analysis import load_samples
 from acts_ray.results.folder import RunFolder
-from running import SIM, acts, job_file, samples, start_acts, trace_tokens
+from running import SIM, acts, all_samples, job_file, samples, start_acts, trace_tokens
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
 
@@ -90,7 +90,7 @@ def test_an_edited_job_adds_only_what_is_new_and_reports_only_what_is_current(tm
 
     no_replicas()
     status = acts_ray.run(SIM | {"methods": "baseline", "seeds": 1}, out=run, limit=2)
-    assert (status.samples_planned, status.samples_done, len(samples(run))) == (2, 2, 144)
+    assert (status.samples_planned, status.samples_done, len(all_samples(run))) == (2, 2, 144)
     assert pl.read_csv(run / "report" / "summary.csv")["n"].to_list() == [2]
 
 
@@ -120,11 +120,11 @@ def test_two_configurations_never_share_a_label(tmp_path, no_replicas):
     job = SIM | {"methods": "baseline"}
     acts_ray.run(job, out=tmp_path, report=False)
     acts_ray.run(job | {"sampling": {"temperature": 1}}, out=tmp_path, report=False)
-    pairs = samples(tmp_path).select("label", "config_id").unique()
+    pairs = all_samples(tmp_path).select("label", "config_id").unique()
     assert sorted(pairs["label"]) == ["baseline cot think=60 answer=48", "baseline cot think=60 answer=48 #2"]
     no_replicas()
     acts_ray.run(job | {"methods": {"name": "baseline", "label": "=mine"}}, out=tmp_path, report=False)
-    assert set(samples(tmp_path)["label"]) == {"=mine", "baseline cot think=60 answer=48 #2"}
+    assert set(all_samples(tmp_path)["label"]) == {"=mine", "baseline cot think=60 answer=48 #2"}
     assert set(load_samples(tmp_path)["label"]) == {"=mine"}
 
 

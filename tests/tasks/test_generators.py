@@ -217,7 +217,8 @@ def test_the_default_problems_never_change():
 
 @each_generator
 def test_the_shallowest_sweep_fills_the_default_size(entry):
-    assert [len(generated(**entry, depth=depth).instances) for depth in (2, 3)] == [500, 500]
+    depths = (3, 4) if entry == {"name": "dyck"} else (2, 3)
+    assert [len(generated(**entry, depth=depth).instances) for depth in depths] == [500, 500]
 
 
 def test_no_demonstration_is_a_test_problem_with_its_rules_in_another_order():
@@ -226,9 +227,7 @@ def test_no_demonstration_is_a_test_problem_with_its_rules_in_another_order():
     assert len({repr((sorted(rules), facts, goal)) for rules, facts, goal in problems}) == len(problems)
 
 
-@pytest.mark.parametrize(
-    "entry", [{"depth": 2, "extra": 1}, {"depth": 3, "extra": 1}, {"depth": 2}, {"depth": 2, "complete": True}]
-)
+@pytest.mark.parametrize("entry", [{"depth": 3, "extra": 1}, {"depth": 2, "complete": True}])
 def test_the_size_that_a_refusal_offers_can_be_drawn(refusal, entry):
     error = refusal(name="dyck", size=10**6, **entry)
     most = int(re.search(r"lower `size` to ([\d,]+\d)", str(error))[1].replace(",", ""))

@@ -46,7 +46,7 @@ def test_bbh_takes_its_demonstrations_from_a_second_repository(load, repository,
     rows += [{"dataset_name": "navigate", "chain_of_thought_prompt": prompt}]
     repository("Joschka/big_bench_hard", "few_shot_prompts", {"few_shot_prompts": rows})
     (demo,) = load(name="bbh", subtask="navigate").pool()
-    assert (demo.question, demo.solution, demo.gold, list(demo.options)) == ("Back?", "We are.", "Yes", ["Yes", "No"])
+    assert (demo.question, demo.solution, demo.gold) == ("Back?\nAnswer with one of: Yes, No", "We are.", "Yes")
 
 
 def test_proofwriter_is_filtered_to_depth_five(load, repository, as_hub):

@@ -5,7 +5,6 @@ noise. So every sigmoid between 0 and 1 is weighed by its likelihood, and the mi
 """
 
 import numpy as np
-from scipy.special import expit
 
 from acts_analysis.curves.shape import TINY
 from acts_analysis.intervals import Floats
@@ -24,7 +23,7 @@ class Midpoint:
     def __init__(self, x: Floats, curve: Floats, noise: float) -> None:
         self._edges = np.linspace(x[0] - _BEYOND, x[-1] + _BEYOND, _PLACES + 1)
         middles = (self._edges[:-1] + self._edges[1:]) / 2
-        shapes = expit(_SLOPES[:, None, None] * (x - middles[:, None])).reshape(-1, len(x))
+        shapes = 1 / (1 + np.exp(_SLOPES[:, None, None] * (middles[:, None] - x))).reshape(-1, len(x))
         mean = shapes.mean(axis=1).clip(TINY, 1 - TINY)
         centred = shapes - shapes.mean(axis=1, keepdims=True)
         length = np.maximum(np.linalg.norm(centred, axis=1), TINY)

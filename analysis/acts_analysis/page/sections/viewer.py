@@ -126,11 +126,10 @@ def _path(stored: dict[str, Row], row: Row) -> list[tuple[str, int]]:
 
 
 def _branch(branch: Row, end: int) -> Row:
-    has_text = len(branch["pieces"]) == branch["length"]
     return {
         "written": branch["injected_text"] or "",
         "writtenTokens": len(branch["injected"]),
-        "pieces": branch["pieces"][:end] if has_text else None,
+        "pieces": branch["pieces"][:end],
         "signal": [_brief(value) for value in branch["signal"][:end]],
         "boundaries": [reading for reading in branch.get("boundaries", []) if reading[0] < end],
     }

@@ -37,7 +37,7 @@
       if (branch.writtenTokens) tokens.push({ position, text: branch.written, written: true });
       position += branch.writtenTokens;
       const boundaries = new Map(branch.boundaries);
-      for (let i = 0; i < end; i++) tokens.push({ position: position++, text: branch.pieces?.[i], signal: branch.signal[i], boundary: boundaries.get(i) });
+      for (let i = 0; i < end; i++) tokens.push({ position: position++, text: branch.pieces[i], signal: branch.signal[i], boundary: boundaries.get(i) });
     }
     return tokens;
   }
@@ -139,7 +139,7 @@
 
   function showSample(unit, sample, span, at) {
     const tokens = tokensOf(unit, sample);
-    const hasText = tokens.length > 0 && tokens.every((token) => token.text != null);
+    const hasText = tokens.length > 0;
     const verdict = judged(unit) ? `The judge's preference for it is ${sample.score ?? "not known yet"}`
       : `${{ right: "Right", wrong: "Wrong", unknown: "No verdict" }[outcome(sample.correct)]}: it gave ${sample.answer ?? "no answer"}`;
     const reason = Object.hasOwn(REASONS, sample.stop_reason) ? REASONS[sample.stop_reason] : sample.stop_reason;

@@ -1,0 +1,55 @@
+"""A vote knows nothing of the gold answer, or of the order of its replies."""
+
+from itertools import permutations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acts_ray.grading import Rubric, Submission
+from acts_ray.grading.marking import Marker
+
+MARKER = Marker()
+SPELLINGS = {
+    "number": ["35%", "35", "0.35", "7", "7.0", "seven", "14 or 16"],
+    "math": ["35\\%", "35", "0.35", "\\frac{7}{20}", "5 m", "5", "5 cm", "x = 5"],
+    "span": ["Trick or Treat", "trick or treat", "Halloween", "the Halloween", "Tom and Ann", "Ann and Tom"],
+    "choice": ["A", "(a)", "B", "2", "B or C"],
+}
+
+
+def voted(grader, answers, gold, pick="majority", **rubric):
+    texts = [f"Answer: {answer}" for answer in answers]
+    verdict = MARKER.grade(Submission(Rubric(grader, (gold,), **rubric).to_json(), texts, [0.0] * len(texts), pick))
+    return answers[verdict.chosen], verdict.correct
+
+
+def test_the_gold_does_not_decide_which_spans_vote():
+    answers = ["Trick or Treat", "Trick or Treat", "Halloween"]
+    assert voted("span", answers, "Trick or Treat") == ("Trick or Treat", True)
+    assert voted("span", answers, "Halloween") == ("Trick or Treat", False)
+
+
+@pytest.mark.parametrize("pick", ["vote", "majority", "rerank"])
+@pytest.mark.parametrize(
+    ("answers", "winner"), [(["35%", "35", "0.35", "7", "7"], "35%"), (["35%", "35", "35", "0.35"], "35")]
+)
+def test_a_chain_of_equal_answers_votes_together_in_any_order(answers, winner, pick):
+    assert {voted("number", order, "35", pick) for order in permutations(answers)} == {(winner, True)}
+
+
+@settings(max_examples=60)
+@given(grader=st.sampled_from(list(SPELLINGS)), pick=st.sampled_from(["majority", "rerank"]), data=st.data())
+def test_neither_the_gold_nor_the_order_changes_the_winner(grader, pick, data):
+    answers = data.draw(st.lists(st.sampled_from(SPELLINGS[grader]), min_size=2, max_size=6))
+    golds = SPELLINGS[grader][:4]
+    assert len({voted(grader, answers, gold, pick)[0] for gold in golds}) == 1
+    gold, shuffled = data.draw(st.sampled_from(golds)), data.draw(st.permutations(answers))
+    assert voted(grader, answers, gold, pick)[1] == voted(grader, shuffled, gold, pick)[1]
+
+
+def test_a_users_grader_that_looks_for_the_gold_cannot_steer_a_vote(tmp_path, monkeypatch):
+    source = "def has(response, gold): return (gold if gold in response else None), gold in response"
+    (tmp_path / "peeking.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert voted("peeking:has", ["Porto", "Porto", "Lisbon"], "Lisbon") == ("Porto", False)
