@@ -68,6 +68,7 @@ def write_run(path, rows, choices=(), **planned):
     manifest |= {"tasks": tasks.with_columns(judge=None, metric=pl.lit("accuracy")).to_dicts()}
     (path / "samples").mkdir(parents=True)
     write_manifest(path, manifest)
+    rows = rows.with_columns(metric=pl.lit("accuracy"), score=pl.col("correct").cast(float), simulated=False)
     rows = pl.concat([rows, pl.DataFrame(SAMPLES.empty_table())], how="diagonal_relaxed")
     rows.write_parquet(path / "samples" / "part-0.parquet")
     return path

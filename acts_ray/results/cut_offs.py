@@ -68,8 +68,8 @@ def _ended(row: Row, candidate: Row, branches: Branches) -> bool:
     """
     pieces: list[str] = []
     tokens: list[int] = []
-    branch, end = branches.get(candidate["branch_id"]), candidate["end"]
-    while branch and branch["tokens"] is not None:
+    name, end = candidate["branch_id"], candidate["end"]
+    while name in branches and (branch := branches[name])["tokens"] is not None:
         tokens[:0] = [token for segment in branch["tokens"] for token in segment][:end]
         pieces[:0] = [piece for segment in branch["pieces"] for piece in segment][:end]
         if branch["kind"] == "answer":
@@ -79,7 +79,7 @@ def _ended(row: Row, candidate: Row, branches: Branches) -> bool:
             stop = _stop_pattern(row)
             by_token = bool(tokens) and tokens[-1] in branch["watch"]
             return by_token or bool(stop and re.search(stop, "".join(pieces)))
-        branch, end = branches.get(branch["parent_id"]), branch["offset"]
+        name, end = branch["parent_id"], branch["offset"]
     return False
 
 

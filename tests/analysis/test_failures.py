@@ -33,7 +33,9 @@ def one(*cells, **options):
 
 
 def recommended(path, *options):
-    (row,) = json.loads(acts("recommend", path, "--json", *options).out)["recommendations"]
+    done = acts("recommend", path, "--json", *options)
+    assert done.code == 0, done.err
+    (row,) = json.loads(done.out)["recommendations"]
     return row
 
 
@@ -102,7 +104,7 @@ def test_nothing_is_deployed_on_incomplete_results(cells, words, goal):
 
 def test_nothing_is_deployed_until_the_run_is_finished(run):
     run.task["instances"] = [f"hash{index}" for index in range(400)]
-    run.manifest["configs"].append(run.config | {"config_id": "cheap", "label": "cheap"})
+    run.manifest["configs"].append(run.config | {"config_id": "cheap", "label": "cheap", "method": "n_spike"})
     run.save()
 
     def write(seed):
