@@ -1,4 +1,4 @@
-# The whole protocol for attention heads, small enough for two CPU cores. docs/studies.md has the result.
+# The whole protocol for attention heads, small enough for two CPU cores.
 name: heads-smollm2
 models:
   - {id: HuggingFaceTB/SmolLM2-135M-Instruct, name: SmolLM2-135M, engine: torch}
