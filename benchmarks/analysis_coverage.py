@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acts_analysis.intervals import Floats, estimate_means
-from acts_analysis.paired import difference_intervals, paired_differences
-from acts_analysis.sign_flip import ALPHA, holm
+from acts_analysis.stats.basics import Floats
+from acts_analysis.stats.intervals import estimate_means
+from acts_analysis.stats.sign_flip import ALPHA, holm
+from acts_analysis.tables.differences import difference_intervals, paired_differences
 
 BATCH = 200  # experiments that share a seed, and so a weight matrix
 SEEDS = 3

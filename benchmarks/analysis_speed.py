@@ -22,10 +22,10 @@ import polars as pl
 import pyarrow.parquet as pq
 
 import acts_analysis
-from acts_analysis.intervals import estimate_means
-from acts_analysis.layout import FORMAT_VERSION
+from acts_analysis.io.layout import FORMAT_VERSION
+from acts_analysis.io.schemas import SAMPLES
+from acts_analysis.stats.intervals import estimate_means
 from acts_ray.results.folder import RunFolder
-from acts_ray.results.schema import SAMPLES
 
 MODELS = ["small", "large"]
 DEPTHS = [2, 3, 4, 5, 6]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from acts_analysis.changes import find_changes
-from acts_analysis.reading import read_inputs
+from acts_analysis.decide.changes import find_changes
+from acts_analysis.results.reader import read_inputs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated_nights import twelve_cells

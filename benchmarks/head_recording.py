@@ -14,8 +14,8 @@ import torch
 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch.model import load_model
-from acts_ray.heads.batcher import Batcher, Prompt, Trial
-from acts_ray.heads.loading import load_batcher
+from acts_ray.heads.model.batcher import Batcher, HeadTrial, Prompt
+from acts_ray.heads.model.loader import load_batcher
 
 BATCH = 16
 CASES = [(128, 1), (32, 32)]  # tokens of a prompt, and of its reply
@@ -31,7 +31,7 @@ def plain(model: torch.nn.Module, prompts: torch.Tensor, count: int) -> None:
 
 
 def probed(batcher: Batcher, prompts: torch.Tensor, count: int, record: bool) -> None:
-    batcher.run([Trial(Prompt((), tuple(prompt)), count, record=record) for prompt in prompts.tolist()])
+    batcher.run([HeadTrial(Prompt((), tuple(prompt)), count, record=record) for prompt in prompts.tolist()])
 
 
 def fastest(rivals: list[Callable[[], None]], rounds: int) -> list[float]:
@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=4)
     given = parser.parse_args()
     room = max(map(sum, CASES))
-    spec = EngineSpec("torch", given.model, given.dtype, room, gpus=given.gpus, max_batch=BATCH)
+    spec = EngineSpec(engine="torch", id=given.model, dtype=given.dtype, context=room, gpus=given.gpus, max_batch=BATCH)
     model, batcher = load_model(spec, "sdpa"), load_batcher(spec, room)
     for length, count in CASES:
         prompts = torch.randint(model.config.vocab_size, (BATCH, length), generator=torch.Generator().manual_seed(0))

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from acts_analysis import recommend
-from acts_analysis.intervals import MARGIN, wilson
-from acts_analysis.results import as_results
+from acts_analysis.results.reader import as_results
+from acts_analysis.stats.intervals import MARGIN, wilson
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated_sweeps import policies, with_truth

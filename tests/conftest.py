@@ -14,7 +14,7 @@ os.environ.setdefault("RAY_worker_niceness", "0")  # or the other test process s
 def pytest_collection_modifyitems(items):
     """A file's tests share a process, and so do all that share the cluster."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group("cluster" if "ray_cluster" in item.fixturenames else item.path.stem))
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import polars as pl
 
+import acts_ray
 from acts_ray.cli.app import main
 
 SIM = {
@@ -20,6 +21,10 @@ SIM = {
     "budget": {"think": 60, "answer": 48},
     "seeds": 2,
 }
+
+
+def run_locally(job, **arguments):
+    return acts_ray.run(job, local=True, **arguments)
 
 
 def job_file(folder, **changes):

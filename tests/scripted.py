@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from math import log
+from types import SimpleNamespace
 
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import Sampling
-from acts_ray.decoding.profiles import PROFILES
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
+from acts_ray.engines.base import Capabilities, Chunk, finish_after
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.methods import METHODS
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.profiles import PROFILES
+from acts_ray.formats.sampling import Sampling
+from acts_ray.methods.registry import METHODS
 
 
 @dataclass
@@ -26,69 +29,80 @@ class Script:
 
 
 class ScriptedEngine:
-    max_batch, capacity, block_size = 64, 10**9, 0
+    max_batch, capabilities = 64, Capabilities()
 
-    def __init__(self, dialect, script):
-        self.dialect, self.script, self.open, self.cached, self.contexts = dialect, script, {}, {}, []
+    def __init__(self, chat_format, script):
+        self.chat_format, self.script, self.open, self.contexts = chat_format, script, {}, []
 
     def add(self, request):
-        self.open[request.id] = request, len(request.tokens) + request.max_tokens
-        self.contexts.append(self.dialect.decode(request.tokens[request.prompt_length :]))
+        self.open[request.id] = request, len(request.tokens)
+        self.contexts.append(self.chat_format.decode(request.tokens[request.prompt_length :]))
 
     def abort(self, request_id):
         del self.open[request_id]
 
-    def step(self):
-        tokens = []
-        for request, end in list(self.open.values()):
+    def step(self, timeout):
+        chunks = []
+        for request, start in list(self.open.values()):
             written = list(request.tokens[request.prompt_length :])
             token, logprob = self._trial(written) or (None, -1.0)
             token, watched = (token, {}) if token else self._next(written, request.watch)
-            tokens.append((request.id, token, logprob, [watched.get(t, 0.0) for t in request.watch]))
             request.tokens.append(token)
-            if len(request.tokens) == end or token in request.stop:
+            finish = finish_after(request, len(request.tokens) - start, token)
+            chunks.append(Chunk(request.id, [token], [logprob], [[watched.get(t, 0.0) for t in request.watch]], finish))
+            if finish:
                 self.abort(request.id)
-        return tokens
+        return chunks
 
     def _trial(self, written):
-        thought, cue, _ = self.dialect.decode(written).partition("So the final answer is $\\boxed")
+        thought, cue, _ = self.chat_format.decode(written).partition("So the final answer is $\\boxed")
         if not cue:
             return None
         # The newlines before the cue are its own, unless the last token of the thinking has them.
-        start = next(n for n in range(len(written)) if self.dialect.decode(written[:n]) == thought)
-        position = start if self.dialect.decode(written[start - 1 : start]) != "\n" else start - 2
+        start = next(n for n in range(len(written)) if self.chat_format.decode(written[:n]) == thought)
+        position = start if self.chat_format.decode(written[start - 1 : start]) != "\n" else start - 2
         text, probability = self.script.trials.get(position, ("{}", 1.0))
-        return self.dialect.encode(text)[len(written) - start - len(self.dialect.encode(cue))], log(probability)
+        return self.chat_format.encode(text)[len(written) - start - len(self.chat_format.encode(cue))], log(probability)
 
     def _next(self, written, watch):
-        dialect, script = self.dialect, self.script
-        control, eos = min(dialect.control), min(dialect.eos)
-        if watch == (dialect.token(".\n"),):
+        chat_format, script = self.chat_format, self.script
+        control, eos = min(chat_format.control), min(chat_format.eos)
+        if watch == (chat_format.token(".\n"),):
             return eos, {watch[0]: script.twins.get(len(written), 0.0)}
         if control not in watch:
-            text = dialect.decode(written)
-            position = len(written) - len(dialect.encode(text[text.index("\n\nLet me pause") :]))
+            text = chat_format.decode(written)
+            position = len(written) - len(chat_format.encode(text[text.index("\n\nLet me pause") :]))
             digit = watch[script.ratings.get(position, 1) - 1]
             return digit, {digit: 0.5} | ({watch[4]: script.fives[position]} if position in script.fives else {})
-        if dialect.profile.thinks and control in written:
-            answer = dialect.encode(script.answer)
+        if chat_format.profile.thinks and control in written:
+            answer = chat_format.encode(script.answer)
             done = next(n for n in range(len(answer), -1, -1) if tuple(written[len(written) - n :]) == answer[:n])
             return (*answer, eos)[done], {eos: script.answer_signals.get(done, 0.0)}
         position = len(written)
         if position in script.attempts:
             return control, {control: script.signals.get(position, 0.875)}
-        return dialect.token(script.texts.get(position, " so")), {control: script.signals.get(position, 0.0)}
+        return chat_format.token(script.texts.get(position, " so")), {control: script.signals.get(position, 0.0)}
 
 
 def play(method, script, *, budget=20, profile="qwen3", wait="Hm", context=10_000, eos=False, stop=None, **settings):
     """Run one method on a script. `Hm` is one token, which keeps positions easy to count."""
-    dialect = Dialect(replace(PROFILES[profile], wait=wait), SimTokenizer())
-    engine = ScriptedEngine(dialect, script)
-    answer = 8 if dialect.profile.thinks else budget
+    chat_format = ChatFormat(replace(PROFILES[profile], wait=wait), SimTokenizer())
+    engine = ScriptedEngine(chat_format, script)
+    answer = 8 if chat_format.profile.thinks else budget
     sampling = Sampling(settings.pop("temperature", 1.0))
-    call = Call(METHODS.get(method, method), settings, sampling, budget, answer, eos)
-    (decoding,) = Decoder(engine, dialect, context).run([Unit("unit", dialect.prompt("?"), [call], stop)])
+    call = Call(
+        method=METHODS.get(method, method),
+        settings=settings,
+        sampling=sampling,
+        think=budget,
+        answer=answer,
+        watch_eos=eos,
+    )
+    (tree_run,) = Runner(engine, chat_format, context).run(
+        [TreeJob(key="unit", prompt=chat_format.prompt("?"), calls=[call], stop=stop)]
+    )
     assert not engine.open
-    (attempt,) = decoding.attempts
-    attempt.owner = engine  # for tests of what the engine was asked
-    return attempt
+    (run,) = tree_run.policies
+    return SimpleNamespace(
+        outcome=run.outcome, usage=run.usage, error=run.error and str(run.error), contexts=engine.contexts
+    )

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
 
-from acts_ray.results.schema import SAMPLES
+from acts_analysis.io.schemas import SAMPLES
 from made_manifests import write_manifest
 
 GRID = np.array([1, 2, 4, 8, 16, 32, 64])

@@ -8,10 +8,9 @@ import pytest
 import typer
 from ruamel.yaml import YAML
 
-import acts_ray
 from acts_ray.cli.app import app
-from acts_ray.job.plan import make_plan
-from running import SIM, acts
+from acts_ray.runs.plan import make_plan
+from running import SIM, acts, run_locally
 from shared_data import DATA, needs_data
 
 ROOT = Path(__file__).parents[1]
@@ -51,10 +50,10 @@ def test_every_command_has_the_options_that_it_is_shown_with():
         program.commands[name].make_context(name, arguments)
 
 
-def test_the_analysis_examples_run(ray_cluster, tmp_path, monkeypatch):
+def test_the_analysis_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     methods = [*SIM["methods"], {"name": "fork", "threshold": 0.01, "min_score": 3}]
-    acts_ray.run(SIM | {"methods": methods, "prompts": {"demos": [1, 2, 4]}}, out="runs/stopping", report=False)
+    run_locally(SIM | {"methods": methods, "prompts": {"demos": [1, 2, 4]}}, out="runs/stopping", report=False)
     for name in "quickstart", "sweep":
         Path("runs", name).symlink_to("stopping")
     Path("theirs.csv").write_text(blocks("csv", "docs/analysis.md")[0])

@@ -10,7 +10,7 @@ import pytest
 
 import acts_ray
 from acts_ray import ActsError, InputError
-from acts_ray.generating import call, held
+from acts_ray.runs.generate import call, model_cache
 from real_model import SMALL
 
 PROMPTS = [f"What is {n} + 2?" for n in range(12)]
@@ -19,9 +19,9 @@ PROMPTS = [f"What is {n} + 2?" for n in range(12)]
 @pytest.fixture(autouse=True)
 def loads(monkeypatch):
     """The engines that were loaded."""
-    engines, load = [], held.load_engine
-    monkeypatch.setattr(call, "_held", held.Held())
-    monkeypatch.setattr(held, "load_engine", lambda *given: engines.append(load(*given)) or engines[-1])
+    engines, load = [], model_cache.load_engine
+    monkeypatch.setattr(call, "_cache", model_cache.ModelCache())
+    monkeypatch.setattr(model_cache, "load_engine", lambda *given: engines.append(load(*given)) or engines[-1])
     return engines
 
 
@@ -88,6 +88,22 @@ def test_a_call_that_fails_or_is_interrupted_leaves_nothing_for_the_next(loads, 
     with pytest.raises(KeyboardInterrupt):
         acts_ray.generate("sim", PROMPTS, method={"name": "faulty:raises", "error": "KeyboardInterrupt"})
     assert acts_ray.generate("sim", PROMPTS[:2]) == expected
+
+
+def test_a_method_that_forks_without_a_grader_is_refused_at_its_first_fork(loads, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = "async def forks(think):\n await think.until(position=3)\n think.fork()\n return await think.answer()\n"
+    Path("undeclared.py").write_text(source)
+    with pytest.raises(InputError, match=r"prompts\[0\]: forks, line 3: .* needs a `grader`"):
+        acts_ray.generate("sim", PROMPTS, method="undeclared:forks")
+    assert call._cache._runner.decoded <= 4 * len(PROMPTS)
+    assert len(acts_ray.generate("sim", PROMPTS, method="undeclared:forks", grader="number")) == len(PROMPTS)
+
+    declared = "from acts_ray import method\n@method(needs={'thinking', 'answers'})\n" + source
+    Path("declared.py").write_text(declared)
+    with pytest.raises(InputError, match="grader: declared:forks compares answers"):
+        acts_ray.generate({"id": "sim", "options": {"spread": 0.1}}, PROMPTS, method="declared:forks")
+    assert len(loads) == 1
 
 
 @pytest.mark.parametrize(

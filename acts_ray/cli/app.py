@@ -4,7 +4,7 @@ import json
 import sys
 import traceback
 from dataclasses import asdict
-from importlib import resources
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +12,11 @@ import typer
 
 from acts_ray.cli.clusters import doctor, submit
 from acts_ray.cli.gate import accept, compare, judge_night, read_limits
+from acts_ray.cli.job_files import init, schema
 from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Run, Set
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
-from acts_ray.errors import ActsError, ExitCode, InputError
+from acts_ray.support.errors import ActsError, ExitCode, InputError
 
 app = typer.Typer(
     help="Find out how a language model should spend its test-time budget.",
@@ -24,6 +25,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"acts-ray {metadata.version('acts-ray')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -38,14 +54,15 @@ def run(
     max_loss: MaxLoss = None,
     max_failed: MaxFailed = None,
     max_cost_rise: MaxCostRise = None,
+    local: Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")] = False,
 ) -> None:
     """Run or resume a job, then report."""
-    from acts_ray import running
-    from acts_ray.cli import printing
-    from acts_ray.job.plan import make_plan
+    from acts_ray.cli import output
     from acts_ray.job.source import parse_overrides
     from acts_ray.results.folder import RunFolder
     from acts_ray.results.nights import folder_for_tonight
+    from acts_ray.runs import run
+    from acts_ray.runs.plan import make_plan
 
     if nightly and not out:
         raise InputError("--nightly needs --out, the folder that holds the nights")
@@ -53,10 +70,10 @@ def run(
     folder = None if out is None else RunFolder(out)
     planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
     tonight = folder_for_tonight(out, planned) if nightly and out else None
-    status = running.run_plan(planned, tonight or folder, report=False)
+    status = run.run_plan(planned, tonight or folder, report=False, local=local)
     if report:
         make_report([status.run])
-    printing.print_status(status)
+    output.print_status(status)
     if tonight and (code := judge_night(tonight, limits)):
         raise typer.Exit(code)
     lacks_samples = status.samples_done < status.samples_planned and not tonight  # the gate has its own limit
@@ -74,9 +91,9 @@ def plan(
     show: Annotated[bool, typer.Option("--show", help="Print one exact prompt for each task and setting.")] = False,
 ) -> None:
     """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
-    from acts_ray.cli import printing
-    from acts_ray.job.plan import make_plan
+    from acts_ray.cli import output
     from acts_ray.job.source import parse_overrides
+    from acts_ray.runs.plan import make_plan
 
     if show and as_json:
         raise InputError("give either --show or --json")
@@ -85,20 +102,20 @@ def plan(
         print(json.dumps(planned.counts()))
         return
     if show:
-        printing.print_prompts(planned)
-    printing.print_plan(planned)
+        output.print_prompts(planned)
+    output.print_plan(planned)
 
 
 @app.command()
 def status(run: Run, as_json: Json = False) -> None:
     """Count a run's committed samples and tokens."""
-    from acts_ray.cli import printing
+    from acts_ray.cli import output
     from acts_ray.results.status import read_status
 
     if as_json:
         print(json.dumps(asdict(read_status(run))))
     else:
-        printing.print_status(read_status(run))
+        output.print_status(read_status(run))
 
 
 app.command("report")(make_report)
@@ -146,20 +163,13 @@ def grade(
 @app.command("list")
 def list_names() -> None:
     """List the tasks, methods and shipped jobs."""
-    from acts_ray.cli import printing
+    from acts_ray.cli import output
 
-    printing.print_catalogue()
+    output.print_catalogue()
 
 
-@app.command()
-def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("job.yaml")) -> None:
-    """Write a commented job file to edit."""
-    try:
-        with path.open("xb") as file:
-            file.write(resources.files("acts_ray.cli").joinpath("template.yaml").read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    print(f"Wrote {path}. Edit it, check it with `acts plan {path}`, then `acts run {path}`.")
+app.command()(init)
+app.command()(schema)
 
 
 def main() -> None:
@@ -167,7 +177,7 @@ def main() -> None:
         app(prog_name="acts")
     except Exception as error:
         from acts_analysis import AnalysisError
-        from acts_ray.progress import note
+        from acts_ray.support.progress import note
 
         if isinstance(error, ActsError | AnalysisError):
             note(f"error: {error}")

@@ -10,7 +10,7 @@ import typer
 
 from acts_ray.cli.gate import read_limits
 from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Set
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 
 _ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
 Include = Annotated[list[Path] | None, typer.Option(help="Also pack this file or folder, which your own code reads.")]
@@ -52,9 +52,9 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check versions, GPUs, storage and model access, here or on each node of a cluster. Exits 1 on an error."""
-    from acts_ray.cli.printing import print_table
-    from acts_ray.doctor import examine
+    from acts_ray.cli.output import print_table
     from acts_ray.job.source import parse_overrides
+    from acts_ray.runs.doctor import examine
 
     if address:
         if as_json:
@@ -91,7 +91,7 @@ def _on_cluster(
     *,
     wait: bool = True,
 ) -> None:
-    from acts_ray.job.packing import pack_code, pack_job
+    from acts_ray.job.package import pack_code, pack_job
     from acts_ray.job.source import parse_overrides
 
     with TemporaryDirectory(prefix="acts-") as name:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from acts_ray.cli.options import Cluster, Json, MaxCostRise, MaxFailed, MaxLoss
-from acts_ray.errors import ExitCode, InputError
+from acts_ray.support.errors import ExitCode, InputError
 
 if TYPE_CHECKING:
     from acts_analysis import Changes
-    from acts_analysis.gate import Limits, Verdict
+    from acts_analysis.decide.gate import Limits, Verdict
     from acts_ray.results.folder import RunFolder
 
 _CODES = {"passed": ExitCode.DONE, "regressed": ExitCode.REGRESSION, "untested": ExitCode.INCOMPLETE}
@@ -30,7 +30,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Test NEW against OLD. Exits 1 on a regression, and 3 if it cannot test what it should."""
-    from acts_analysis.gate import gate
+    from acts_analysis.decide.gate import gate
 
     limits = read_limits(max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
     verdict = gate(new, [old], limits, margin=margin, cluster=cluster)
@@ -51,15 +51,15 @@ def accept(
     night: Annotated[str | None, typer.Argument(help="A night; by default the latest.", metavar="[NIGHT]")] = None,
 ) -> None:
     """Make a night the reference that later nights are tested against."""
-    from acts_ray import nightly
-    from acts_ray.cli.printing import say
+    from acts_ray.cli.output import say
+    from acts_ray.runs import nights
 
-    say(f"{nightly.accept(out, night).folder} is now the reference, and counts as passed.")
+    say(f"{nights.accept(out, night).folder} is now the reference, and counts as passed.")
 
 
 def read_limits(*, nightly: bool = True, **given: float | None) -> "Limits":
     """The gate's limits from the options that were given. `acts run` and `acts submit` take them with --nightly."""
-    from acts_analysis.gate import Limits
+    from acts_analysis.decide.gate import Limits
 
     chosen = {name: value for name, value in given.items() if value is not None}
     if chosen and not nightly:
@@ -69,8 +69,8 @@ def read_limits(*, nightly: bool = True, **given: float | None) -> "Limits":
 
 def judge_night(tonight: "RunFolder", limits: "Limits") -> ExitCode:
     """Store and print the verdict on a night."""
-    from acts_ray.cli.printing import say
-    from acts_ray.nightly import judge_tonight
+    from acts_ray.cli.output import say
+    from acts_ray.runs.nights import judge_tonight
 
     judged = judge_tonight(tonight, limits)
     for role, check in zip(judged.roles, judged.verdict.checks, strict=True):
@@ -93,8 +93,8 @@ def judge_night(tonight: "RunFolder", limits: "Limits") -> ExitCode:
 
 
 def _print_changes(changes: "Changes") -> None:
-    from acts_analysis.gate import name_test
-    from acts_ray.cli.printing import print_table, say
+    from acts_analysis.decide.gate import name_test
+    from acts_ray.cli.output import print_table, say
 
     headers = ["label", "verdict", "n", "old", "new", "change [95%]", "p (Holm)", "tokens", "change"]
     for (model, task), rows in changes.comparisons.group_by("model", "task", maintain_order=True):
@@ -110,7 +110,7 @@ def _print_changes(changes: "Changes") -> None:
 
 
 def _print_verdict(verdict: "Verdict", against: Sequence[str]) -> None:
-    from acts_ray.cli.printing import say
+    from acts_ray.cli.output import say
 
     say()
     _print_some([f"Not tested: {fault}." for fault in verdict.faults])
@@ -128,7 +128,7 @@ def _print_verdict(verdict: "Verdict", against: Sequence[str]) -> None:
 
 
 def _print_some(lines: Sequence[str]) -> None:
-    from acts_ray.cli.printing import say
+    from acts_ray.cli.output import say
 
     for line in lines[:_LINES]:
         say(line)

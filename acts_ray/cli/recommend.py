@@ -26,8 +26,8 @@ def recommend(
 ) -> None:
     """Name the policy to deploy, and measure it on held-out instances. The default is --max-loss 0.02."""
     import acts_analysis
-    from acts_analysis.deploying import MAPPINGS
-    from acts_ray.cli.printing import say
+    from acts_analysis.decide.policy import MAPPINGS
+    from acts_ray.cli.output import say
 
     results = acts_analysis.read_results(runs, cluster=cluster)
     rows = acts_analysis.recommend(results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline).to_dicts()
@@ -50,8 +50,8 @@ def _goal(row: dict[str, Any]) -> str:
 
 
 def _lines(row: dict[str, Any]) -> Iterator[str]:
-    from acts_analysis.notes import COSTS, cell_name
-    from acts_analysis.page.labels import counted
+    from acts_analysis.decide.notes import COSTS, cell_name
+    from acts_analysis.support.labels import counted
 
     if row["label"] is None:
         yield f"No recommendation. {row['reason']}"

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from acts_ray.cli.options import Cluster
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
     from acts_analysis import Report
-    from acts_analysis.locations import Location
+    from acts_analysis.io.locations import Location
 
 _ROWS = 200  # in the terminal
 
@@ -29,7 +29,7 @@ def make_report(
 ) -> None:
     """Write a report, as one HTML page with CSV tables and SVG figures, and print its answer."""
     from acts_analysis import write_report
-    from acts_analysis.locations import is_folder, locate
+    from acts_analysis.io.locations import is_folder, locate
 
     if out is None and len(runs) > 1:
         raise InputError("a report of several runs needs --out")
@@ -43,9 +43,9 @@ def make_report(
 
 
 def print_report(report: "Report", out: "Location") -> None:
-    from acts_analysis.notes import answer_lines
-    from acts_analysis.page.labels import short_labels
-    from acts_ray.cli.printing import print_table, say
+    from acts_analysis.decide.notes import answer_lines
+    from acts_analysis.support.labels import short_labels
+    from acts_ray.cli.output import print_table, say
 
     answers = {(row["model"], row["task"]): row for row in report.answers.to_dicts()}
     groups = report.summary.partition_by("model", "task", as_dict=True)
@@ -72,7 +72,7 @@ def print_report(report: "Report", out: "Location") -> None:
 
 
 def _in_order(cells: "pl.DataFrame") -> "pl.DataFrame":
-    from acts_analysis.page.labels import by_numbers
+    from acts_analysis.support.labels import by_numbers
 
     labels = cells["label"].to_list()
     return cells[sorted(range(len(labels)), key=lambda row: by_numbers(labels[row]))[:_ROWS]]

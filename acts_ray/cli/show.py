@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from acts_analysis.layout import RETIRED
-from acts_analysis.manifest import open_run
-from acts_ray.cli.printing import console, print_table, say
-from acts_ray.errors import InputError
-from acts_ray.progress import printable
+from acts_analysis.io.layout import RETIRED
+from acts_analysis.io.manifest import open_run
+from acts_ray.cli.output import console, print_table, say
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.sample import Piece, find_sample, path_to, read_branches
+from acts_ray.support.errors import InputError
+from acts_ray.support.progress import printable
 
 _MARKS = {
     "spike": "spike {:.3g}",

@@ -5,9 +5,12 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import Any
+from typing import Literal
 
-from acts_ray.decoding.engine import Sampling
+from acts_ray.formats.sampling import Sampling
+
+SideKind = Literal["boundary", "critique", "probe", "trial", "verify"]  # these branches are no part of a trace
+Kind = Literal["prompt", "start", "inject", "sample", "answer", SideKind]
 
 
 class Signal:
@@ -32,7 +35,7 @@ class Signal:
         return value > self.above or total >= self.reach
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Read:
     """Waits for the first token from `at` that is in `stops` or passes a bar. Gives its index, or else `end`."""
 
@@ -43,10 +46,9 @@ class Read:
     signal: Signal
     above: float = inf
     reach: float = inf
-    strand: Any = None  # who waits
 
     def scan(self) -> bool:
-        """Look through what is decoded. True if the wait is over."""
+        """Look through what is decoded, and say whether the wait is over."""
         tokens, values, sums = self.branch.tokens, self.signal.values, self.signal.sums
         stop = min(self.end, len(tokens))
         for i in range(self.at, stop):
@@ -62,14 +64,14 @@ class Read:
         return self.at
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Segment:
     """The tokens of one engine request."""
 
-    request_id: int
+    request: int
     start: int
     end: int  # while the request is open, the most that it can reach
-    submitted: int
+    submitted: int  # the context that it was given
     cached: int = 0
     cacheable: int = 0  # if it submits only the prompt: how much of that earlier prompts shared
     pieces: Sequence[str] = ()
@@ -80,22 +82,21 @@ class Branch:
 
     def __init__(
         self,
+        *,
         id: str,
         parent: "Branch | None",
         offset: int,
         injected: Sequence[int],
         sampling: Sampling,
         watch: tuple[int, ...],
-        kind: str,
+        kind: Kind,
     ) -> None:
-        self.id, self.parent, self.offset, self.sampling, self.watch, self.kind = (
-            id,
-            parent,
-            offset,
-            sampling,
-            watch,
-            kind,
-        )
+        self.id = id
+        self.parent = parent
+        self.offset = offset
+        self.sampling = sampling
+        self.watch = watch
+        self.kind = kind
         self.injected = array("i", injected)
         self.injected_text = ""
         self.base: int = (parent.base + offset if parent else 0) + len(injected)  # context before its first token
@@ -116,7 +117,7 @@ class Branch:
         return array("i", b"".join([*self._above, *self._own_lead(), self.tokens[:length]]))
 
     def last(self, length: int, count: int) -> "array[int]":
-        """The last `count` tokens of that."""
+        """The last `count` tokens of `context(length)`."""
         if count <= length:
             return self.tokens[length - count : length]
         pieces: list[array[int]] = []
@@ -160,7 +161,7 @@ class Branch:
         read.signal.reach = min(read.signal.reach, read.reach)
 
     def append(self, token: int, logprob: float, watched: Sequence[float]) -> bool:
-        """Add a decoded token. True if it may end a wait."""
+        """Add a decoded token, and say whether it may end a wait."""
         row = len(self.watched)
         self.tokens.append(token)
         self.logprobs.append(logprob)
@@ -174,10 +175,7 @@ class Branch:
 
     def wake(self) -> list[Read]:
         """Remove and return the reads that the last token ended."""
-        reads, ended = self.reads, []
-        self.reads, self._stops, self._end = [], {}, inf
-        for signal in self._signals.values():
-            signal.above = signal.reach = inf
+        reads, ended = self.drop_reads(), []
         for read in reads:
             read.at = max(read.at, len(self.tokens) - 1)  # no earlier token passed even the lowest bar
             if read.scan():
@@ -185,3 +183,11 @@ class Branch:
             else:
                 self.wait(read)
         return ended
+
+    def drop_reads(self) -> list[Read]:
+        """Remove and return all the reads."""
+        reads = self.reads
+        self.reads, self._stops, self._end = [], {}, inf
+        for signal in self._signals.values():
+            signal.above = signal.reach = inf
+        return reads

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
+
+Limit = Literal["budget", "context"]
+StopReason = Literal["model", "policy", Limit]  # who ended the thinking
+EventKind = Literal["spike", "attempt", "critique", "probe", "trial", "inject", "fork", "stop"]
 
 
 class Candidate(NamedTuple):
@@ -22,7 +26,7 @@ class Outcome:
 
     candidates: Sequence[Candidate]
     pick: str
-    stop_reason: str  # who ended the thinking: model, policy, budget or context
+    stop_reason: StopReason
 
 
 class Rating(int):
@@ -44,12 +48,12 @@ class Rating(int):
 
 class Event(NamedTuple):
     position: int
-    kind: str  # spike, attempt, critique, probe, trial, inject, fork or stop
+    kind: EventKind
     value: float | None  # the signal; for a critique, the rating; for a trial, its confidence
 
 
-@dataclass(slots=True)
-class Bill:
+@dataclass(slots=True, kw_only=True)
+class Usage:
     """What a method would have spent alone."""
 
     think_tokens: int = 0

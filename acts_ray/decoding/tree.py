@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
-from acts_ray.decoding.branch import Branch, Segment
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import GREEDY, Sampling
-from acts_ray.errors import ActsError
-from acts_ray.hashing import digest
+from acts_ray.decoding.branch import Branch, Kind, Segment, SideKind
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.sampling import GREEDY, Sampling
+from acts_ray.support.errors import ActsError
+from acts_ray.support.hashing import digest
 
-PROBES = ("boundary", "critique", "probe", "trial", "verify")  # side branches, which have no signal
+_SIDE_KINDS = get_args(SideKind)  # they have no signal
 
 
 def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
@@ -28,10 +28,15 @@ def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
 class Tree:
     """`key` hashes the model, instance, prompt and seed. `stored` are segments that an earlier run decoded."""
 
-    def __init__(self, key: str, prompt: Sequence[int], dialect: Dialect, stored: Iterable[Mapping[str, Any]]) -> None:
-        self.dialect = dialect
-        self.root = Branch(key, None, 0, prompt, GREEDY, dialect.watch, "prompt")  # holds the prompt; decodes nothing
-        self.root.injected_text = "".join(dialect.pieces(prompt))
+    def __init__(
+        self, key: str, prompt: Sequence[int], chat_format: ChatFormat, stored: Iterable[Mapping[str, Any]]
+    ) -> None:
+        self.chat_format = chat_format
+        # The root holds the prompt, and decodes nothing.
+        self.root = Branch(
+            id=key, parent=None, offset=0, injected=prompt, sampling=GREEDY, watch=chat_format.watch, kind="prompt"
+        )
+        self.root.injected_text = "".join(chat_format.pieces(prompt))
         self._branches: dict[tuple[object, ...], Branch] = {}
         self._stored = defaultdict(list)
         for segment in sorted(stored, key=lambda segment: segment["start"]):
@@ -39,19 +44,28 @@ class Tree:
 
     def branch(
         self,
+        *,
         parent: Branch,
         offset: int,
         injected: tuple[int, ...],
         sampling: Sampling,
         sample: int,
-        kind: str,
+        kind: Kind,
         choices: tuple[int, ...] = (),
     ) -> Branch:
         """Neither a method nor a budget is part of a branch's identity: that is what lets them share it."""
         identity = (parent.id, offset, injected, sampling, sample, choices)
         if (branch := self._branches.get(identity)) is None:
-            branch = Branch(digest(*identity), parent, offset, injected, sampling, choices or self.dialect.watch, kind)
-            branch.injected_text = "".join(self.dialect.pieces(injected))
+            branch = Branch(
+                id=digest(parent.id, offset, injected, sampling.key(), sample, choices),
+                parent=parent,
+                offset=offset,
+                injected=injected,
+                sampling=sampling,
+                watch=choices or self.chat_format.watch,
+                kind=kind,
+            )
+            branch.injected_text = "".join(self.chat_format.pieces(injected))
             for segment in self._stored.get(branch.id, ()):
                 branch.tokens.extend(segment["tokens"])
                 branch.logprobs.extend(segment["logprobs"])
@@ -65,7 +79,7 @@ class Tree:
     def new_segments(self) -> Iterator[dict[str, Any]]:
         """Rows for the `traces` table: what was decoded here, and the prompt if it is not stored yet."""
         if self.root.id not in self._stored:
-            yield self._row(self.root, Segment(0, 0, 0, 0))
+            yield self._row(self.root, Segment(request=0, start=0, end=0, submitted=0))
         for branch in self._branches.values():
             for segment in branch.segments:
                 yield self._row(branch, segment)
@@ -73,7 +87,9 @@ class Tree:
     def _row(self, branch: Branch, segment: Segment) -> dict[str, Any]:
         start, end, width = segment.start, segment.end, len(branch.watch)
         watched = branch.watched[start * width : end * width].tolist()
-        signal = None if branch.kind in PROBES else branch.signal(self.dialect.control_columns).values[start:end]
+        signal = (
+            None if branch.kind in _SIDE_KINDS else branch.signal(self.chat_format.control_columns).values[start:end]
+        )
         return {
             "branch_id": branch.id,
             "parent_id": branch.parent and branch.parent.id,

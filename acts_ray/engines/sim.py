@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, islice, repeat
 from math import exp, log
 from statistics import NormalDist
@@ -12,13 +12,15 @@ from zlib import crc32
 import numpy as np
 from pydantic import Field
 
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import Request, Token
-from acts_ray.settings import Settings
+from acts_ray.engines.base import Capabilities, Chunk, Request, finish_after
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.support.settings import Settings
 
 _MASK = 2**64 - 1
 _WORDS = (" so", " we", " it", " is", " of", " to", " an", " if", " by", " as", " on", " at", " up", " do", ",", "\n")
 _PARAGRAPH_END, _TWIN, _REFLECTION = ".\n\n", ".\n", "Hmm"
+
+Token = tuple[int, float, Sequence[float]]  # its id, its log-probability, and the watched probabilities
 
 
 class SimOptions(Settings):
@@ -42,41 +44,42 @@ def _uniform(seed: int, position: int) -> float:
 
 
 class SimEngine:
-    def __init__(self, dialect: Dialect, options: SimOptions, max_batch: int | None = None) -> None:
+    def __init__(self, chat_format: ChatFormat, options: SimOptions, max_batch: int | None = None) -> None:
         self.max_batch = max_batch or 256
-        self.capacity, self.block_size = 2**40, 0
-        self.cached: dict[int, int] = {}
-        self._dialect, self._options = dialect, options
-        self._words = [dialect.token(word) for word in _WORDS]
+        self.capabilities = Capabilities()
+        self._format, self._options = chat_format, options
+        self._words = [chat_format.token(word) for word in _WORDS]
         # In thinking, one token in 32 ends a paragraph, and one in 64 is a reflection word.
         self._thoughts = self._words * 4
-        self._thoughts[:3] = map(dialect.token, (_PARAGRAPH_END, _PARAGRAPH_END, _REFLECTION))
-        self._twin, self._trial_cue = dialect.token(_TWIN), array("i", dialect.trial_cue()[-2:])
-        self._control, self._eos = min(dialect.control), min(dialect.eos)
-        self._open: dict[int, tuple[Request, Iterator[Token]]] = {}
-        self._left: dict[int, int] = {}
+        self._thoughts[:3] = map(chat_format.token, (_PARAGRAPH_END, _PARAGRAPH_END, _REFLECTION))
+        self._twin, self._trial_cue = chat_format.token(_TWIN), array("i", chat_format.trial_cue()[-2:])
+        self._control, self._eos = min(chat_format.control), min(chat_format.eos)
+        self._open: dict[int, Iterator[Chunk]] = {}
 
     def add(self, request: Request) -> None:
-        self._open[request.id] = request, self._stream(request)
-        self._left[request.id] = request.max_tokens
+        self._open[request.id] = self._chunks(request)
 
-    def abort(self, request_id: int) -> None:
-        del self._open[request_id], self._left[request_id]
+    def abort(self, request: int) -> None:
+        self._open.pop(request, None)
 
     def forget(self) -> None:
         """It has no cache."""
 
-    def step(self) -> list[Token]:
+    def close(self) -> None:
+        """It holds no memory."""
+
+    def step(self, timeout: float) -> list[Chunk]:
         if self._options.step_time:
             time.sleep(self._options.step_time)
-        tokens, left = [], self._left
-        for request, stream in list(islice(self._open.values(), self.max_batch)):
-            token = next(stream)
-            tokens.append(token)
-            left[request.id] -= 1
-            if not left[request.id] or token[1] in request.stop:
-                self.abort(request.id)
-        return tokens
+        chunks = list(map(next, islice(self._open.values(), self.max_batch)))
+        for chunk in chunks:
+            if chunk.finish:
+                del self._open[chunk.request]
+        return chunks
+
+    def _chunks(self, request: Request) -> Iterator[Chunk]:
+        for produced, (token, logprob, watched) in enumerate(self._stream(request), 1):
+            yield Chunk(request.id, (token,), (logprob,), (watched,), finish_after(request, produced, token))
 
     def _stream(self, request: Request) -> Iterator[Token]:
         if self._control not in request.watch:
@@ -88,32 +91,32 @@ class SimEngine:
     def _probe(self, request: Request) -> Token:
         seed, watch = request.seed, request.watch
         if watch == (self._twin,):  # the boundary signal: mostly small
-            return request.id, self._thoughts[0], -1.0, [0.5 * 1e-4 ** _uniform(seed, -1)]
-        # Random odds that favour the last choice.
+            return self._thoughts[0], -1.0, [0.5 * 1e-4 ** _uniform(seed, -1)]
+        # Random probabilities that favour the last choice.
         weights = [_uniform(seed, -i) ** 2 * (1 + 2 * (i == len(watch))) for i in range(1, len(watch) + 1)]
-        odds = [weight / sum(weights) for weight in weights]
-        return request.id, watch[odds.index(max(odds))], -1.0, odds
+        probabilities = [weight / sum(weights) for weight in weights]
+        return watch[probabilities.index(max(probabilities))], -1.0, probabilities
 
     def _trial(self, request: Request, thought: int) -> Iterator[Token]:
         """The longer it has thought, the likelier it has settled on one digit, and is sure of it."""
         settled = _uniform(request.seed, -1) < thought / self._options.think_length
         digit = (crc32(request.tokens[: request.prompt_length]) if settled else _noise(request.seed, -3)) % 10
         sure = log(1 - _uniform(request.seed, -2) * (0.1 if settled else 0.9))
-        tokens = (*self._dialect.encode(f"{{{digit}}}"), self._eos)
+        tokens = (*self._format.encode(f"{{{digit}}}"), self._eos)
         for position in count(request.position):
-            yield request.id, tokens[min(position, len(tokens) - 1)], sure, [0.0] * len(request.watch)
+            yield tokens[min(position, len(tokens) - 1)], sure, [0.0] * len(request.watch)
 
     def _generate(self, request: Request) -> Iterator[Token]:
         """Thinking of a drawn length, the control token, then an answer. Resumes anywhere with the same tokens."""
         options, seed, watch = self._options, request.seed, request.watch
         before = np.frombuffer(request.tokens, np.int32)[request.prompt_length : len(request.tokens) - request.position]
         end = -1
-        if self._dialect.profile.thinks and not (before == self._control).any():
+        if self._format.profile.thinks and not (before == self._control).any():
             # After a Wait there is less left to say.
             end = self._length(options.think_length / (4 if len(before) else 1), _uniform(seed, -1))
         filler = end + 1 + self._length(options.answer_length, _uniform(seed, -2))
         digit = _noise(seed, -3) % 10
-        ending = (*self._dialect.encode(f" \\boxed{{{digit}}}\nAnswer: {digit}"), self._eos)
+        ending = (*self._format.encode(f" \\boxed{{{digit}}}\nAnswer: {digit}"), self._eos)
         spike_bar = options.spike_rate * 2**20
         for position in count(request.position):
             bits = _noise(seed, position)
@@ -130,7 +133,7 @@ class SimEngine:
                 token = ending[min(position - filler, len(ending) - 1)]
             if token == target:
                 signal = 0.5 + level / 2
-            yield request.id, token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
+            yield token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
 
     def _length(self, median: float, quantile: float) -> int:
         return int(median * exp(self._options.spread * NormalDist().inv_cdf(quantile)))

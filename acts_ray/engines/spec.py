@@ -1,8 +1,10 @@
-from dataclasses import dataclass, field
+"""What a replica is told of the model that it loads."""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EngineSpec:
     """All that a machine needs to load a model."""
 
@@ -17,6 +19,16 @@ class EngineSpec:
     options: dict[str, Any] = field(default_factory=dict)
     template: dict[str, Any] = field(default_factory=dict)  # variables of the chat template
     eos: tuple[int, ...] = ()  # besides the tokenizer's own
+
+    def with_context(self, needed: int) -> "EngineSpec":
+        """Ask for no more context than the work needs, since engines reserve memory by it."""
+        return replace(self, context=min(needed, self.context))
+
+    def describe(self) -> str:
+        if self.engine == "sim":
+            return "simulated"
+        gpus = f"{self.gpus:g} GPUs" if self.gpus > 1 else f"{self.gpus:g} GPU"
+        return f"{self.engine}, {self.dtype}, " + (f"{gpus} for each replica" if self.gpus else "no GPU")
 
 
 # The torch engine replaces attention, which is right only where attention is all that mixes positions.

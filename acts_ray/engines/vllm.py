@@ -5,9 +5,11 @@ from array import array
 from math import ceil, exp
 from typing import Any
 
-from acts_ray.decoding.engine import Request, Sampling, Token
+from acts_ray.engines.base import Capabilities, Chunk, Request
 from acts_ray.engines.spec import EngineSpec
-from acts_ray.hashing import digest
+from acts_ray.formats.sampling import Sampling
+from acts_ray.support.errors import ActsError, describe
+from acts_ray.support.hashing import digest
 
 ENVIRONMENT = {
     # As a child process the engine core can outlive a killed replica, and keep its GPU.
@@ -29,14 +31,15 @@ class VllmEngine:
         self._engine = LLMEngine.from_engine_args(EngineArgs(**engine_arguments(spec)), UsageContext.LLM_CLASS)
         config = self._engine.vllm_config
         self.max_batch = config.scheduler_config.max_num_seqs
-        self.capacity = config.cache_config.kv_cache_size_tokens
-        self.block_size = config.cache_config.block_size
-        self.cached: dict[int, int] = {}
+        cache = config.cache_config
+        self.capabilities = Capabilities(kv_tokens=cache.kv_cache_size_tokens, cache_block=cache.block_size)
+        self._refused: list[Chunk] = []
         self._watch: dict[int, tuple[int, ...]] = {}
         self._warm_up()
 
     def add(self, request: Request) -> None:
         from vllm import SamplingParams
+        from vllm.exceptions import VLLMClientError
         from vllm.sampling_params import RequestOutputKind
 
         params = SamplingParams(
@@ -51,37 +54,51 @@ class VllmEngine:
             skip_clone=True,  # it is made for this request alone
             output_kind=RequestOutputKind.DELTA,
         )
-        self._watch[request.id] = request.watch
-        self._engine.add_request(
-            str(request.id), {"type": "token", "prompt_token_ids": request.tokens.tolist()}, params
-        )
+        prompt = {"type": "token", "prompt_token_ids": request.tokens.tolist()}
+        try:
+            self._engine.add_request(str(request.id), prompt, params)
+        except (ValueError, VLLMClientError) as error:
+            self._refused.append(Chunk(request.id, finish="error", error=describe(error)))
+        else:
+            self._watch[request.id] = request.watch
 
-    def step(self) -> list[Token]:
-        tokens: list[Token] = []
-        for output in self._engine.step():
-            request_id, completion = int(output.request_id), output.outputs[0]
-            if completion.finish_reason not in (None, "stop", "length") or len(completion.token_ids) != 1:
-                count = len(completion.token_ids)
-                raise RuntimeError(f"vLLM gave {count} tokens in one step, ending with {completion.finish_reason!r}")
-            watch = self._watch.pop(request_id) if output.finished else self._watch[request_id]
-            token, logprobs = completion.token_ids[0], completion.logprobs[0]
-            self.cached[request_id] = output.num_cached_tokens or 0
-            tokens.append((request_id, token, logprobs[token].logprob, [exp(logprobs[t].logprob) for t in watch]))
-        return tokens
+    def step(self, timeout: float) -> list[Chunk]:
+        chunks, self._refused = self._refused, []
+        return chunks + list(map(self._chunk, self._engine.step()))
 
-    def abort(self, request_id: int) -> None:
-        del self._watch[request_id]
-        self._engine.abort_request([str(request_id)])
+    def abort(self, request: int) -> None:
+        if self._watch.pop(request, None):
+            self._engine.abort_request([str(request)])
 
     def forget(self) -> None:
         self._engine.reset_prefix_cache()
 
+    def close(self) -> None:
+        self._engine.engine_core.shutdown()
+        del self._engine
+
+    def _chunk(self, output: Any) -> Chunk:
+        request, completion = int(output.request_id), output.outputs[0]
+        watch = self._watch.pop(request) if output.finished else self._watch[request]
+        if completion.finish_reason not in (None, "stop", "length"):
+            return Chunk(request, finish="error", error=f"vLLM ended it with {completion.finish_reason!r}")
+        tokens, rows = completion.token_ids, completion.logprobs or ()
+        return Chunk(
+            request=request,
+            tokens=tokens,
+            logprobs=[row[token].logprob for token, row in zip(tokens, rows, strict=True)],
+            watched=[[exp(row[token].logprob) for token in watch] for row in rows],
+            finish=completion.finish_reason,
+            cached=output.num_cached_tokens or 0,
+        )
+
     def _warm_up(self) -> None:
         """The first request for log-probabilities compiles; that belongs to loading, not to a sample's latency."""
         self.add(Request(-1, array("i", [0]), 1, 0, 0, 2, Sampling(0.6, 0.95), (0,), frozenset()))
-        while self._watch:
-            self.step()
-        self.cached.clear()
+        while self._watch or self._refused:
+            for chunk in self.step(0):
+                if chunk.error:
+                    raise ActsError(f"vLLM cannot serve a first request: {chunk.error}")
 
 
 def engine_arguments(spec: EngineSpec) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Finds a response's final answer and compares it with the gold one. Importing this loads no heavy library."""
 
 from acts_ray.grading.golds import self_mismatches
-from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Field
+from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Ballots
 from acts_ray.grading.process import GradingProcess
 from acts_ray.grading.records import GRADERS, VERSION, Rubric, Submission, Verdict, default_format
 
@@ -10,7 +10,7 @@ __all__ = [
     "PICKS",
     "VERSION",
     "WITHOUT_GRADER",
-    "Field",
+    "Ballots",
     "GradingProcess",
     "Rubric",
     "Submission",

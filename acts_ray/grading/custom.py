@@ -5,8 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from acts_ray import plugins
-from acts_ray.errors import InputError, describe
 from acts_ray.grading.cuts import through_last_statement
 from acts_ray.grading.extraction import extract
 from acts_ray.grading.grader import Mark
@@ -16,6 +14,8 @@ from acts_ray.grading.span import Span
 from acts_ray.grading.statements import answer_line, boxes, statements
 from acts_ray.grading.text import after_thinking
 from acts_ray.grading.votes import Ballot
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, describe
 
 # What the function gets for the gold answer when a pick needs its reading. Never the model's text: it may be run.
 _STAND_INS = ("", "0")

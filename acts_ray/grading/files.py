@@ -6,9 +6,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from acts_ray.errors import InputError, unknown
 from acts_ray.grading.process import BATCH, GradingProcess
 from acts_ray.grading.records import GRADERS, Rubric, Submission
+from acts_ray.support.errors import InputError, unknown
 
 REQUIRED = ("id", "grader", "response", "gold")
 

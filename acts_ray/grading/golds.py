@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from acts_ray.grading.process import GradingProcess
 from acts_ray.grading.records import Rubric, Submission
-from acts_ray.plugins import is_plugin
+from acts_ray.support.plugins import is_plugin
 
 
 def self_mismatches(rubrics: Sequence[Rubric], import_path: str | None = None) -> list[int]:

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from acts_ray.errors import ActsError
 from acts_ray.grading.guard import Fault, Guard
 from acts_ray.grading.records import Rubric
 from acts_ray.grading.text import plain
+from acts_ray.support.errors import ActsError
 
 
 class Reading(NamedTuple):

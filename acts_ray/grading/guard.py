@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from acts_ray.hashing import digest
+from acts_ray.support.hashing import digest
 
 
 class Fault(NamedTuple):

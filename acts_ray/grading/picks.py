@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 
-class Field(NamedTuple):
+class Ballots(NamedTuple):
     """What is known of the candidates."""
 
     logprobs: Sequence[float]
@@ -19,51 +19,53 @@ class Field(NamedTuple):
     groups: Sequence[Sequence[int]] = ()
 
 
-def last(field: Field) -> int:
-    return len(field.logprobs) - 1
+def last(ballots: Ballots) -> int:
+    return len(ballots.logprobs) - 1
 
 
-def vote(field: Field) -> int:
+def vote(ballots: Ballots) -> int:
     """The most frequent answer along one trace. Ties go to the latest, which has had the most thinking."""
-    return max(field.groups, key=lambda group: (len(group), max(group)), default=[last(field)])[-1]
+    return max(ballots.groups, key=lambda group: (len(group), max(group)), default=[last(ballots)])[-1]
 
 
-def majority(field: Field) -> int:
+def majority(ballots: Ballots) -> int:
     """The most frequent answer; ties go to the group with the best mean log-probability."""
 
     def rank(group: Sequence[int]) -> tuple[int, float]:
-        return len(group), _ordered(fmean(field.logprobs[index] for index in group))
+        return len(group), _ordered(fmean(ballots.logprobs[index] for index in group))
 
-    return max(reversed(field.groups), key=rank, default=[last(field)])[-1]
-
-
-def logprob(field: Field) -> int:
-    return _best(field, field.logprobs)
+    return max(reversed(ballots.groups), key=rank, default=[last(ballots)])[-1]
 
 
-def verifier(field: Field) -> int:
-    return _best(field, field.scores)
+def logprob(ballots: Ballots) -> int:
+    return _best(ballots, ballots.logprobs)
 
 
-def rerank(field: Field) -> int:
-    agreement = {index: len(group) / len(field.logprobs) for group in field.groups for index in group}
+def verifier(ballots: Ballots) -> int:
+    return _best(ballots, ballots.scores)
+
+
+def rerank(ballots: Ballots) -> int:
+    agreement = {index: len(group) / len(ballots.logprobs) for group in ballots.groups for index in group}
     values = [
         0.5 * agreement.get(index, 0.0) + 0.3 * math.exp(mean) + 0.2 * formatted
-        for index, (mean, formatted) in enumerate(zip(field.logprobs, field.formatted, strict=True))
+        for index, (mean, formatted) in enumerate(zip(ballots.logprobs, ballots.formatted, strict=True))
     ]
-    return _best(field, values, preferred=[*reversed(agreement)])
+    return _best(ballots, values, preferred=[*reversed(agreement)])
 
 
-def _best(field: Field, values: Sequence[float | None], preferred: Sequence[int] = ()) -> int:
+def _best(ballots: Ballots, values: Sequence[float | None], preferred: Sequence[int] = ()) -> int:
     """A reply that was cut off loses to any that ended. Ties go to the first of `preferred`, or else of all."""
-    return max([*preferred, *range(len(values))], key=lambda index: (not field.cut_off[index], _ordered(values[index])))
+    return max(
+        [*preferred, *range(len(values))], key=lambda index: (not ballots.cut_off[index], _ordered(values[index]))
+    )
 
 
 def _ordered(value: float | None) -> float:
     return -math.inf if value is None or math.isnan(value) else value
 
 
-PICKS: dict[str, Callable[[Field], int]] = {
+PICKS: dict[str, Callable[[Ballots], int]] = {
     pick.__name__: pick for pick in (last, vote, majority, logprob, verifier, rerank)
 }
 WITHOUT_GRADER = ("last", "logprob", "verifier")  # the rules that compare no answers

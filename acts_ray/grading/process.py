@@ -10,9 +10,9 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any, Self
 
-from acts_ray.errors import describe
 from acts_ray.grading.guard import Fault
 from acts_ray.grading.records import Submission, Verdict, failed
+from acts_ray.support.errors import describe
 
 BATCH = 512
 WALL_FACTOR = 20  # a step that uses no CPU, as on a dead connection, gets this many timeouts by the clock

@@ -10,8 +10,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from acts_ray.grading.guard import Guard
-from acts_ray.grading.marking import Marker
 from acts_ray.grading.records import Submission, Verdict
+from acts_ray.grading.verdicts import Examiner
 
 MEMORY_BYTES = 4 << 30
 
@@ -28,13 +28,13 @@ def main(descriptor: int, parent: int) -> None:
 
     import_path, timeout = connection.recv()
     guard = Guard(timeout, report)
-    marker = Marker(guard, import_path)
+    examiner = Examiner(guard, import_path)
     report(None)
     while True:
         submissions, faults = connection.recv()
         guard.faults.update(faults)
         for fields in submissions:
-            verdict = marker.grade(Submission(*fields))
+            verdict = examiner.grade(Submission(*fields))
             finished.append(verdict)
         report(None)
 

@@ -1,1 +1,1 @@
-"""Records, patches and ablates attention heads in transformers' own models. It knows tokens, not jobs."""
+"""PhasePilot's experiments on attention heads: their plan, their stage and their replicas' work."""

@@ -1,80 +1,62 @@
 """What one sample of a configuration can take: of `budget.total`, of the context, and in tokens."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from acts_ray.decoding.dialect import CRITIQUE, Dialect
-from acts_ray.errors import InputError
-from acts_ray.job.variants import Variant
+from acts_ray.formats.chat_format import CRITIQUE, ChatFormat
+from acts_ray.job.variant import Variant
+from acts_ray.support.errors import InputError
 
 USER_METHOD_ROOM = 2048  # context for a user's own probes, which planning cannot see
 
 
-def prompt_cap(variant: Variant, dialect: Dialect) -> int | None:
-    """`budget.prompt`, or else what `budget.total` leaves. Refuses one whose thinking and answers could spend more."""
+def prompt_cap(variant: Variant, chat_format: ChatFormat) -> int | None:
+    """Give `budget.prompt`, or else what `budget.total` leaves. Refuse thinking and answers that could spend more."""
     budget = variant.budget
     if budget.total is None:
         return budget.prompt
-    think, (traces, answers) = _think(variant, dialect), _counts(variant)
+    think, traces, answers = _think(variant, chat_format), _traces(variant), variant.bound.answers
     output = traces * think + answers * budget.answer
     if (budget.prompt or 1) + output > budget.total:
         terms = [f"prompt {budget.prompt:,}" if budget.prompt else "a prompt"]
         terms += [f"{traces} × think {think:,}"] if think else []
+        terms += [f"{answers} × answer {budget.answer:,}"]
+        spent = f"{budget.prompt + output:,}" if budget.prompt else f"over {output:,}"
         raise InputError(
-            f"{variant.label(dialect.profile)!r} can spend {' + '.join(terms)} + {answers} × answer {budget.answer:,} "
-            f"= {'over ' * (not budget.prompt)}{(budget.prompt or 0) + output:,} tokens, and budget.total is "
-            f"{budget.total:,}",
+            f"{variant.label(chat_format.profile)!r} can spend {' + '.join(terms)} = {spent} tokens, and budget.total "
+            f"is {budget.total:,}",
             *variant.place,
         )
     return budget.prompt or budget.total - output
 
 
-def output_room(variant: Variant, dialect: Dialect) -> int:
-    """The context that it needs after the prompt."""
-    answer = variant.budget.answer
-    after = max(dialect.reserve(answer), dialect.reserve(answer, _question(variant.settings)))
-    after = max(after, dialect.longest_trial) if _trials(variant, dialect) else after
-    return _think(variant, dialect) + after + _verifying(variant, dialect)
+def output_room(variant: Variant, chat_format: ChatFormat) -> int:
+    """Give the context that a sample needs after its prompt."""
+    answer, bound = variant.budget.answer, variant.bound
+    after = max(chat_format.reserve(answer), chat_format.reserve(answer, bound.question or CRITIQUE))
+    if bound.trials:
+        after = max(after, chat_format.longest_trial)
+    return _think(variant, chat_format) + after + _verifying(variant, chat_format)
 
 
-def most_tokens(variant: Variant, dialect: Dialect) -> int:
-    """An upper bound on its `total_tokens` without `budget.total`, apart from another model's ratings."""
-    settings, think, (traces, answers) = variant.settings, _think(variant, dialect), _counts(variant)
-    gated = variant.method == "fork" and (settings["min_score"] is not None or "min_confidence" in settings)
-    critiques = variant.method.endswith("critique") or gated
-    probes = think * (len(dialect.encode(_question(settings))) + 1) if critiques else 0  # at every token
-    probes += think * (settings.get("signal") == "boundary") + _trials(variant, dialect) * dialect.longest_trial
-    answer = dialect.longest_closing + variant.budget.answer + _verifying(variant, dialect)
-    # It can read a whole answer, and then write the end of the text at an earlier place.
-    ending = 1 if variant.method == "prophet_lookback" and (variant.watch_eos or not dialect.profile.thinks) else 0
-    return traces * think + answers * answer + probes + ending
+def most_tokens(variant: Variant, chat_format: ChatFormat) -> int:
+    """Bound a sample's `total_tokens` without `budget.total`, apart from another model's ratings."""
+    bound, think = variant.bound, _think(variant, chat_format)
+    answer = chat_format.longest_closing + variant.budget.answer + _verifying(variant, chat_format)
+    most = _traces(variant) * think + bound.answers * answer + bound.trials * chat_format.longest_trial
+    most += bound.probe_tokens + bound.critiques * (len(chat_format.encode(bound.question or CRITIQUE)) + 1)
+    if variant.traits.trigger == "boundary":
+        most += think  # one token for each reading
+    if bound.looks_back and (variant.watch_eos or not chat_format.profile.thinks):
+        most += 1  # it can read a whole answer, and then write the end of the text at an earlier place
+    return most
 
 
-def _think(variant: Variant, dialect: Dialect) -> int:
-    return variant.budget.think if dialect.profile.thinks else 0
+def _think(variant: Variant, chat_format: ChatFormat) -> int:
+    return variant.budget.think if chat_format.profile.thinks else 0
 
 
-def _counts(variant: Variant) -> tuple[int, int]:
-    """How many thinking traces and answers it can write."""
-    if variant.draws:
-        count = variant.settings[variant.draws.setting]
-        return 1 if variant.watch_eos else count, count
-    forks = variant.settings["max_forks"] * variant.settings["answers"] if variant.method == "fork" else 0
-    return 1, 1 + forks
+def _traces(variant: Variant) -> int:
+    """Draws that watch the answer all follow one thinking."""
+    return 1 if variant.watch_eos else variant.bound.traces
 
 
-def _trials(variant: Variant, dialect: Dialect) -> int:
-    """The most answers that it can try."""
-    think = _think(variant, dialect)
-    if variant.method == "answer_agreement":
-        return think // variant.settings["every"]
-    return min(think, variant.settings["max_trials"] or think) if variant.method == "answer_confidence" else 0
-
-
-def _verifying(variant: Variant, dialect: Dialect) -> int:
-    return dialect.rating_tokens if variant.pick == "verifier" else 0
-
-
-def _question(settings: Mapping[str, Any]) -> str:
-    question = settings.get("question")
-    return question if isinstance(question, str) else CRITIQUE
+def _verifying(variant: Variant, chat_format: ChatFormat) -> int:
+    return chat_format.rating_tokens if variant.traits.pick == "verifier" else 0

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acts_ray.errors import InputError, describe
-from acts_ray.hashing import digest
+from acts_ray.support.errors import InputError, describe
+from acts_ray.support.hashing import digest
 
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 

@@ -1,23 +1,56 @@
-"""Fixes a variant for one model, task and prompt, and gives it its id."""
+"""Fixes each variant for one model and task, gives it its id, and sorts it into a group."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from acts_ray.errors import InputError, at, unknown
 from acts_ray.grading import WITHOUT_GRADER
-from acts_ray.hashing import digest
-from acts_ray.job import budgets, triggers
+from acts_ray.job import budgets
+from acts_ray.job.datasets import Dataset
+from acts_ray.job.groups import Group
 from acts_ray.job.models import Model
-from acts_ray.job.variants import Variant
+from acts_ray.job.needs import check_model
+from acts_ray.job.schema import JobFile, PromptEntry
+from acts_ray.job.variant import Variant
 from acts_ray.job.work import Config
+from acts_ray.support.errors import InputError, at, unknown
+from acts_ray.support.hashing import digest
 
-if TYPE_CHECKING:
-    from acts_ray.job.groups import Group
+
+def make_groups(
+    job: JobFile, model: Model, dataset: Dataset, variants: Sequence[Variant], models: Mapping[str, Model]
+) -> list[Group]:
+    by_prompt: dict[PromptEntry, Group] = {}
+    groups: dict[str, Group] = {}
+    by_id: dict[str, int] = {}
+    labels = set()
+    for variant in variants:
+        if variant.prompt not in by_prompt:
+            group = Group(job=job, model=model, dataset=dataset, prompt=variant.prompt, models=models)
+            by_prompt[variant.prompt] = groups.setdefault(group.id, group)
+        group = by_prompt[variant.prompt]
+        config = configure(group, variant)
+        if (twin := by_id.get(config.id)) is not None:  # it cannot differ, so it runs once
+            if group.variants[twin].own_label != variant.own_label and dataset.task.split != "dev":
+                raise InputError(f"{config.label!r} is a configuration that has another label already", *variant.place)
+            first = group.configs[twin]
+            if group.cap(variant) < group.cap(group.variants[twin]):  # its prompts must fit the caps of both
+                first, group.variants[twin] = replace(first, prompt_budget=config.prompt_budget), variant
+            group.configs[twin] = replace(first, seeds=max(first.seeds, config.seeds))
+            continue
+        if (label := (config.label, variant.prompt.demos, variant.prompt.demo_seed)) in labels:
+            raise InputError(f"two different configurations would be labelled {config.label!r}", *variant.place)
+        labels.add(label)
+        by_id[config.id] = len(group.configs)
+        group.configs.append(config)
+        group.variants.append(variant)
+    return list(groups.values())
 
 
-def configure(group: "Group", variant: Variant) -> Config:
-    job, dialect = group.job, group.model.dialect
-    profile = dialect.profile
+def configure(group: Group, variant: Variant) -> Config:
+    job, chat_format = group.job, group.model.chat_format
+    profile = chat_format.profile
     with at(*variant.place):
         _check(group, variant)
         verifier = _verifier(group, variant)
@@ -25,7 +58,7 @@ def configure(group: "Group", variant: Variant) -> Config:
     think, answer = variant.budget.think if profile.thinks else 0, variant.budget.answer
     # Settings left at None are not hashed, so a method can gain an optional setting and keep its ids.
     deciding: dict[str, Any] = dict(params)
-    if variant.pick == "verifier":
+    if variant.traits.pick == "verifier":
         settings = {**settings, "verifier": verifier and verifier.name}
         deciding["verifier"] = verifier and verifier.identity
     method = [variant.method, variant.code, {key: value for key, value in deciding.items() if value is not None}]
@@ -34,11 +67,12 @@ def configure(group: "Group", variant: Variant) -> Config:
     verifier_name = verifier.name if verifier else None
     # A total that no sample can reach decides nothing, so it stays out of the id.
     total = variant.budget.total if _may_reach_total(group, variant, verifier_name) else None
-    limits = [{"total": total}] if total else []
+    limits = [*([{"total": total}] if total else []), *variant.budget.later_fields()]
     return Config(
-        id=digest(group.id, method, sampling, think, answer, job.timing == "isolated", prompt, *limits),
+        id=digest(group.id, method, sampling.key(), think, answer, job.timing == "isolated", prompt, *limits),
         method=variant.method,
         settings=settings,
+        traits=variant.traits,
         watch_eos=variant.watch_eos and profile.thinks,
         sampling=sampling,
         think=think,
@@ -47,47 +81,34 @@ def configure(group: "Group", variant: Variant) -> Config:
         label=variant.label(profile),
         params=json.dumps(params, ensure_ascii=False),
         prompt_params=json.dumps(variant.prompt_params),
-        prompt_budget=budgets.prompt_cap(variant, dialect),
+        prompt_budget=budgets.prompt_cap(variant, chat_format),
         verifier=verifier_name,
         total=total,
         verifier_wording=group.verifier_wording(verifier_name) if verifier_name and total else 0,
     )
 
 
-def check_model(model: Model, variant: Variant) -> None:
-    """Refuse a method that cannot work on this model."""
-    profile, built_in = model.dialect.profile, {} if variant.code else variant.settings
-    needy = variant.method if variant.needs_thinking else triggers.needing_thinking(built_in)
-    if needy and (variant.watch_eos or not profile.thinks):
-        cause = "`watch: eos` leaves it none" if profile.thinks else f"{model.name} has none"
-        fix = "" if profile.thinks else "; `profile: prompted` gives any chat model one"
-        raise InputError(f"{needy} needs a thinking phase, and {cause}{fix}")
-    triggers.check_model(built_in, model)
-    if variant.draws and variant.settings[variant.draws.setting] > 1 and not variant.sampling_for(profile).temperature:
-        raise InputError(f"{variant.method} needs a temperature above 0 on {model.name}, or all its draws are the same")
-
-
-def _check(group: "Group", variant: Variant) -> None:
+def _check(group: Group, variant: Variant) -> None:
     check_model(group.model, variant)
-    if variant.draws and group.dataset.judge and variant.pick not in WITHOUT_GRADER:
+    if group.dataset.judge and variant.traits.pick not in (None, *WITHOUT_GRADER):
         raise InputError(f"{variant.method} compares answers, and {group.dataset.task.name} has no short answers")
 
 
-def _may_reach_total(group: "Group", variant: Variant, verifier: str | None) -> bool:
-    """Planning cannot see what a user's method spends, so it may."""
+def _may_reach_total(group: Group, variant: Variant, verifier: str | None) -> bool:
+    """A user's method may, whatever it declares: the total is a promise, and planning cannot check the method."""
     if variant.budget.total is None:
         return False
     return bool(variant.code) or group.longest(variant) + group.most_tokens(variant, verifier) > variant.budget.total
 
 
-def _verifier(group: "Group", variant: Variant) -> Model | None:
-    """The model that scores its candidates, if that is not the one that writes them."""
-    if variant.pick != "verifier":
+def _verifier(group: Group, variant: Variant) -> Model | None:
+    """Find the model that scores its candidates, if that is not the one that writes them."""
+    if variant.traits.pick != "verifier":
         return None
-    name = variant.settings["verifier"] or group.model.name
+    name = variant.settings.get("verifier") or group.model.name
     if name not in group.models:
         raise InputError(unknown("model of this job", name, group.models), "verifier")
     with at("verifier"):
         for digit in "12345":
-            group.models[name].dialect.token(digit)
+            group.models[name].chat_format.token(digit)
     return None if group.models[name].identity == group.model.identity else group.models[name]

@@ -1,41 +1,38 @@
 """Resolves the `tasks` section, and gives each instance the form in which it is sent and graded."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from acts_ray import grading, plugins
-from acts_ray.decoding.tokenizer import Tokenizer
-from acts_ray.errors import InputError, at
-from acts_ray.hashing import digest
-from acts_ray.job.schema import MOST_DEMOS, PHASEPILOT_KEYS, PromptEntry, entries
+from acts_ray import grading
+from acts_ray.formats.tokenizer import Tokenizer
+from acts_ray.job.judges import Judge
+from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, TaskEntry
+from acts_ray.job.section import Place, Section
 from acts_ray.job.work import Case
-from acts_ray.judging.judge import Judge
 from acts_ray.prompts import demos
 from acts_ray.prompts.phasepilot import PhasePilot
 from acts_ray.prompts.styles import Prose, Style
-from acts_ray.settings import Settings, check
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, at
+from acts_ray.support.hashing import digest
+from acts_ray.support.settings import check
 from acts_ray.tasks import load_tasks
 from acts_ray.tasks.task import Instance, Task
 
 
-class _Demos(Settings):
-    demos: Annotated[int, Field(ge=0, le=MOST_DEMOS)] | None
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Dataset:
     task: Task
-    place: tuple[str | int, ...]
+    identity: str  # stands for the task in ids
+    place: Place
     grader_version: str
-    judge_entry: Any = None
-    own_demos: int | None = None  # in place of the prompts' counts
+    settings: TaskEntry = field(default_factory=TaskEntry)
     judge: Judge | None = None
     _styles: dict[tuple[str, ...], Style] = field(default_factory=dict)
     _cases: dict[int, list[Case]] = field(default_factory=dict)
@@ -44,11 +41,11 @@ class Dataset:
 
     @cached_property
     def hashes(self) -> list[str]:
-        """Of what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
+        """Hash what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
         return [digest(instance.id, instance.question, *instance.layout) for instance in self.task.instances]
 
     def style(self, prompt: PromptEntry) -> Style:
-        """One object for each, so that what is made from it can be kept by its id."""
+        """Give the same object for the same style, so that what is made from it can be kept by its id."""
         task, settings = self.task, {key: getattr(prompt, key) for key in PHASEPILOT_KEYS}
         if prompt.style == "phasepilot" and self.judge:
             raise InputError(f"the phasepilot style needs short answers, and {task.name} is judged")
@@ -57,22 +54,21 @@ class Dataset:
 
     def cases(self, style: Style) -> list[Case]:
         if id(style) not in self._cases:
-            asked = style.format, style.fields, style.state
             self._cases[id(style)] = [
                 Case(
-                    instance.id,
-                    instance_hash,
-                    style.query(instance),
-                    instance.gold,
-                    self.rubric(instance, *asked).to_json(),
-                    json.dumps(instance.meta, ensure_ascii=False),
+                    id=instance.id,
+                    hash=instance_hash,
+                    query=style.query(instance),
+                    gold=instance.gold,
+                    rubric=self.rubric(instance, style.format, style.fields, style.state).to_json(),
+                    meta=json.dumps(instance.meta, ensure_ascii=False),
                 )
                 for instance, instance_hash in zip(self.task.instances, self.hashes, strict=True)
             ]
         return self._cases[id(style)]
 
     def query_lengths(self, style: Style, tokenizer: Tokenizer) -> np.ndarray:
-        """In tokens, each as it is split after a prefix."""
+        """Count each query's tokens as it is split after a prefix."""
         if (key := (id(style), id(tokenizer))) not in self._lengths:
             seam = style.prefix(())[-8:]
             lengths = (len(tokenizer.encode(seam + case.query, literal=True)) for case in self.cases(style))
@@ -80,7 +76,7 @@ class Dataset:
         return self._lengths[key]
 
     def distractor_tokens(self, tokenizer: Tokenizer) -> float:
-        """The mean over its instances."""
+        """Count the tokens of an instance's distractors, on average."""
         if (key := (0, id(tokenizer))) not in self._lengths:
             texts = (instance.distractors for instance in self.task.instances)
             self._lengths[key] = np.array([len(tokenizer.encode(text, literal=True)) if text else 0 for text in texts])
@@ -123,12 +119,17 @@ class Dataset:
         return self.task.pool() if self.task.pool else ()
 
 
-def read_datasets(section: Any, folder: Path, data_dir: Path | None, limit: int | None) -> list[Dataset]:
+def job_settings(entry: Mapping[str, Any]) -> TaskEntry:
+    """Check the keys of a task's entry that are for the job, and not for the task."""
+    return check(TaskEntry, {key: value for key, value in entry.items() if key in TaskEntry.model_fields})
+
+
+def read_datasets(section: Section[TaskEntry], folder: Path, data_dir: Path | None, limit: int | None) -> list[Dataset]:
     datasets: dict[str, Dataset] = {}
-    for place, given in entries("tasks", section, "name"):
+    for place, given in section.entries():
         with at(*place):
-            entry = {key: value for key, value in given.items() if key not in ("judge", "demos")}
-            count = check(_Demos, {"demos": given.get("demos")}).demos
+            settings = job_settings(given)
+            entry = {key: value for key, value in given.items() if key not in TaskEntry.model_fields}
             if limit is not None:
                 entry["limit"] = min(limit, entry["limit"]) if type(entry.get("limit")) is int else limit
             for task in load_tasks(entry, folder=folder, data_dir=data_dir):
@@ -136,10 +137,16 @@ def read_datasets(section: Any, folder: Path, data_dir: Path | None, limit: int 
                     raise InputError(f"two tasks are called {task.name!r}")
                 if "judge" in given and task.grader != "judge":
                     raise InputError(f"{task.name} has its own grader, and takes no judge", "judge")
-                version = str(grading.VERSION)
-                if plugins.is_plugin(task.grader):
-                    with at("grader"):
-                        plugins.load(task.grader, folder)
-                    version += "+" + digest(plugins.source_text(task.grader, folder))
-                datasets[task.name] = Dataset(task, place, version, given.get("judge"), count)
+                version = _grader_version(task.grader, folder)
+                datasets[task.name] = Dataset(
+                    task=task, identity=task.name, place=place, grader_version=version, settings=settings
+                )
     return list(datasets.values())
+
+
+def _grader_version(grader: str, folder: Path) -> str:
+    if not plugins.is_plugin(grader):
+        return str(grading.VERSION)
+    with at("grader"):
+        plugins.load(grader, folder)
+    return f"{grading.VERSION}+{digest(plugins.source_text(grader, folder))}"

@@ -3,21 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from acts_ray.errors import InputError, at
 from acts_ray.job import lengths
+from acts_ray.job.configs import make_groups
 from acts_ray.job.datasets import Dataset
-from acts_ray.job.groups import Group, make_groups
+from acts_ray.job.groups import Group
 from acts_ray.job.models import Model
 from acts_ray.job.schema import Development, JobFile
-from acts_ray.job.variants import Variant
+from acts_ray.job.variant import Variant
 from acts_ray.prompts import demos
+from acts_ray.support.errors import InputError, at
 
 FEWEST_COUNTS = 3  # for a curve
 FEWEST_INSTANCES = 8
 PROXY_SEEDS = 4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Sweep:
     """One variant with `demos: auto`, on one model and task."""
 
@@ -35,7 +36,7 @@ class Sweep:
 
 
 def development_split(dataset: Dataset, settings: Development, variants: Sequence[Variant]) -> Dataset:
-    """Instances of the pool that no prompt of the sweep shows. The pool holds no test instance."""
+    """Take instances of the pool that no prompt of the sweep shows. The pool holds no test instance."""
     task, most = dataset.task, max(settings.demos)
     if dataset.judge:
         raise InputError(f"`demos: auto` needs short answers, and {task.name} is judged")
@@ -52,9 +53,8 @@ def development_split(dataset: Dataset, settings: Development, variants: Sequenc
         )
     short = f"its pool leaves {len(left)} development instances, not {settings.limit}"
     notes = (short,) if len(left) < settings.limit else ()
-    return Dataset(
-        replace(task, instances=left[: settings.limit], split="dev", notes=notes), dataset.place, dataset.grader_version
-    )
+    split = replace(task, instances=left[: settings.limit], split="dev", notes=notes)
+    return Dataset(task=split, identity=dataset.identity, place=dataset.place, grader_version=dataset.grader_version)
 
 
 def plan_sweep(
@@ -69,8 +69,8 @@ def plan_sweep(
     test, development = datasets
     proxy = variant.prompt.proxy
     counts_votes = proxy in ("agreement", "margin")
-    seeds = settings.seeds or max(job.seeds, PROXY_SEEDS * counts_votes)
-    if counts_votes and (seeds < 2 or not variant.sampling_for(model.dialect.profile).temperature):
+    seeds = settings.seeds or (max(job.seeds, PROXY_SEEDS) if counts_votes else job.seeds)
+    if counts_votes and (seeds < 2 or not variant.sampling_for(model.chat_format.profile).temperature):
         raise InputError(f"the {proxy} proxy needs 2 or more seeds, at a temperature above 0", *variant.place)
     remedy = "shorten" if variant.prompt.overflow == "shorten" else "error"
     plain = replace(variant, prompt=variant.prompt.model_copy(update={"proxy": "none", "overflow": remedy}))
@@ -92,4 +92,13 @@ def plan_sweep(
                 raise InputError(f"`demos: auto` needs {FEWEST_COUNTS} counts that fit, and {cause}") from None
         steps[count], largest = step, tested[0]
         ids.append(swept[0].configs[0].id)
-    return Sweep(model, test, development, variant, steps, ids, seeds, largest)
+    return Sweep(
+        model=model,
+        dataset=test,
+        development=development,
+        variant=variant,
+        steps=steps,
+        config_ids=ids,
+        seeds=seeds,
+        largest=largest,
+    )

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from acts_ray.errors import InputError
 from acts_ray.job import budgets
 from acts_ray.job.groups import Group
-from acts_ray.job.variants import Variant
+from acts_ray.job.variant import Variant
 from acts_ray.job.work import Config
-from acts_ray.plugins import is_plugin
+from acts_ray.support.errors import InputError
 from acts_ray.tasks.task import Instance
 
 
@@ -22,18 +21,18 @@ def measure(groups: Iterable[Group]) -> None:
             cuts.append(own)
             group.longest_prompt = max(group.longest_prompt, int(lengths.max()))
             group.mean_prompt = max(group.mean_prompt, lengths.sum() / max(1, np.count_nonzero(lengths)))
-            needed = int(lengths.max()) + budgets.output_room(variant, group.model.dialect)
+            needed = int(lengths.max()) + budgets.output_room(variant, group.model.chat_format)
             group.context = max(group.context, needed if lengths.any() else 0)
         group.cuts = np.stack(cuts, -1, dtype=np.int16) if any(own.any() for own in cuts) else None
 
 
 def template_tokens(group: Group) -> int:
-    return len(group.model.dialect.prompt(group.style.prefix(()) + group.style.query(Instance("", "", ""))))
+    return len(group.model.chat_format.prompt(group.style.prefix(()) + group.style.query(Instance("", "", ""))))
 
 
 def most_tokens(group: Group) -> int | None:
-    """An upper bound on the sum of `total_tokens`. None if a user's method makes it unknown."""
-    if any(is_plugin(config.method) for config in group.configs):
+    """Bound the sum of `total_tokens`, unless a method declares no bound."""
+    if any(variant.traits.bound is None for variant in group.variants):
         return None
     total = 0
     for index, (config, variant) in enumerate(zip(group.configs, group.variants, strict=True)):
@@ -51,13 +50,13 @@ def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) 
         source = "" if variant.budget.prompt else " that budget.total leaves"
         key = "prompt" if variant.budget.prompt else "total"
         raise InputError(f"{what}, over the cap of {cap:,}{source}; `overflow` in `prompts` allows that", "budget", key)
-    if length and config.total and length + (closing := model.dialect.longest_closing) >= config.total:
+    if length and config.total and length + (closing := model.chat_format.longest_closing) >= config.total:
         raise InputError(
             f"{what}; with the {closing} that end the thinking, no answer fits within {config.total:,}",
             "budget",
             "total",
         )
-    if length and (needed := length + budgets.output_room(variant, model.dialect)) > model.spec.context:
+    if length and (needed := length + budgets.output_room(variant, model.chat_format)) > model.spec.context:
         raise InputError(
             f"{what}; with the budgets of {config.label!r} it needs {needed:,}, "
             f"and the context of {model.name} is {model.spec.context:,}. Lower the budgets or the demonstrations",

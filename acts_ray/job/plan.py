@@ -1,47 +1,62 @@
-"""Checks a job from end to end, without weights or Ray, and counts its work."""
+"""Gives every configuration of a job its id, checks that its prompts fit, and counts the work."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import inf
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from acts_ray import plugins
-from acts_ray.errors import InputError, at
-from acts_ray.job import lengths, models
-from acts_ray.job.datasets import Dataset, read_datasets
+from acts_ray.job import lengths
+from acts_ray.job.configs import make_groups
+from acts_ray.job.datasets import Dataset
 from acts_ray.job.development import Sweep, development_split, plan_sweep
-from acts_ray.job.groups import Group, make_groups
-from acts_ray.job.heads import HeadsPlan, plan_heads
+from acts_ray.job.groups import Group
+from acts_ray.job.identities import Identities
+from acts_ray.job.inputs import Inputs
 from acts_ray.job.models import Model
-from acts_ray.job.prompts import read_prompts
-from acts_ray.job.schema import Development, JobFile, Replicas, Timeouts
-from acts_ray.job.source import Source, read
-from acts_ray.job.variants import Variant, read_variants
+from acts_ray.job.schema import Development, JobFile
+from acts_ray.job.source import Source
+from acts_ray.job.variant import Variant
 from acts_ray.job.warnings import find_warnings
-from acts_ray.judging.judge import resolve_judge
-from acts_ray.settings import check
+from acts_ray.support.errors import InputError, at
 
-MAX_CONFIGS = 200_000  # over all models and tasks
 MAX_SAMPLES = 200_000_000  # the driver keeps a byte for each
 
 
-@dataclass(frozen=True)
+class HeadStudies(Protocol):
+    """What a plan shows of its `heads` section, which that package plans."""
+
+    @property
+    def most_trials(self) -> int: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def summary(self) -> str: ...
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    source: Source
-    job: JobFile
-    replicas: Replicas
-    timeouts: Timeouts
-    models: list[Model]
-    datasets: list[Dataset]
+    inputs: Inputs
+    identities: Identities
+    datasets: list[Dataset]  # with the development splits
     variants: list[Variant]  # those with a set number of demonstrations
-    user_code: Mapping[str, bytes]  # as it was when the ids were made, whatever is edited during the run
     sweeps: list[Sweep] = field(default_factory=list)  # the others
     choices: Mapping[Sweep, Mapping[str, Any]] = field(default_factory=dict)  # once the sweeps have run
     groups: list[Group] = field(default_factory=list)
-    heads: HeadsPlan | None = None
+    heads: HeadStudies | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> Source:
+        return self.inputs.source
+
+    @property
+    def job(self) -> JobFile:
+        return self.inputs.job
+
+    @property
+    def models(self) -> list[Model]:
+        return self.inputs.models
 
     @property
     def name(self) -> str:
@@ -56,7 +71,7 @@ class Plan:
         most = [lengths.most_tokens(group) for group in groups]
         units = [group.units() for group in groups]
         labels = [config.label for group in self.groups for config in group.configs]
-        labels += [sweep.at(0).label(sweep.model.dialect.profile) for sweep in self.sweeps]
+        labels += [sweep.at(0).label(sweep.model.chat_format.profile) for sweep in self.sweeps]
         return {
             "name": self.name,
             "samples": self.samples,
@@ -71,14 +86,14 @@ class Plan:
         }
 
     def with_choices(self, choices: Mapping[Sweep, Mapping[str, Any]]) -> "Plan":
-        """The plan with its groups: those of the job's own counts, of the sweeps, and of the chosen counts."""
+        """Give the plan with its groups: those of the job's own counts, of the sweeps, and of the chosen counts."""
         by_name, groups = {model.name: model for model in self.models}, []
         for model, dataset in product((model for model in self.models if model.evaluate), self.datasets):
             sweeps = [sweep for sweep in self.sweeps if sweep.model is model]
             variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
             if dataset.task.split != "dev":
                 chosen = (sweep for sweep in sweeps if sweep.dataset is dataset and sweep in choices)
-                count = dataset.own_demos
+                count = dataset.settings.demos
                 variants = [variant if count is None else variant.with_demos(count) for variant in self.variants]
                 variants += [sweep.at(choices[sweep]["demos"]) for sweep in chosen]
             groups += make_groups(self.job, model, dataset, variants, by_name)
@@ -89,7 +104,7 @@ class Plan:
         return plan
 
     def development(self) -> "Plan":
-        """Only the sweeps."""
+        """Give the plan of the sweeps alone."""
         return replace(self, sweeps=[], groups=[group for group in self.groups if group.dataset.task.split == "dev"])
 
     @property
@@ -97,85 +112,24 @@ class Plan:
         return [*self.groups, *(sweep.largest for sweep in self.sweeps if sweep not in self.choices)]
 
 
-def make_plan(
-    job: str | Path | Mapping[str, Any],
-    *,
-    data_dir: str | Path | None = None,
-    limit: int | None = None,
-    overrides: Mapping[str, Any] | None = None,
-) -> Plan:
-    source = read(job)
-    for key, value in (overrides or {}).items():
-        source.set(key, value)
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, got {limit}")
-    if data_dir is not None and not Path(data_dir).is_dir():
-        raise InputError(f"--data-dir: {data_dir} is not a folder")
-    with source.errors():
-        return _plan(source, None if data_dir is None else Path(data_dir).resolve(), limit)
-
-
-def _plan(source: Source, data_dir: Path | None, limit: int | None) -> Plan:
-    """Quick checks come first, so that a typo is reported at once."""
-    if "overflow" in source.data:
-        raise InputError("is a setting of `prompts`, as in `prompts: {demos: 8, overflow: skip}`", "overflow")
-    job = check(JobFile, source.data)
-    if job.name and (Path(job.name).name != job.name or job.name == ".." or not job.name.isprintable()):
-        raise InputError(f"it names the run's folder, so it cannot be {job.name!r}", "name")
-    with at("replicas"):
-        replicas = check(
-            Replicas, dict.fromkeys(("min", "max"), job.replicas) if type(job.replicas) is int else job.replicas
-        )
-        if replicas.max is not None and replicas.min > replicas.max:
-            raise InputError(f"min ({replicas.min}) is above max ({replicas.max})")
-    with at("timeouts"):
-        timeouts = check(Timeouts, job.timeouts)
-    with at("development"):
-        development = check(Development, job.development)
-    variants = read_variants(job, source.folder)
-    code = _sources({variant.method for variant in variants}, source.folder)
-    entries = models.read_entries(job.models)
-    datasets = read_datasets(job.tasks, source.folder, data_dir, limit)
-    code = _sources({dataset.task.grader for dataset in datasets}, source.folder) | code
-    evaluated = sum(entry.evaluate for _, entry in entries)
-    if not evaluated:
-        raise InputError("every model has `evaluate: false`", "models")
-    if (count := evaluated * len(datasets) * len(variants)) > MAX_CONFIGS:
-        raise InputError(f"the job has {count:,} configurations; the limit is {MAX_CONFIGS:,}")
-
-    resolved: list[Model] = []
-    for place, entry in entries:
-        with at(*place):
-            model = models.resolve(entry, place, source.folder)
-            for twin in (
-                other for other in resolved if other.identity == model.identity and other.evaluate and model.evaluate
-            ):
-                raise InputError(f"{model.name!r} is the same model as {twin.name!r}, with the same settings")
-        resolved.append(model)
-    for dataset in datasets:
-        if dataset.task.grader == "judge":
-            with at(*dataset.place):
-                dataset.judge = resolve_judge(dataset.judge_entry, resolved)
+def plan_samples(inputs: Inputs, identities: Identities) -> Plan:
+    job = inputs.job
+    datasets = [replace(dataset, identity=identities.tasks[dataset.task.name]) for dataset in inputs.datasets]
+    code = {name: identities.methods[key] for name, (key, _) in inputs.user_methods.items()}
+    variants = [replace(variant, code=code.get(variant.method)) for variant in inputs.variants]
     fixed = [variant for variant in variants if variant.prompt.demos != "auto"]
-    plan = Plan(source, job, replicas, timeouts, resolved, datasets, fixed, code)
+    plan = Plan(inputs=inputs, identities=identities, datasets=datasets, variants=fixed)
     if auto := [variant for variant in variants if variant.prompt.demos == "auto"]:
-        plan = _with_sweeps(plan, auto, development.model_copy(update={"limit": min(development.limit, limit or inf)}))
-    elif job.development:
+        limit = min(job.development.limit, inputs.limit or inf)
+        plan = _with_sweeps(plan, auto, job.development.model_copy(update={"limit": limit}))
+    elif job.development.model_fields_set:
         raise InputError("has no effect without `demos: auto` in `prompts`", "development")
     plan = plan.with_choices({})
     if not plan.samples:
         raise InputError("every prompt is over its cap, so `overflow: skip` leaves nothing to run", "budget")
-    if job.heads is not None and job.heads is not False:
-        prompts = read_prompts(job.prompts)
-        with at("heads"):
-            plan = replace(plan, heads=plan_heads(job.heads, job, resolved, datasets, prompts))
-    plan.warnings.extend(find_warnings(plan))
-    return plan
-
-
-def _sources(names: set[str], folder: Path) -> dict[str, bytes]:
-    packs = (plugins.sources(name, folder) for name in names if plugins.is_plugin(name))
-    return {path: text for pack in packs for path, text in pack.items()}
+    groups = [*plan.groups, *(sweep.largest for sweep in plan.sweeps)]
+    warnings = find_warnings(job, plan.models, plan.datasets, groups, inputs.source.folder)
+    return replace(plan, warnings=list(dict.fromkeys(warnings)))
 
 
 def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> Plan:

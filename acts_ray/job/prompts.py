@@ -1,18 +1,17 @@
 """Multiplies out the `prompts` section."""
 
-from typing import Any
-
-from acts_ray.errors import InputError, at
-from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, entries
-from acts_ray.settings import MAX_COMBINATIONS, expand
+from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry
+from acts_ray.job.section import Section
+from acts_ray.support.errors import InputError, at
+from acts_ray.support.settings import MAX_COMBINATIONS, expand
 
 _DEFAULT = PromptEntry()
 _DELIMITED = ("shuffled_fields", "removed_delimiters", "corrupted_delimiters")
 
 
-def read_prompts(section: Any) -> list[PromptEntry]:
+def read_prompts(section: Section[PromptEntry]) -> list[PromptEntry]:
     found: dict[PromptEntry, None] = {}
-    for place, given in entries("prompts", section, "style"):
+    for place, given in section.entries():
         with at(*place):
             prompts = expand(PromptEntry, given)
             for key in (*PHASEPILOT_KEYS, "proxy"):
@@ -27,7 +26,7 @@ def read_prompts(section: Any) -> list[PromptEntry]:
 
 
 def _idle(prompt: PromptEntry) -> dict[str, str]:
-    """The settings that cannot change this prompt, and why. On an axis they are ignored; alone they are a mistake."""
+    """Give the settings that cannot change this prompt, and why. They are a mistake, except on an axis."""
     idle = {} if prompt.demos else {"demo_seed": "without demonstrations"}
     if prompt.demos != "auto":
         idle["proxy"] = "without `demos: auto`"

@@ -1,12 +1,22 @@
 """The keys of a job file. docs/job-file.md describes each."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
-from acts_ray.errors import InputError, at
-from acts_ray.settings import Settings
+from acts_ray.engines.endpoint import Endpoint
+from acts_ray.job.section import Section
+from acts_ray.support.errors import at
+from acts_ray.support.hashing import later_fields
+from acts_ray.support.settings import Settings, check
 
 MOST_DEMOS = 10_000
 PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
@@ -14,40 +24,21 @@ PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
 Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(gt=0)]
+Demos = Annotated[int, Field(ge=0, le=MOST_DEMOS)]
+Watch = Literal["think", "eos"]
+Control = Literal["random", "same_layer", "mlp"]
 
 
-class JobFile(Settings):
-    name: Name | None = None
-    models: Any
-    tasks: Any
-    prompts: Any = Field(default_factory=dict)
-    methods: Any = "baseline"
-    budget: Any = Field(default_factory=dict)
-    sampling: Any = Field(default_factory=dict)
-    seeds: Annotated[int, Field(ge=1, le=1_000_000)] = 1
-    orderings: Annotated[int, Field(ge=1, le=1000)] = 1
-    development: Any = Field(default_factory=dict)
-    heads: Any = None
-    replicas: Any = Field(default_factory=dict)
-    share: bool = True
-    timing: Literal["shared", "isolated"] = "shared"
-    timeouts: Any = Field(default_factory=dict)
+def _nested(schema: type[Settings], *, unless: tuple[type, ...] = ()) -> BeforeValidator:
+    """Check a mapping inside another as `check` does, so that its faults get their place and a suggestion."""
 
+    def validate(given: object, info: ValidationInfo) -> object:
+        if isinstance(given, unless):
+            return given
+        with at(str(info.field_name)):
+            return check(schema, given)
 
-class ModelEntry(Settings):
-    id: Name
-    name: Name | None = None
-    revision: Name | None = None
-    engine: Literal["auto", "vllm", "torch", "sim"] = "auto"
-    profile: Any = "auto"
-    gpus: Annotated[float, Field(ge=0)] | None = None
-    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
-    context: Tokens | None = None
-    max_batch: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    trust_remote_code: bool = False
-    template: dict[str, Any] = Field(default_factory=dict)
-    options: dict[str, Any] = Field(default_factory=dict)
-    evaluate: bool = True
+    return BeforeValidator(validate)
 
 
 class ProfileEntry(Settings):
@@ -60,13 +51,36 @@ class ProfileEntry(Settings):
     wait: Name = "Wait"
 
 
+class ModelEntry(Settings):
+    id: Name
+    name: Name | None = None
+    revision: Name | None = None
+    engine: Literal["auto", "vllm", "torch", "sim"] = "auto"
+    profile: Annotated[str | ProfileEntry, _nested(ProfileEntry, unless=(str,))] = "auto"
+    gpus: Annotated[float, Field(ge=0)] | None = None
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    context: Tokens | None = None
+    max_batch: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    trust_remote_code: bool = False
+    template: dict[str, Any] = Field(default_factory=dict)
+    options: dict[str, Any] = Field(default_factory=dict)
+    evaluate: bool = True
+
+
+class TaskEntry(Settings):
+    """The keys that a job adds to every task's own."""
+
+    demos: Demos | None = None  # in place of the prompts' counts
+    judge: Annotated[str | Endpoint | None, _nested(Endpoint, unless=(str, type(None)))] = None
+
+
 class PromptEntry(Settings):
     style: Literal["direct", "cot", "phasepilot"] = "cot"
     ablation: Literal["none", "no_state", "free_form", "no_layout"] = "none"
     audit: Literal["none", "permuted_names", "shuffled_fields", "removed_delimiters", "corrupted_delimiters"] = "none"
     scaffold: Literal["own", "dyck", "logictree", "modarith", "deduction", "distractor"] = "own"
     query_state: Literal["empty", "generated"] = "empty"
-    demos: Annotated[int, Field(ge=0, le=MOST_DEMOS)] | Literal["auto"] = 0
+    demos: Demos | Literal["auto"] = 0
     proxy: Literal["none", "agreement", "margin", "format"] = "none"
     demo_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     overflow: Literal["error", "skip", "drop_demos", "shorten"] = "error"
@@ -78,6 +92,35 @@ class PromptEntry(Settings):
             return validate(given)
         except ValidationError:
             raise ValueError(f"should be a whole number from 0 to {MOST_DEMOS:,}, or 'auto'") from None
+
+
+class Budget(Settings):
+    prompt: Tokens | None = None
+    think: Annotated[int, Field(ge=0, le=10_000_000)] = 2048
+    answer: Tokens = 1024
+    total: Tokens | None = None
+
+    def later_fields(self) -> list[Any]:
+        """Give what an id hashes besides these four. A field that is added changes no id while it has its default."""
+        return later_fields(self.model_dump(), type(self)().model_dump(), ("prompt", "think", "answer", "total"))
+
+
+class SamplingEntry(Settings):
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class MethodEntry(Settings):
+    """The keys that a job adds to every method's own."""
+
+    name: Name
+    label: Name | None = None
+    watch: Watch | Annotated[list[Watch | None], Field(min_length=1)] | None = None
+    prompts: Section[PromptEntry] | None = None
+    budget: Section[Budget] | None = None
+    sampling: Section[SamplingEntry] | None = None
 
 
 class Development(Settings):
@@ -93,23 +136,29 @@ class Development(Settings):
         return counts
 
 
-class Budget(Settings):
-    prompt: Tokens | None = None
-    think: Annotated[int, Field(ge=0, le=10_000_000)] = 2048
-    answer: Tokens = 1024
-    total: Tokens | None = None
-
-
-class SamplingEntry(Settings):
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=0, lt=2**31)] | None = None
-    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+class HeadsEntry(Settings):
+    few: Demos = 2
+    many: Demos = 8
+    k: Annotated[int, Field(ge=1)] = 8
+    splits: Annotated[int, Field(ge=1, le=20)] = 5
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    controls: list[Control] = Field(default_factory=lambda: list(get_args(Control)))
+    draws: Annotated[int, Field(ge=1, le=100)] = 3
+    by_layer: Literal["selected", "all", "none"] = "selected"
+    induction: list[Demos] | None = None
+    induction_instances: Annotated[int, Field(ge=1)] = 32
+    answer: Tokens | None = None
 
 
 class Replicas(Settings):
     min: Annotated[int, Field(ge=0, le=10_000)] = 1
     max: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max})")
+        return self
 
 
 class Timeouts(Settings):
@@ -120,15 +169,31 @@ class Timeouts(Settings):
     resources: Seconds | None = None
 
 
-def entries(section: str, value: Any, shorthand: str | None = None) -> Iterator[tuple[tuple[str | int, ...], Any]]:
-    """Each entry of a section, with its place. One entry needs no list, and a name alone needs no mapping."""
-    if value is None or value == []:
-        raise InputError("is empty", section)
-    for index, entry in enumerate(value if isinstance(value, list) else [value]):
-        place = (section, index) if isinstance(value, list) else (section,)
-        if shorthand and isinstance(entry, str):
-            entry = {shorthand: entry}
-        if not isinstance(entry, dict):
-            with at(*place):
-                raise InputError(f"expected a mapping of settings, got {entry!r:.80}")
-        yield place, entry
+class JobFile(Settings):
+    name: Name | None = None
+    models: Section[ModelEntry]
+    tasks: Section[TaskEntry]
+    prompts: Section[PromptEntry] = Section("prompts", {})
+    methods: Section[MethodEntry] = Section("methods", "baseline")
+    budget: Section[Budget] = Section("budget", {})
+    sampling: Section[SamplingEntry] = Section("sampling", {})
+    seeds: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    orderings: Annotated[int, Field(ge=1, le=1000)] = 1
+    development: Annotated[Development, _nested(Development)] = Development()
+    heads: Annotated[HeadsEntry | None, _nested(HeadsEntry, unless=(type(None),))] = None
+    replicas: Annotated[Replicas, _nested(Replicas)] = Replicas()
+    share: bool = True
+    timing: Literal["shared", "isolated"] = "shared"
+    timeouts: Annotated[Timeouts, _nested(Timeouts)] = Timeouts()
+
+    @field_validator("heads", mode="before")
+    @classmethod
+    def _a_switch(cls, given: object) -> object:
+        if isinstance(given, bool):
+            return {} if given else None
+        return given
+
+    @field_validator("replicas", mode="before")
+    @classmethod
+    def _one_number(cls, given: object) -> object:
+        return {"min": given, "max": given} if type(given) is int else given

@@ -8,15 +8,12 @@ from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode, YAMLError
 
-from acts_ray.errors import InputError, unknown
+from acts_ray.job.section import SHORTHAND, Place
+from acts_ray.support.errors import InputError, unknown
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 100_000  # once aliases are expanded
 MAX_DEPTH = 20
-
-_SHORTHAND = {"models": "id", "prompts": "style"}
-
-Place = tuple[str | int, ...]
 
 
 @dataclass
@@ -65,7 +62,7 @@ class Source:
         if isinstance(node, dict) and node.get(part) is None:
             node[part] = {}
         elif isinstance(node[part], str) and len(done) <= 1:  # an entry written as just its name
-            node[part] = {_SHORTHAND.get(str((*done, part)[0]), "name"): node[part]}
+            node[part] = {SHORTHAND.get(str((*done, part)[0]), "name"): node[part]}
         self._set(node[part], rest, value, (*done, part))
 
 
@@ -109,7 +106,7 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
-    """YAML 1.2, in which `1e-5` is a number and `no` is text."""
+    """Read YAML 1.2, in which `1e-5` is a number and `no` is text."""
     lines: dict[Place, int] = {}
     try:
         # Measure the document before building it: building is what expands merged aliases.
@@ -152,7 +149,7 @@ def _is_scalar(key: Any, name: str) -> bool:
 
 
 def _copy(value: Any) -> Any:
-    """JSON values with nothing shared, so that `--set` on one use of an alias leaves the others alone."""
+    """Copy JSON values with nothing shared, so that `--set` on one use of an alias leaves the others alone."""
     if isinstance(value, Mapping):
         return {str(key): _copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -1,52 +1,43 @@
 """What is allowed in a job, but may not be what its author meant."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from acts_ray.grading import self_mismatches
+from acts_ray.job.datasets import Dataset
 from acts_ray.job.groups import Group
+from acts_ray.job.models import Model
+from acts_ray.job.schema import JobFile
 from acts_ray.prompts.overflow import SKIPPED, WHOLE
-
-if TYPE_CHECKING:
-    from acts_ray.job.plan import Plan
 
 _MOST_NAMED = 5
 
 
-def find_warnings(plan: "Plan") -> list[str]:
-    return list(dict.fromkeys(_warnings(plan)))
-
-
-def _warnings(plan: "Plan") -> Iterator[str]:
-    groups = [*plan.groups, *(sweep.largest for sweep in plan.sweeps)]
-    for model in plan.models:
-        if model.simulated:
-            yield f"{model.name} is simulated: its results say nothing of any model"
-    if plan.job.seeds > 1 and any(not config.sampling.temperature for group in groups for config in group.configs):
+def find_warnings(
+    job: JobFile, models: Sequence[Model], datasets: Sequence[Dataset], groups: list[Group], folder: Path
+) -> Iterator[str]:
+    """A warning may come more than once."""
+    yield from (
+        f"{model.name} is simulated: its results say nothing of any model" for model in models if model.simulated
+    )
+    if job.seeds > 1 and any(not config.sampling.temperature for group in groups for config in group.configs):
         yield "greedy configurations run with one seed, since others could not differ"
-    for variant in (variant for group in groups for variant in group.variants):
-        if (
-            variant.method == "answer_agreement"
-            and variant.settings["every"] * variant.settings["n"] >= variant.budget.think
-        ):
-            settings = f"every={variant.settings['every']}, n={variant.settings['n']}"
-            yield f"answer_agreement({settings}) cannot stop within a thinking budget of {variant.budget.think:,}"
-    for dataset in plan.datasets:
+    yield from filter(None, (variant.traits.warning for group in groups for variant in group.variants))
+    for dataset in datasets:
         task, own = dataset.task, [group for group in groups if group.dataset is dataset]
         yield from (f"{task.name}: {note}" for note in task.notes)
         shows_work = [group for group in own if group.style.parts]
         if not all(demo.solution for group in shows_work for demo in group.demos):
             yield f"{task.name}: demonstrations with no worked solution show only their answer"
-    yield from _ungradable(groups, plan.source.folder)
+    yield from _ungradable(groups, folder)
     yield from _overflows(groups)
     yield from _unrated(groups)
 
 
 def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
-    """Gold answers that do not match themselves. All tasks go in one call, since it starts a process."""
+    """Find gold answers that do not match themselves. All tasks go in one call, since it starts a process."""
     asked = dict.fromkeys((group.dataset, group.style.format) for group in groups if not group.dataset.judge)
     cases = [(dataset, format, instance) for dataset, format in asked for instance in dataset.task.instances]
     failed = self_mismatches([dataset.rubric(instance, format) for dataset, format, instance in cases], str(folder))
@@ -61,20 +52,20 @@ def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
 def _unrated(groups: list[Group]) -> Iterator[str]:
     """Planning checks that the replies fit within `budget.total`, but their ratings may not."""
     for group in groups:
-        dialect = group.model.dialect
+        chat_format = group.model.chat_format
         for config, variant in zip(group.configs, group.variants, strict=True):
-            if config.total is None or variant.pick != "verifier":
+            if config.total is None or variant.traits.pick != "verifier":
                 continue
             rating = (
-                group.verifier_context(config.verifier, config.answer) if config.verifier else dialect.rating_tokens
+                group.verifier_context(config.verifier, config.answer) if config.verifier else chat_format.rating_tokens
             )
-            reply = dialect.longest_closing + config.answer + rating
-            if group.longest(variant) + config.settings["samples"] * reply > config.total:
+            reply = chat_format.longest_closing + config.answer + rating
+            if group.longest(variant) + variant.bound.answers * reply > config.total:
                 yield f"{config.label} draws fewer replies where budget.total cannot pay for all with their ratings"
 
 
 def _overflows(groups: list[Group]) -> Iterator[str]:
-    """One line for each fate, with the fewest demonstrations at which each task meets it."""
+    """Give one line for each fate, with the fewest demonstrations at which each task meets it."""
     fewest: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for group in sorted(groups, key=lambda group: len(group.demos)):
         if (cuts := group.cuts) is None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from acts_ray.decoding.engine import Sampling
-from acts_ray.hashing import digest
+from acts_ray.formats.sampling import Sampling
+from acts_ray.methods.spec import Traits
+from acts_ray.support.hashing import digest
 
 
 class Case(NamedTuple):
@@ -19,11 +20,12 @@ class Case(NamedTuple):
     meta: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Config:
     id: str
     method: str
     settings: Mapping[str, Any]
+    traits: Traits
     watch_eos: bool
     sampling: Sampling
     think: int
@@ -31,48 +33,50 @@ class Config:
     seeds: int
     label: str
     params: str
-    prompt_params: str = "{}"
-    prompt_budget: int | None = None
-    verifier: str | None = None  # another model, which scores its candidates later
-    total: int | None = None  # `budget.total`, if a sample could reach it
-    verifier_wording: int = 0  # the tokens that the verifier reads besides a question and a reply
+    prompt_params: str
+    prompt_budget: int | None
+    verifier: str | None  # another model, which scores its candidates later
+    total: int | None  # `budget.total`, if a sample could reach it
+    verifier_wording: int  # the tokens that the verifier reads besides a question and a reply
 
 
-@dataclass(frozen=True, eq=False)
-class Cell:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PromptPrefix:
     """One model, task and ordered set of demonstrations, with the configurations that read it."""
 
     prompt_id: str
     ordering: int
-    prefix: str
+    text: str
     stop: str | None
     configs: Sequence[Config]
     columns: Mapping[str, Any]  # the same in all of its samples
-    share: bool = True
-    timed: bool = False
-    graded: bool = True  # false where a judge gives the verdicts later
-    cut: int = 0  # how its demonstrations were cut to fit a cap; 0 if they were not
+    share: bool
+    timed: bool
+    graded: bool  # false where a judge gives the verdicts later
+    cut: int  # how its demonstrations were cut to fit a cap; 0 if they were not
 
 
-class Work(NamedTuple):
-    """A unit: one instance and seed of a cell."""
+class WorkItem(NamedTuple):
+    """A unit: one instance and seed of a prefix."""
 
-    cell: Cell
+    prefix: PromptPrefix
     case: Case
     seed: int
-    configs: tuple[int, ...]  # those of the cell that have no sample yet
+    configs: tuple[int, ...]  # those of the prefix that have no sample yet
     stored: Sequence[Mapping[str, Any]] = ()  # trace segments from an earlier run
     retry: bool = False  # it failed in an earlier run
 
     @property
     def key(self) -> str:
-        """The root of its trace tree, and so of its seeds. The same whether or not the tree is shared."""
-        cell = self.cell
-        return digest(cell.prompt_id, self.case.hash, cell.ordering, self.seed, *([cell.cut] if cell.cut else []))
+        """This roots its trace tree, and so its seeds. It is the same whether or not the tree is shared."""
+        prefix = self.prefix
+        return digest(
+            prefix.prompt_id, self.case.hash, prefix.ordering, self.seed, *([prefix.cut] if prefix.cut else [])
+        )
 
     @property
     def id(self) -> str:
-        return self.key if self.cell.share else digest(self.key, self.cell.configs[self.configs[0]].id)
+        return self.key if self.prefix.share else digest(self.key, self.prefix.configs[self.configs[0]].id)
 
     def sample_id(self, config: Config) -> str:
-        return digest(config.id, self.case.hash, self.cell.ordering, self.seed)
+        return digest(config.id, self.case.hash, self.prefix.ordering, self.seed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from acts_ray.hashing import digest
+from acts_ray.support.hashing import digest
 
 AUDITED = ("removed_delimiters", "corrupted_delimiters")
 

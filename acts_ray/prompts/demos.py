@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 from math import factorial
 
-from acts_ray.hashing import shuffled
+from acts_ray.support.hashing import shuffled
 from acts_ray.tasks.task import Instance
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from acts_ray.hashing import shuffled
 from acts_ray.prompts.delimiters import AUDITED, Delimiters
 from acts_ray.prompts.styles import ANSWER_LINE
+from acts_ray.support.hashing import shuffled
 from acts_ray.tasks import STATE_NAMES
 from acts_ray.tasks.task import Instance, Step, Task
 

@@ -1,16 +1,15 @@
 """What is left to do: the plan less the stored samples, as units that are made only when asked for."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from acts_analysis.layout import RETIRED, samples_twin
+from acts_analysis.io.layout import RETIRED, samples_twin
 from acts_ray.job.groups import Group
 from acts_ray.job.plan import Plan
-from acts_ray.job.work import Cell, Work
+from acts_ray.job.work import PromptPrefix, WorkItem
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.stored_traces import StoredTraces
 
@@ -32,9 +31,9 @@ class Backlog:
             {"config_id": pl.String, "group": pl.Int32, "config": pl.Int32},
             orient="row",
         )
-        self._strike_stored("samples")
+        self._mark_stored("samples")
         lacking = self.samples()
-        self._strike_stored(RETIRED)
+        self._mark_stored(RETIRED)
         self.retired = lacking - self.samples()  # they need no work, only to be brought back
         names = folder.parts("traces") if self.samples() else []
         self._traces = StoredTraces(folder, {name: StoredTraces.keys(self._unfinished_units(name)) for name in names})
@@ -47,37 +46,37 @@ class Backlog:
         return group.units(self._todo[group])
 
     def is_traced(self, group: Group) -> bool:
-        """Every unit that is left has a stored trace, which may be all that it needs."""
+        """Say whether every unit that is left has a stored trace, which may be all that it needs."""
         left = self._todo[group].any(-1)
         return not left.any() or (group.share and bool(self._traced[group][left].all()))
 
-    def work(self, group: Group) -> Iterator[Work]:
-        """In an order that keeps the units of one prompt prefix together."""
+    def work(self, group: Group) -> Iterator[WorkItem]:
+        """Give them in an order that keeps the units of one prompt prefix together."""
         for ordering in range(len(group.orderings)):
             for cut, todo in group.by_cut(self._todo[group], ordering):
                 if todo.any():
-                    yield from map(self._with_history, _units(group, group.cell(ordering, cut), todo))
+                    yield from map(self._with_history, _units(group, group.prompt_prefix(ordering, cut), todo))
 
-    def strike(self, samples: pa.Table) -> None:
+    def mark_done(self, samples: pa.Table) -> None:
         rows = pl.DataFrame(samples.select(["config_id", *_PLACE])).join(self._configs, on="config_id")
         for (number,), done in rows.group_by("group"):
             done = self._in_plan(group := self._groups[number], done)
             self._todo[group][*_indices(done), done["config"].to_numpy()] = False
 
-    def _with_history(self, work: Work) -> Work:
+    def _with_history(self, work: WorkItem) -> WorkItem:
         if self._traces:
             work = work._replace(stored=self._traces.of(work.id))
-        if self.failed and work.sample_id(work.cell.configs[work.configs[0]]) in self.failed:
+        if self.failed and work.sample_id(work.prefix.configs[work.configs[0]]) in self.failed:
             work = work._replace(retry=True)
         return work
 
-    def _strike_stored(self, table: str) -> None:
+    def _mark_stored(self, table: str) -> None:
         for name in self._folder.parts(table):
             rows = self._folder.read_table(name, ["config_id", "error", *_PLACE])
             if rows["error"].null_count < len(rows):
                 ids = self._folder.read_table(name, ["sample_id"])["sample_id"].filter(rows["error"].is_valid())
                 self.failed |= dict.fromkeys(ids.to_pylist(), samples_twin(name))
-            self.strike(rows.filter(rows["error"].is_null()))
+            self.mark_done(rows.filter(rows["error"].is_null()))
 
     def _unfinished_units(self, name: str) -> pl.Series:
         """A unit that gains a method must read its old branches: decoding them again could give other tokens."""
@@ -96,14 +95,15 @@ class Backlog:
         return rows.join(self._instances[group.dataset], on="instance_hash")
 
 
-def _units(group: Group, cell: Cell, todo: np.ndarray) -> Iterator[Work]:
+def _units(group: Group, prefix: PromptPrefix, todo: np.ndarray) -> Iterator[WorkItem]:
     everything, cases = tuple(range(len(group.configs))), group.cases
     for instance in np.flatnonzero(todo.any((1, 2))).tolist():
         for seed, flags in enumerate(todo[instance].tolist()):
             configs = everything if all(flags) else tuple(index for index in everything if flags[index])
-            for shared in [configs] if group.share else product(configs):
-                if shared:
-                    yield Work(cell, cases[instance], seed, shared)
+            if not group.share:
+                yield from (WorkItem(prefix, cases[instance], seed, (index,)) for index in configs)
+            elif configs:
+                yield WorkItem(prefix, cases[instance], seed, configs)
 
 
 def _indices(rows: pl.DataFrame) -> tuple[np.ndarray, ...]:

@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from acts_analysis import AnalysisError
-from acts_analysis.checksums import Checksums, checksum, dump_checksums, read_checksums
-from acts_analysis.integrity import Fault, read_parts_checksums
-from acts_analysis.layout import CHECKSUMS, TABLES
-from acts_analysis.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
-from acts_ray.errors import ActsError, InputError, describe
-from acts_ray.progress import note
+from acts_analysis.io.checksums import Checksums, checksum, dump_checksums, read_checksums
+from acts_analysis.io.integrity import Fault, read_parts_checksums
+from acts_analysis.io.layout import CHECKSUMS, TABLES
+from acts_analysis.io.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
 from acts_ray.results.lease import Lease
+from acts_ray.support.errors import ActsError, InputError, describe
+from acts_ray.support.progress import note
 
 LONGEST_PAUSE = 10.0  # between tries, while a store is down
 LOCK = ".lock"

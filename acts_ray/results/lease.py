@@ -13,10 +13,10 @@ from uuid import uuid4
 
 import psutil
 
-from acts_analysis.locations import Location
-from acts_ray.errors import ActsError, InputError
-from acts_ray.progress import note
+from acts_analysis.io.locations import Location
 from acts_ray.results.lease_file import Version, lease_file
+from acts_ray.support.errors import ActsError, InputError
+from acts_ray.support.progress import note
 
 NAME = ".lease"
 RENEW_S = 10.0

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from acts_analysis.locations import Location, ObjectPath, put, s3_endpoint, s3_region
+from acts_analysis.io.locations import Location, ObjectPath, put, s3_endpoint, s3_region
 
 _OVERTAKEN = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 

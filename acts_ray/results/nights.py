@@ -9,16 +9,14 @@ from itertools import count
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from acts_analysis.errors import using
-from acts_analysis.gate import Outcome
-from acts_analysis.layout import MANIFEST
-from acts_analysis.locations import Location, locate
-from acts_ray.errors import InputError
+from acts_analysis.decide.gate import Outcome
+from acts_analysis.io.errors import using
+from acts_analysis.io.layout import MANIFEST, VERDICT
+from acts_analysis.io.locations import Location, locate
 from acts_ray.job.plan import Plan
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
-
-VERDICT = "verdict.json"
+from acts_ray.support.errors import InputError
 
 _NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:\.(\d+))?")
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from acts_analysis.checksums import checksum
-from acts_analysis.layout import ORPHANED, RETIRED, table_of
-from acts_ray.progress import note
+from acts_analysis.io.checksums import checksum
+from acts_analysis.io.layout import ORPHANED, RETIRED, table_of
 from acts_ray.results.folder import RunFolder, parquet_bytes
+from acts_ray.support.progress import note
 
 _UNIT = pl.col("unit_id").hash()
 

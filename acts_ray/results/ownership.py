@@ -1,16 +1,14 @@
 """Refuses a folder that holds someone else's files or another job's run, before anything in it is changed."""
 
 from acts_analysis import AnalysisError
-from acts_analysis.checksums import read_checksums
-from acts_analysis.errors import using
-from acts_analysis.heads.trials import SELECTIONS
-from acts_analysis.layout import CHECKSUMS, MANIFEST, REPORT, TABLES
-from acts_analysis.locations import Location, parts_of
-from acts_analysis.page.files import LEDGER
-from acts_ray.errors import InputError
+from acts_analysis.io.checksums import read_checksums
+from acts_analysis.io.errors import using
+from acts_analysis.io.layout import CHECKSUMS, LEDGER, MANIFEST, REPORT, SELECTIONS, TABLES
+from acts_analysis.io.locations import Location, parts_of
 from acts_ray.job.plan import Plan
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder, as_input_errors
+from acts_ray.support.errors import InputError
 
 
 def check(folder: RunFolder, plan: Plan) -> None:

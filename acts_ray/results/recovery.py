@@ -1,11 +1,11 @@
 """Checks a run before it is written to, and makes one that has lost parts whole, so that a resume makes them again."""
 
-from acts_analysis.checksums import read_checksums
-from acts_analysis.integrity import Fault, faults_in_rows, refuse, survey
-from acts_analysis.layout import CHECKSUMS
-from acts_ray.progress import note
+from acts_analysis.io.checksums import read_checksums
+from acts_analysis.io.integrity import Fault, faults_in_rows, refuse, survey
+from acts_analysis.io.layout import CHECKSUMS
 from acts_ray.results import manifest, orphans
 from acts_ray.results.folder import RunFolder, as_input_errors
+from acts_ray.support.progress import note
 
 
 def check(folder: RunFolder) -> None:

@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
+from acts_analysis.io.schemas import SAMPLES
 from acts_ray import grading
 from acts_ray.job.plan import Plan
-from acts_ray.results import manifest, recovery, retiring
-from acts_ray.results import rows as result_rows
+from acts_ray.results import manifest, recovery, retirement, rows as result_rows
 from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
-from acts_ray.results.schema import SAMPLES
 
-_OF_CONFIG = ["model", "label", "metric", "params", "prompt_params", "prompt_budget"]
+_OF_CONFIG = ["model", "task", "label", "metric", "params", "prompt_params", "prompt_budget"]
 _OF_INSTANCE = ["gold", "meta"]
 
 
@@ -39,7 +37,7 @@ def rewrite(folder: RunFolder, name: str, indices: list[int], change: Callable[[
 
 
 def follow_plan(folder: RunFolder, plan: Plan) -> int:
-    """Give the current job's samples its labels and gold answers, and grade those that need it. Returns how many.
+    """Give the current job's samples its labels and gold answers, and grade those that need it. Return how many.
 
     Rows of another grading version need it, unless the manifest says that they have been checked against this one.
     """
@@ -48,19 +46,39 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
     checked = manifest.read(folder)["grading_version"] == grading.VERSION
     # Groups that word their queries alike hold the same list of cases.
     cases = {id(group.cases): group.cases for group in plan.groups}
-    of_config = {
-        config.id: (
-            *(id(group.cases), group.model.name, config.label, group.dataset.task.metric),
-            *(config.params, config.prompt_params, config.prompt_budget),
-        )
+    of_config: dict[str, Row] = {
+        config.id: {
+            "cases": id(group.cases),
+            "model": group.model.name,
+            "task": group.dataset.task.name,
+            "label": config.label,
+            "metric": group.dataset.task.metric,
+            "params": config.params,
+            "prompt_params": config.prompt_params,
+            "prompt_budget": config.prompt_budget,
+        }
         for group in plan.groups
         for config in group.configs
     }
-    of_instance = {(key, case.hash): (case.gold, case.meta, case.rubric) for key in cases for case in cases[key]}
+    of_instance = {(key, case.hash): case for key in cases for case in cases[key]}
     judged = [dataset.task.name for dataset in plan.datasets if dataset.judge]
     key = ["cases", "instance_hash"]
-    configs = _frame([(k, *v) for k, v in of_config.items()], ["config_id", "cases", *_OF_CONFIG])
-    instances = _frame([(*k, *v) for k, v in of_instance.items()], [*key, *_OF_INSTANCE, "grading"])
+    configs = _frame(
+        [{"config_id": name} | row for name, row in of_config.items()], ["config_id", "cases", *_OF_CONFIG]
+    )
+    instances = _frame(
+        [
+            {
+                "cases": own_cases,
+                "instance_hash": case.hash,
+                "gold": case.gold,
+                "meta": case.meta,
+                "grading": case.rubric,
+            }
+            for (own_cases, _), case in of_instance.items()
+        ],
+        [*key, *_OF_INSTANCE, "grading"],
+    )
     # A sample that failed has no count of verifier calls, nor has one that waits for its verifier.
     ungraded = pl.col("score").is_null() & pl.col("verifier_calls").is_not_null() & ~pl.col("task").is_in(judged)
     outdated = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in _OF_CONFIG + _OF_INSTANCE)
@@ -71,9 +89,10 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
         nonlocal graded
         due = []
         for row in rows:
-            own_cases, *of_own_config = of_config[row["config_id"]]
-            *of_own_instance, rubric = of_instance[own_cases, row["instance_hash"]]
-            row.update(zip(_OF_CONFIG + _OF_INSTANCE, [*of_own_config, *of_own_instance], strict=True))
+            config = of_config[row["config_id"]]
+            case = of_instance[config["cases"], row["instance_hash"]]
+            row.update({column: config[column] for column in _OF_CONFIG}, gold=case.gold, meta=case.meta)
+            rubric = case.rubric
             if in_this_version(row["grading"]) != rubric:
                 row.update(dict.fromkeys(result_rows.VERDICT_COLUMNS), grading=rubric)
             unchecked = row["grading"] != rubric and not checked
@@ -84,7 +103,7 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
 
     with grading.GradingProcess(str(plan.source.folder)) as grader:
         for name in folder.parts("samples"):
-            columns = ["config_id", "score", "verifier_calls", "task", "instance_hash", "grading"]
+            columns = ["config_id", "score", "verifier_calls", "instance_hash", "grading"]
             stored = pl.DataFrame(folder.read_table(name, columns + _OF_CONFIG + _OF_INSTANCE)).with_row_index()
             stored = stored.join(configs, on="config_id").join(instances, on=key)
             other_rubric = pl.col("grading") != pl.col("grading_right")
@@ -95,9 +114,9 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
     return graded
 
 
-def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pl.DataFrame:
+def _frame(rows: list[Row], columns: list[str]) -> pl.DataFrame:
     types = {"cases": pl.Int64, "prompt_budget": pl.Int32}
-    return pl.DataFrame(rows, {column: types.get(column, pl.String) for column in columns}, orient="row")
+    return pl.DataFrame(rows, {column: types.get(column, pl.String) for column in columns})
 
 
 def regrade(folder: RunFolder) -> dict[str, int]:
@@ -108,7 +127,7 @@ def regrade(folder: RunFolder) -> dict[str, int]:
     recovery.check(folder)
     checked = described["grading_version"] == grading.VERSION
     manifest.set_grading_version(folder, grading.VERSION if checked else None)
-    retiring.follow_manifest(folder)
+    retirement.follow_manifest(folder)
 
     @cache
     def is_built_in(rubric: str) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from acts_ray.decoding.decoder import Decoding
-from acts_ray.grading import PICKS, WITHOUT_GRADER, Field, GradingProcess, Submission, Verdict
-from acts_ray.job.work import Config, Work
+from acts_ray.decoding.tree_job import TreeRun
+from acts_ray.grading import PICKS, WITHOUT_GRADER, Ballots, GradingProcess, Submission, Verdict
+from acts_ray.job.work import Config, WorkItem
 
 Row = dict[str, Any]
 
@@ -20,57 +20,57 @@ VERDICT_COLUMNS = (
 
 
 def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
-    """As `Table.from_pylist`, which loops in Python."""
+    """Do what `Table.from_pylist` does, without its loop in Python."""
     return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
-def sample_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
+def sample_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
     unit_id = work.id
-    for index, attempt in zip(work.configs, decoding.attempts, strict=True):
-        row = _identity(work, unit_id, work.cell.configs[index])
-        outcome, bill = attempt.outcome, attempt.bill
-        if outcome is None:
-            yield row | {"error": attempt.error}
+    for index, run in zip(work.configs, tree_run.policies, strict=True):
+        row = _identity(work, unit_id, work.prefix.configs[index])
+        outcome, usage = run.outcome, run.usage
+        if run.error:
+            yield row | {"error": str(run.error)}
             continue
         row |= {
             "candidates": [candidate._asdict() for candidate in outcome.candidates],
             "pick": outcome.pick,
-            "prompt_tokens": len(decoding.unit.prompt),
-            "think_tokens": bill.think_tokens,
-            "answer_tokens": bill.answer_tokens,
-            "probe_tokens": bill.probe_tokens,
-            "total_tokens": bill.think_tokens + bill.answer_tokens + bill.probe_tokens,
-            "sampled_tokens": bill.sampled_tokens,
-            "calls": bill.calls,
+            "prompt_tokens": len(tree_run.job.prompt),
+            "think_tokens": usage.think_tokens,
+            "answer_tokens": usage.answer_tokens,
+            "probe_tokens": usage.probe_tokens,
+            "total_tokens": usage.think_tokens + usage.answer_tokens + usage.probe_tokens,
+            "sampled_tokens": usage.sampled_tokens,
+            "calls": usage.calls,
             # Null until a verifier of its own has scored the candidates.
-            "verifier_calls": bill.verifier_calls or (None if outcome.pick == "verifier" else 0),
-            "verifier_tokens": bill.verifier_tokens,
-            "forks": bill.forks,
-            "steps": bill.steps,
+            "verifier_calls": usage.verifier_calls or (None if outcome.pick == "verifier" else 0),
+            "verifier_tokens": usage.verifier_tokens,
+            "forks": usage.forks,
+            "steps": usage.steps,
             # A replayed trace would look faster than the method is.
-            "latency_s": decoding.seconds if work.cell.timed and not work.stored else None,
-            "events": bill.events,
+            "latency_s": tree_run.seconds if work.prefix.timed and not work.stored else None,
+            "events": usage.events,
             "stop_reason": outcome.stop_reason,
         }
         choose(row)
         yield row
 
 
-def failed_rows(work: Work, error: str) -> Iterator[Row]:
+def failed_rows(work: WorkItem, error: str) -> Iterator[Row]:
     for index in work.configs:
-        yield _identity(work, work.id, work.cell.configs[index]) | {"error": error}
+        yield _identity(work, work.id, work.prefix.configs[index]) | {"error": error}
 
 
-def trace_rows(work: Work, decoding: Decoding) -> Iterator[Row]:
-    cell = work.cell
+def trace_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
+    prefix = work.prefix
     unit = {
         "unit_id": work.id,
-        "prompt_id": cell.prompt_id,
+        "prompt_id": prefix.prompt_id,
         "instance_hash": work.case.hash,
-        "ordering": cell.ordering,
+        "ordering": prefix.ordering,
         "seed": work.seed,
     }
-    return (segment | unit for segment in decoding.tree.new_segments())
+    return (segment | unit for segment in tree_run.tree.new_segments())
 
 
 def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
@@ -88,11 +88,17 @@ def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
             candidate.update(answer=answer, correct=correct, formatted=formatted)
         choose(row, verdict.chosen)
         chosen, kind = row["candidates"][verdict.chosen], _error_class(row, verdict)
-        values = (
-            *(chosen["answer"], verdict.correct, verdict.correct_strict, verdict.score, verdict.error),
-            *(kind, verdict.step_error if kind == "wrong" else None, chosen["formatted"], verdict.format_score),
+        row.update(
+            answer=chosen["answer"],
+            correct=verdict.correct,
+            correct_strict=verdict.correct_strict,
+            score=verdict.score,
+            grade_error=verdict.error,
+            error_class=kind,
+            step_error=verdict.step_error if kind == "wrong" else None,
+            schema_adherent=chosen["formatted"],
+            format_score=verdict.format_score,
         )
-        row.update(zip(VERDICT_COLUMNS, values, strict=True))
 
 
 def choose(row: Row, index: int | None = None) -> None:
@@ -101,16 +107,18 @@ def choose(row: Row, index: int | None = None) -> None:
     if len(candidates) == 1:
         index = 0
     elif index is None:
-        _, _, logprobs, pick, scores, cut_off = _submission(row)
-        field = Field(logprobs=logprobs, scores=scores, cut_off=cut_off)
-        index = PICKS[pick if pick in WITHOUT_GRADER else "last"](field)
+        given = _submission(row)
+        ballots = Ballots(logprobs=given.logprobs, scores=given.scores, cut_off=given.cut_off)
+        index = PICKS[given.pick if given.pick in WITHOUT_GRADER else "last"](ballots)
     row.update(chosen=index, response=candidates[index]["text"], truncated=candidates[index]["truncated"])
 
 
 def _submission(row: Row) -> Submission:
     columns = map(itemgetter("text", "logprob", "score", "cut_off"), row["candidates"])
     texts, logprobs, scores, cut_off = zip(*columns, strict=True)
-    return Submission(row["grading"], texts, logprobs, row["pick"], scores, cut_off)
+    return Submission(
+        rubric=row["grading"], texts=texts, logprobs=logprobs, pick=row["pick"], scores=scores, cut_off=cut_off
+    )
 
 
 def _error_class(row: Row, verdict: Verdict) -> str | None:
@@ -123,10 +131,10 @@ def _error_class(row: Row, verdict: Verdict) -> str | None:
     return "wrong" if verdict.answered else "format"
 
 
-def _identity(work: Work, unit_id: str, config: Config) -> Row:
+def _identity(work: WorkItem, unit_id: str, config: Config) -> Row:
     case = work.case
     return {
-        **work.cell.columns,
+        **work.prefix.columns,
         "sample_id": work.sample_id(config),
         "config_id": config.id,
         "unit_id": unit_id,

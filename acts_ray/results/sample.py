@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from acts_analysis.layout import RETIRED
-from acts_ray.errors import InputError
+from acts_analysis.io.layout import RETIRED
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
+from acts_ray.support.errors import InputError
 
 
 class Piece(NamedTuple):

@@ -1,15 +1,17 @@
 """How far a run has come, counted from its committed files."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from acts_analysis.layout import TABLES
-from acts_analysis.loading import read_parts
-from acts_analysis.locations import Location
-from acts_analysis.manifest import open_run
-from acts_ray.probing.status import head_counts
+from acts_analysis.heads.trials import planned_trials, read_selections, read_trials
+from acts_analysis.io.layout import TABLES
+from acts_analysis.io.locations import Location
+from acts_analysis.io.manifest import open_run
+from acts_analysis.io.samples import read_parts
 from acts_ray.results.folder import RunFolder, as_input_errors
 
 _OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
@@ -59,7 +61,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         segments = segments.filter(units.gather(units.search_sorted(own).clip(0, len(units) - 1)) == own)
         served = segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"])
         sums.update(served=_sum(served), **{column: _sum(segments[column]) for column in _OF_TRACES})
-    trials_planned, trials_done, trials_failed = head_counts(folder, described)
+    trials_planned, trials_done, trials_failed = _head_counts(folder, described)
     return Status(
         run=str(folder),
         samples_planned=described["samples_planned"],
@@ -76,6 +78,18 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(sorted(errors.items(), key=lambda entry: (-entry[1], entry[0]))[:5]),
     )
+
+
+def _head_counts(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[int, int, int]:
+    """Planned, done and failed. Until a study's heads are selected, the most that it can need are planned."""
+    if not manifest["heads"]:
+        return 0, 0, 0
+    selections = read_selections(folder.path)
+    planned = planned_trials(manifest, selections).unique(["condition_id", "instance_hash"])
+    later = sum(study["most_later_trials"] for study in manifest["heads"]["studies"] if study["id"] not in selections)
+    stored = read_trials(folder.path, planned, ["error", "grade_error"])
+    failed = stored.select(pl.coalesce("error", "grade_error").count()).item()
+    return len(planned) + later, len(stored) - failed, failed
 
 
 def _sum(column: pl.Series) -> int:

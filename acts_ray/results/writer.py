@@ -7,9 +7,9 @@ from time import monotonic
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from acts_analysis.layout import RETIRED
+from acts_analysis.io.layout import RETIRED
+from acts_analysis.io.schemas import SAMPLES, TRACES
 from acts_ray.results.folder import RunFolder
-from acts_ray.results.schema import SAMPLES, TRACES
 
 SEAL_BYTES = 16_000_000
 SEAL_MEMORY = 64_000_000  # rows that compress very well would otherwise fill the driver first

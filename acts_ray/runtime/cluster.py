@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from math import ceil
 from typing import Any, TypeVar
 
@@ -14,23 +13,17 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.engines.spec import EngineSpec
-from acts_ray.errors import ActsError, InputError, describe
 from acts_ray.job.schema import Replicas
-from acts_ray.termination import sigterm_handler_kept
+from acts_ray.runtime.pool import Allotment
+from acts_ray.support.errors import ActsError, InputError, describe
+from acts_ray.support.termination import sigterm_handler_kept
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Allotment:
-    min: int
-    max: int
-    cpus: int  # for each replica
-
-
 @contextmanager
 def connected() -> Iterator[None]:
-    """Leaves a connection that the caller made as it is."""
+    """A connection that the caller made is left as it is."""
     if ray.is_initialized():
         yield
         return
@@ -52,12 +45,8 @@ def gpu_count() -> float:
     return ray.cluster_resources().get("GPU", 0)
 
 
-def is_alive(node_id: str) -> bool:
-    return any(node["NodeID"] == node_id and node["Alive"] for node in ray.nodes())
-
-
 def on_each_node(function: Callable[..., T], *arguments: object) -> Iterator[tuple[str, dict[str, Any], T | str]]:
-    """Each node's name and resources, with what the function returned there, or why it did not."""
+    """Give each node's name and resources, with what the function returned there, or why it did not."""
     nodes, task = [node for node in ray.nodes() if node["Alive"]], ray.remote(num_cpus=0, max_retries=0)(function)
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
     calls = [task.options(scheduling_strategy=place).remote(*arguments) for place in places]
@@ -71,14 +60,14 @@ def on_each_node(function: Callable[..., T], *arguments: object) -> Iterator[tup
 
 
 def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
-    """Refuses what a cluster of fixed size could never give, since Ray would wait for it for ever."""
+    """Refuse what a cluster of fixed size could never give, since Ray would wait for it for ever."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if spec.gpus:
         cpus = 0  # so that GPUs alone decide how many fit
         fit = sum(int(node.get("GPU", 0) * _per_gpu(spec.gpus) + 1e-9) for node in nodes)
         most = replicas.max or max(fit, replicas.min, 1)
     elif spec.engine == "sim":
-        return Allotment(replicas.min, replicas.max or max(replicas.min, 1), 0)
+        return Allotment(min=replicas.min, max=replicas.max or max(replicas.min, 1))
     else:
         # Ray gives a replica as many threads as it has CPUs.
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
@@ -86,7 +75,7 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
         cpus = max(1, min(cores) // ceil(most / len(cores))) if cores else 1
         fit = sum(count // cpus for count in cores)
     if fit >= most or not is_fixed():
-        return Allotment(replicas.min, most, cpus)
+        return Allotment(min=replicas.min, max=most, cpus=cpus)
     if fit < max(1, replicas.min):
         kind, each = ("GPU", spec.gpus) if spec.gpus else ("CPU", cpus)
         have = [node.get(kind, 0) for node in nodes]
@@ -96,7 +85,7 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
             f"and this cluster has {sum(have):g}{spread} and does not autoscale",
             *(("gpus",) if spec.gpus else ()),
         )
-    return Allotment(replicas.min, fit, cpus)
+    return Allotment(min=replicas.min, max=fit, cpus=cpus)
 
 
 def _per_gpu(gpus: float) -> float:

@@ -1,37 +1,36 @@
-"""The replicas of one model, as the driver sees them."""
+"""The replicas of one model, as the scheduler sees them. `ray_pool` and `local_pool` are the two kinds."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 from uuid import uuid4
 
-import ray
-from ray.exceptions import RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-from acts_ray.errors import describe
-from acts_ray.runtime import marker
-from acts_ray.runtime.cluster import Allotment
-from acts_ray.runtime.replica import Delivery, Replica
+from acts_ray.decoding.decoder import IDLE
+from acts_ray.runtime.queue import Ticketed
+from acts_ray.runtime.replica import Delivery
 from acts_ray.runtime.worker import Setup
 
-POLL_S = 0.25  # the longest that a call waits for results, in a small pool
-POLLS_A_SECOND = 200  # in a large one, over all its replicas
-CLOSE_S = 2.0  # for a replica to tidy up before it is killed
-
-_Actor = ray.remote(Replica)
-_read_marker = ray.remote(num_cpus=0, max_retries=0)(marker.read)
+POLL_S = 0.25  # the longest that an exchange waits for results, in a small pool
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, kw_only=True)
+class Allotment:
+    """How many replicas a pool may have. The default is one, with no CPU reserved."""
+
+    min: int = 1
+    max: int = 1
+    cpus: int = 0  # for each replica
+
+
+@dataclass(eq=False, kw_only=True)
 class Handle:
     name: str
-    actor: Any
-    attempt: int  # loads that had failed in a row when it was started
+    replica: Any
+    failed_loads: int  # in a row, when it was started
     call: Any = None  # the one exchange that is under way
-    node: str | None = None  # None while Ray has found no room for it
+    node: str | None = None  # None while it has found no room
     max_batch: int = 0  # 0 until its model has loaded
     held: dict[int, Any] = field(default_factory=dict)
     suspect: bool = False  # it holds units that may kill it, and nothing else
@@ -41,58 +40,49 @@ class Handle:
     inspected: float = 0.0
 
 
-class Pool:
-    def __init__(self, setup: Setup, allotment: Allotment) -> None:
-        self.setup, self.allotment = setup, allotment
+class Pool(ABC):
+    def __init__(self, setup: Setup, user_code: Mapping[str, bytes], allotment: Allotment) -> None:
+        self.setup, self.user_code, self.allotment = setup, user_code, allotment
         self.handles: list[Handle] = []
 
-    def grow(self, attempt: int) -> None:
-        """An actor that does not fit stays pending, which is what makes Ray's autoscaler add a node."""
+    def grow(self, failed_loads: int) -> None:
         name = uuid4().hex
-        actor = _Actor.options(num_cpus=self.allotment.cpus, num_gpus=self.setup.spec.gpus).remote(name, self.setup)
-        self.handles.append(Handle(name, actor, attempt))
+        self.handles.append(Handle(name=name, replica=self._start(name), failed_loads=failed_loads))
 
-    def send(self, handle: Handle, shard: Sequence[tuple[int, Any]]) -> None:
+    def send(self, handle: Handle, shard: Sequence[Ticketed]) -> None:
         if shard and not handle.held:  # an empty call must not restart the clock of a model that is loading
             handle.progressed = monotonic()
         handle.held.update(shard)
-        handle.call = handle.actor.exchange.remote(shard, max(POLL_S, len(self.handles) / POLLS_A_SECOND))
-
-    def collect(self) -> Iterator[tuple[Handle, Delivery | str]]:
-        """Wait briefly, then give each reply, or the reason why a replica is gone."""
-        calls = {handle.call: handle for handle in self.handles}
-        if not ray.wait(list(calls), timeout=2 * POLL_S)[0]:
-            return
-        for call in ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]:
-            handle = calls[call]
-            handle.call = None
-            try:
-                delivery: Delivery = ray.get(call)
-            except RayError as error:
-                cause = getattr(error, "cause", None)
-                yield handle, describe(cause) if isinstance(cause, Exception) else f"{describe(error):.400}"
-            else:
-                yield handle, delivery
+        handle.call = self._exchange(handle, shard)
 
     def running_method(self, handle: Handle, *, remove: bool = False) -> tuple[str | None, float]:
-        """The method that a replica is or was in, and for how many seconds. It need not answer, or be alive."""
-        if handle.node:
-            on_its_node = NodeAffinitySchedulingStrategy(handle.node, soft=False)
-            with suppress(RayError):  # the node itself may be gone
-                call = _read_marker.options(scheduling_strategy=on_its_node).remote(handle.name, remove)
-                tag, seconds = ray.get(call, timeout=30)
-                return (self.setup.methods[tag] if tag >= 0 else None), seconds
-        return None, 0.0
+        """Say which method a replica is or was in, and for how many seconds. It need not answer, or be alive."""
+        tag, seconds = self._activity(handle, remove)
+        return (None, 0.0) if tag == IDLE else (self.setup.methods[tag], seconds)
 
+    @abstractmethod
+    def collect(self) -> Iterator[tuple[Handle, Delivery | str]]:
+        """Wait briefly, then give each reply, or the reason why a replica is gone."""
+
+    @abstractmethod
     def kill(self, handle: Handle) -> str | None:
-        """Returns the method that it was in."""
-        self.handles.remove(handle)
-        ray.kill(handle.actor)
-        return self.running_method(handle, remove=True)[0]
+        """End a replica that has failed or hangs, and return the method that it was in."""
 
-    def release(self, handles: Sequence[Handle], *, patience: float = CLOSE_S) -> None:
-        if closing := [handle.actor.close.remote() for handle in handles if handle.node]:
-            ray.wait(closing, num_returns=len(closing), timeout=patience)
-        for handle in list(handles):
-            self.handles.remove(handle)
-            ray.kill(handle.actor)
+    @abstractmethod
+    def release(self, handles: Sequence[Handle], *, hurry: bool = False) -> None:
+        """End replicas that are no longer needed, once they have tidied up."""
+
+    @abstractmethod
+    def is_alive(self, node: str) -> bool: ...
+
+    @abstractmethod
+    def _start(self, name: str) -> Any:
+        """Start a replica, without waiting for it."""
+
+    @abstractmethod
+    def _exchange(self, handle: Handle, shard: Sequence[Ticketed]) -> Any:
+        """Begin an exchange, which `collect` completes."""
+
+    @abstractmethod
+    def _activity(self, handle: Handle, remove: bool) -> tuple[int, float]:
+        """Call `watchdog.read` on the replica's node."""

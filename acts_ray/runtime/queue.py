@@ -30,11 +30,11 @@ class WorkQueue:
         return shard + fresh
 
     def put_back(self, units: Sequence[Ticketed]) -> None:
-        """For units whose loss was not their fault."""
+        """Queue units again whose loss was not their fault."""
         self._again += units
 
     def lose(self, units: Sequence[Ticketed], *, with_node: bool = False) -> list[Any]:
-        """Queue a dead replica's units again. Returns any that has now killed two replicas on its own."""
+        """Queue a dead replica's units again. Return any that has now killed two replicas on its own."""
         if with_node:
             self._preemptions.update(ticket for ticket, _ in units)
             if all(self._preemptions[ticket] <= PREEMPTIONS for ticket, _ in units):

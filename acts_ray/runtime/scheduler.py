@@ -8,16 +8,15 @@ from typing import Any, Protocol, Self
 
 import pyarrow as pa
 
-from acts_ray.errors import ActsError
+from acts_analysis.io.schemas import TRACES
 from acts_ray.job.schema import Timeouts
-from acts_ray.plugins import is_plugin
-from acts_ray.progress import Progress
 from acts_ray.results.rows import to_table
-from acts_ray.results.schema import TRACES
-from acts_ray.runtime import cluster
-from acts_ray.runtime.pool import CLOSE_S, POLL_S, Handle, Pool
+from acts_ray.runtime.pool import Handle, Pool
 from acts_ray.runtime.queue import Ticketed, WorkQueue
 from acts_ray.runtime.replica import Delivery, unpack
+from acts_ray.support.errors import ActsError
+from acts_ray.support.plugins import is_plugin
+from acts_ray.support.progress import Progress
 
 UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
 MOST_HELD = 8192
@@ -28,7 +27,7 @@ POISONED = 3  # units, before an engine that has finished none counts as broken
 
 
 class Sink(Protocol):
-    def add(self, samples: pa.Table, traces: pa.Table) -> None: ...
+    def add(self, rows: pa.Table, traces: pa.Table, /) -> None: ...
 
     def commit_if_due(self) -> None: ...
 
@@ -51,7 +50,7 @@ class Scheduler:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         # `ray job stop` allows three seconds, and the last commit comes after this.
-        self._pool.release(self._pool.handles, patience=POLL_S if error else CLOSE_S)
+        self._pool.release(self._pool.handles, hurry=error is not None)
 
     def run(self, queue: WorkQueue, *, last: bool = True) -> None:
         """Unless this is the last queue, replicas that run out of work keep their model for the next."""
@@ -93,10 +92,10 @@ class Scheduler:
                 self._pool.send(handle, self._without_banned(shard))
 
     def _shard(self, handle: Handle, fair_share: int, others_loading: bool) -> list[Ticketed]:
-        """Enough that the batch never drains; toward the end, no more than a fair share of what is left."""
-        handle.suspect &= bool(handle.held)
-        if handle.suspect:
+        """Take enough that the batch never drains, but toward the end no more than a fair share of what is left."""
+        if handle.suspect and handle.held:
             return []
+        handle.suspect = False
         if self._queue.suspects and not handle.held:
             handle.suspect = True
             return self._queue.suspects.popleft()
@@ -115,7 +114,7 @@ class Scheduler:
         handle.last_finished = len(delivery.tickets)
         if delivery.tickets:
             handle.progressed, self._proven = monotonic(), True
-            self._record(unpack(delivery.samples, self._pool.setup.schema), unpack(delivery.traces, TRACES))
+            self._record(unpack(delivery.rows, self._pool.setup.schema), unpack(delivery.traces, TRACES))
         for ticket in delivery.tickets:
             del handle.held[ticket]
         if delivery.fault:
@@ -123,7 +122,7 @@ class Scheduler:
 
     def _lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:
         method = self._pool.kill(handle)
-        with_node = handle.node is not None and not cluster.is_alive(handle.node)
+        with_node = handle.node is not None and not self._pool.is_alive(handle.node)
         cause = "its node is gone" if with_node else cause
         if not handle.max_batch:
             self._fail_to_load(handle, cause, raised and not with_node)
@@ -136,13 +135,14 @@ class Scheduler:
                 return
         for work in self._queue.lose(list(handle.held.items()), with_node=with_node):
             self._fail([work], f"this unit killed every replica that it ran on: {cause}")
-            self._poisoned += not work.retry
+            if not work.retry:
+                self._poisoned += 1
             if self._poisoned >= POISONED and not self._proven and self._queue:
                 raise ActsError(f"{self._pool.setup.spec.id} fails on every unit: {cause}")
 
     def _fail_to_load(self, handle: Handle, cause: str, raised: bool) -> None:
         # Replicas that were started together count once, since one lost node can take them all.
-        self._load_failures = max(self._load_failures, handle.attempt + 1)
+        self._load_failures = max(self._load_failures, handle.failed_loads + 1)
         hopeless = self._load_failures >= LOAD_FAILURES
         # An error would come again, unless it is that node's own. A death may be a pre-emption.
         if (raised or hopeless) and not any(other.max_batch for other in self._pool.handles):
@@ -153,8 +153,9 @@ class Scheduler:
 
     def _watch(self) -> None:
         timeouts, gap = self._timeouts, monotonic() - self._watched
-        for handle in self._pool.handles if gap > STALL_S else ():  # that silence was the driver's own
-            handle.progressed = min(handle.progressed + gap, monotonic())
+        if gap > STALL_S:  # that silence was the driver's own
+            for handle in self._pool.handles:
+                handle.progressed = min(handle.progressed + gap, monotonic())
         self._watched += gap
         self._watch_for_nodes()
         for handle in list(self._pool.handles):
@@ -180,7 +181,7 @@ class Scheduler:
         self._starved_since = self._starved_since or monotonic()
         waited, gpus = monotonic() - self._starved_since, pool.setup.spec.gpus
         count, kind = (gpus, "GPU") if gpus else (pool.allotment.cpus, "CPU")
-        room = f"a node with {count:g} free {kind}{'s' * (count > 1)}"
+        room = f"a node with {count:g} free {kind}s" if count > 1 else f"a node with {count:g} free {kind}"
         if limit and waited >= limit:
             raise ActsError(f"waited {limit:g} s (timeouts.resources) for {room}; `ray status` may say why")
         if waited >= START_S and not self._told_waiting:
@@ -197,7 +198,7 @@ class Scheduler:
         for method, why in self._banned.items():
             refused, kept = [], []
             for ticket, work in shard:
-                banned = tuple(index for index in work.configs if work.cell.configs[index].method == method)
+                banned = tuple(index for index in work.configs if work.prefix.configs[index].method == method)
                 if banned:
                     refused.append(work._replace(configs=banned))
                 if rest := tuple(index for index in work.configs if index not in banned):
@@ -211,9 +212,9 @@ class Scheduler:
         rows = [row for work in units for row in setup.failed_rows(work, error)]
         self._record(to_table(rows, setup.schema), TRACES.empty_table())
 
-    def _record(self, samples: pa.Table, traces: pa.Table) -> None:
-        self._sink.add(samples, traces)
-        self._progress.count(samples, traces)
+    def _record(self, rows: pa.Table, traces: pa.Table) -> None:
+        self._sink.add(rows, traces)
+        self._progress.count(rows, traces)
 
     def _report(self) -> None:
         handles = self._pool.handles

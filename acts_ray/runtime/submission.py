@@ -14,9 +14,9 @@ from ray._private.authentication.authentication_utils import is_token_auth_enabl
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobStatus, JobSubmissionClient
 
-from acts_ray.errors import ActsError, ExitCode, InputError, describe
-from acts_ray.hosts import is_this_machine
-from acts_ray.progress import note, printable
+from acts_ray.support.errors import ActsError, ExitCode, InputError, describe
+from acts_ray.support.hosts import is_this_machine
+from acts_ray.support.progress import note, printable
 
 _FAULTS = (OSError, RuntimeError, ClientError)
 

@@ -1,10 +1,11 @@
-"""What the scheduler and its replicas ask of a kind of work. Samples are one kind, and head trials another."""
+"""What the scheduler and its replicas ask of a kind of work: samples, questions to a scorer, or head trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from acts_ray.decoding.decoder import Activity
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.grading import GradingProcess
 from acts_ray.results.rows import Row
@@ -12,29 +13,32 @@ from acts_ray.results.rows import Row
 
 class Finished(NamedTuple):
     tickets: list[int]
-    samples: list[Row]
+    rows: list[Row]
     traces: list[Row]
 
 
 class Worker(Protocol):
-    """A loaded model. Each of its three methods is called on a thread of its own."""
+    """A loaded model. `prepare`, `step` and `finish` are each called on a thread of their own."""
 
     max_batch: int
 
     @property
     def decoded(self) -> int:
-        """Tokens since the start."""
+        """The tokens since the start."""
 
     @property
     def busy(self) -> bool: ...
 
     def prepare(self, ticket: int, work: Any) -> Any:
-        """The unit that `step` takes. An ActsError fails that unit alone."""
+        """Make the unit that `step` takes. An ActsError fails that unit alone."""
 
     def step(self, units: Sequence[Any]) -> Sequence[Any]:
         """Take new units, advance all, and return those that have ended."""
 
     def finish(self, ended: Sequence[Any], grader: GradingProcess) -> Finished: ...
+
+    def close(self) -> None:
+        """Give back the model's memory."""
 
 
 class Setup(Protocol):
@@ -45,15 +49,12 @@ class Setup(Protocol):
 
     @property
     def methods(self) -> Sequence[str]:
-        """Those that the marker can name: a tag is an index here."""
-
-    @property
-    def user_code(self) -> Mapping[str, bytes]: ...
+        """The watchdog can name these: a call's tag is an index here."""
 
     @property
     def schema(self) -> pa.Schema:
-        """Of its samples."""
+        """Its rows have this schema, which includes `error`."""
 
-    def load(self, marker: memoryview) -> Worker: ...
+    def load(self, activity: Activity) -> Worker: ...
 
     def failed_rows(self, work: Any, error: str) -> list[Row]: ...

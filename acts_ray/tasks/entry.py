@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from acts_ray.settings import Settings
+from acts_ray.support.settings import Settings
 from acts_ray.tasks.task import Task, TaskInfo
 
 Text = Annotated[str, Field(min_length=1)]

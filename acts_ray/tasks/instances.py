@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache
 from string import ascii_uppercase
 
-from acts_ray.errors import InputError
-from acts_ray.hashing import digest, shuffled
+from acts_ray.support.errors import InputError
+from acts_ray.support.hashing import digest, shuffled
 from acts_ray.tasks.task import Instance
 
 MAX_CHOICES = len(ascii_uppercase)

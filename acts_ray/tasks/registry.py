@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acts_ray import plugins
-from acts_ray.errors import InputError, unknown
-from acts_ray.settings import expand
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, unknown
+from acts_ray.support.settings import expand
 from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith

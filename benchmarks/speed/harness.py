@@ -50,7 +50,7 @@ def measure(setting: Setting) -> Iterator[str]:
         whole = ratio((each.seconds for each in theirs), (each.seconds for each in ours))
         loaded = ratio((e.seconds - e.loading for e in theirs), (e.seconds - e.loading for e in ours))
         yield f"lm-eval {about}: we are {whole} times as fast, and {loaded} with loading left out"
-    tokenizer = groups[0].model.dialect.tokenizer
+    tokenizer = groups[0].model.chat_format.tokenizer
     for name, results in ("ours", ours), ("theirs", usual), ("theirs with our prompts", best):
         replies = results[0].replies
         yield (

@@ -4,9 +4,9 @@ from array import array
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import Request, Token
+from acts_ray.engines.base import Capabilities, Chunk, Request
 from acts_ray.engines.sim import SimEngine, SimOptions
+from acts_ray.formats.chat_format import ChatFormat
 
 
 @dataclass
@@ -18,9 +18,10 @@ class _Sequence:
 class PagedSim(SimEngine):
     """As in vLLM, a request waits until its context fits, and the block that has been unused longest goes first."""
 
-    def __init__(self, dialect: Dialect, options: SimOptions, capacity: int) -> None:
-        super().__init__(dialect, options)
+    def __init__(self, chat_format: ChatFormat, options: SimOptions, capacity: int) -> None:
+        super().__init__(chat_format, options)
         self.capacity, self.block_size = capacity, 16
+        self.capabilities = Capabilities(kv_tokens=capacity, cache_block=self.block_size)
         self.recomputed = 0  # tokens that were evicted and then needed again
         self.fullest = 0  # the most tokens that open requests held; past the capacity, a real engine would preempt
         self._waiting: dict[int, Request] = {}
@@ -42,7 +43,7 @@ class PagedSim(SimEngine):
                 del self._users[block]
                 self._unused[block] = None
 
-    def step(self) -> list[Token]:
+    def step(self, timeout: float) -> list[Chunk]:
         for request in list(self._waiting.values()):
             sequence = _Sequence(request.tokens[:])
             self._extend(sequence)
@@ -52,14 +53,16 @@ class PagedSim(SimEngine):
             super().add(self._waiting.pop(request.id))
             self._sequences[request.id] = sequence
             self._use(sequence.blocks)
-        tokens = super().step()
-        for request_id, token, _, _ in tokens:
-            if open_sequence := self._sequences.get(request_id):
-                open_sequence.tokens.append(token)
-                if len(open_sequence.tokens) % self.block_size == 0:
-                    self._extend(open_sequence)
-                    self._use(open_sequence.blocks[-1:])
-        return tokens
+        chunks = super().step(timeout)
+        for chunk in chunks:
+            sequence = self._sequences[chunk.request]
+            sequence.tokens.extend(chunk.tokens)
+            if chunk.finish:
+                self.abort(chunk.request)
+            elif len(sequence.tokens) % self.block_size == 0:
+                self._extend(sequence)
+                self._use(sequence.blocks[-1:])
+        return chunks
 
     def _extend(self, sequence: _Sequence) -> None:
         size, blocks = self.block_size, sequence.blocks

@@ -28,7 +28,7 @@ def measure(setting: Setting) -> Iterator[str]:
     }
     (group,) = plan_of(job, setting).groups
     spec = spec_of(group, group.context + 16)
-    given = {"engine": engine_arguments(spec), "prompts": token_ids(group), "eos": sorted(group.model.dialect.eos)}
+    given = {"engine": engine_arguments(spec), "prompts": token_ids(group), "eos": sorted(group.model.chat_format.eos)}
 
     def ours() -> float:
         done = run(job, "--no-report", *setting.data)

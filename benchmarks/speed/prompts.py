@@ -6,7 +6,8 @@ from typing import Any
 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.job.groups import Group
-from acts_ray.job.plan import Plan, make_plan
+from acts_ray.job.plan import Plan
+from acts_ray.runs.plan import make_plan
 from benchmarks.speed.setting import Setting
 
 
@@ -23,4 +24,4 @@ def texts(group: Group) -> list[str]:
 
 
 def token_ids(group: Group) -> list[list[int]]:
-    return list(map(group.model.dialect.prompt, texts(group)))
+    return list(map(group.model.chat_format.prompt, texts(group)))

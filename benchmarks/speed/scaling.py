@@ -7,16 +7,16 @@ from itertools import cycle, islice
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
-from acts_ray.job.plan import make_plan
-from acts_ray.progress import Progress
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.writer import Writer
+from acts_ray.runs.plan import make_plan
 from acts_ray.runtime import cluster
-from acts_ray.runtime.pool import Pool
 from acts_ray.runtime.queue import WorkQueue
-from acts_ray.runtime.sampling import SampleSetup
+from acts_ray.runtime.ray_pool import Pool
+from acts_ray.runtime.samples import SampleSetup
 from acts_ray.runtime.scheduler import Scheduler
+from acts_ray.support.progress import Progress
 from benchmarks.speed.rounds import ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting, shipped
 
@@ -59,13 +59,13 @@ def _cost(job: dict[str, Any], replicas: int) -> Cost:
     """Below `acts run`, which has no way to wait until every replica has loaded."""
     plan = make_plan(job)
     (model,), (group,) = plan.models, plan.groups
-    setup = SampleSetup(model.spec, model.dialect.profile, sorted({config.method for config in group.configs}), {})
+    setup = SampleSetup(model.spec, model.chat_format.profile, sorted({config.method for config in group.configs}), {})
     pool, progress = _CountingPool(setup, cluster.Allotment(replicas, replicas, 0)), Progress(plan.samples)
     progress.show = lambda *_, **__: None
     with tempfile.TemporaryDirectory() as out:
         folder = RunFolder(out)
         backlog, writer = Backlog(plan, folder), Writer(folder, {})
-        with Scheduler(pool, writer, progress, plan.timeouts) as scheduler:
+        with Scheduler(pool, writer, progress, plan.job.timeouts) as scheduler:
             warm_up = cycle(backlog.work(group))
             while sum(handle.decoded > 0 for handle in pool.handles) < replicas:
                 scheduler.run(WorkQueue(islice(warm_up, replicas), replicas), last=False)

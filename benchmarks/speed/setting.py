@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from acts_ray.errors import ActsError
 from acts_ray.job.source import read
+from acts_ray.support.errors import ActsError
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from time import perf_counter
 import torch
 from transformers import AutoModelForCausalLM
 
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.engine import GREEDY
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.torch.engine import TorchEngine
 from acts_ray.engines.torch.model import device_of
-from acts_ray.methods import METHODS
+from acts_ray.formats.sampling import GREEDY
+from acts_ray.methods.registry import METHODS
 from benchmarks.speed.prompts import plan_of, token_ids
 from benchmarks.speed.rounds import ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
@@ -23,17 +24,19 @@ BATCH, TOKENS = 32, 192
 def measure(setting: Setting) -> Iterator[str]:
     job = {"models": setting.entry(engine="torch", profile="plain"), "tasks": "gsm8k"}
     (group,) = plan_of(job | {"budget": {"answer": TOKENS}}, replace(setting, instances=2 * setting.instances)).groups
-    dialect, spec = group.model.dialect, replace(group.model.spec, context=group.context, max_batch=BATCH)
-    device, eos = device_of(spec), sorted(dialect.eos)
+    chat_format, spec = group.model.chat_format, replace(group.model.spec, context=group.context, max_batch=BATCH)
+    device, eos = device_of(spec), sorted(chat_format.eos)
     model = AutoModelForCausalLM.from_pretrained(spec.id, dtype=getattr(torch, spec.dtype), device_map=device)
     engine, lengths = TorchEngine(spec), []
 
     def ours(prompts: list[list[int]], tokens: int) -> float:
         engine.forget()
-        start, decoder = perf_counter(), Decoder(engine, dialect, spec.context)
-        calls = [Call(METHODS["baseline"], {}, GREEDY, 0, tokens)]
-        lengths[:] = [done.decoded for done in decoder.run(Unit(str(ids), ids, calls) for ids in prompts)]
-        return decoder.decoded / (perf_counter() - start)
+        start, runner = perf_counter(), Runner(engine, chat_format, spec.context)
+        calls = [Call(method=METHODS["baseline"], settings={}, sampling=GREEDY, think=0, answer=tokens)]
+        lengths[:] = [
+            done.decoded for done in runner.run(TreeJob(key=str(ids), prompt=ids, calls=calls) for ids in prompts)
+        ]
+        return runner.decoded / (perf_counter() - start)
 
     def theirs(prompts: list[list[int]], tokens: int) -> float:
         start, useful, ordered = perf_counter(), 0, sorted(prompts, key=len)  # so that they need little padding

@@ -5,12 +5,13 @@ from dataclasses import replace
 from time import process_time
 from typing import Any, NamedTuple
 
-from acts_ray import methods
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.dialect import Dialect
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine, SimOptions
-from acts_ray.job.plan import make_plan
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.methods.registry import METHODS
+from acts_ray.runs.plan import make_plan
 from benchmarks.speed.paged_sim import PagedSim
 from benchmarks.speed.rounds import ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
@@ -33,22 +34,26 @@ class Timing(NamedTuple):
     sim_share: float
 
 
-def sweep(**overrides: Any) -> tuple[Dialect, list[Call]]:
+def sweep(**overrides: Any) -> tuple[ChatFormat, list[Call]]:
     plan = make_plan("acts-table5", overrides={"models": "sim", "tasks": "modarith", **overrides}, limit=1)
     (group,) = plan.groups
-    calls = [Call(methods.find(c.method), c.settings, c.sampling, c.think, c.answer) for c in group.configs]
-    return group.model.dialect, calls
+    calls = [
+        Call(method=METHODS[c.method], settings=c.settings, sampling=c.sampling, think=c.think, answer=c.answer)
+        for c in group.configs
+    ]
+    return group.model.chat_format, calls
 
 
-def units(dialect: Dialect, calls: list[Call], count: int) -> list[Unit]:
+def units(chat_format: ChatFormat, calls: list[Call], count: int) -> list[TreeJob]:
     return [
-        Unit(f"{index}", dialect.prompt(f"Question {index}: {'and so on, ' * 25}"), calls) for index in range(count)
+        TreeJob(key=f"{index}", prompt=chat_format.prompt(f"Question {index}: {'and so on, ' * 25}"), calls=calls)
+        for index in range(count)
     ]
 
 
-def time_tree(dialect: Dialect, calls: list[Call], options: SimOptions, count: int) -> Timing:
+def time_tree(chat_format: ChatFormat, calls: list[Call], options: SimOptions, count: int) -> Timing:
     """From admission to the rows of `traces`."""
-    engine, in_sim = SimEngine(dialect, options), 0.0
+    engine, in_sim = SimEngine(chat_format, options), 0.0
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
@@ -61,44 +66,42 @@ def time_tree(dialect: Dialect, calls: list[Call], options: SimOptions, count: i
         return call
 
     vars(engine).update(add=timed(engine.add), step=timed(engine.step))
-    decoder = Decoder(engine, dialect, CONTEXT)
-    decoder.queue += units(dialect, calls, count)
-    start = process_time()
-    while decoder.queue or decoder.running:
-        for decoding in decoder.step():
-            assert not any(attempt.error for attempt in decoding.attempts)
-            list(decoding.tree.new_segments())
+    runner = Runner(engine, chat_format, CONTEXT)
+    work, start = units(chat_format, calls, count), process_time()
+    for tree_run in runner.run(work):
+        assert not any(run.error for run in tree_run.policies)
+        list(tree_run.tree.new_segments())
     seconds = process_time() - start
-    return Timing(decoder.decoded / seconds, in_sim / seconds)
+    return Timing(runner.decoded / seconds, in_sim / seconds)
 
 
 def at_length(length: int, tokens: int, **overrides: Any) -> Callable[[], Timing]:
     budgets = [length] if overrides else [length // 4, length // 2, length]
-    dialect, calls = sweep(**overrides, **{"budget.think": budgets})
-    return lambda: time_tree(dialect, calls, SimOptions(think_length=length, spread=0.0), tokens // length)
+    chat_format, calls = sweep(**overrides, **{"budget.think": budgets})
+    return lambda: time_tree(chat_format, calls, SimOptions(think_length=length, spread=0.0), tokens // length)
 
 
 def evictions(method_entries: list[Any], after: list[Any] | None = None) -> str:
     """With heavy-tailed lengths, in a cache that holds a sixth of the traces. `after` has run before them."""
     options, settings = SimOptions(think_length=1000, spread=1.0), {"budget.think": 4096, "budget.answer": 64}
-    dialect, calls = sweep(methods=method_entries, **settings)
-    work = units(dialect, calls, 128)
+    chat_format, calls = sweep(methods=method_entries, **settings)
+    work = units(chat_format, calls, 128)
     if after:
         earlier = units(*sweep(methods=after, **settings), len(work))
-        done = Decoder(SimEngine(dialect, options), dialect, CONTEXT).run(earlier)
-        stored = {decoding.unit.key: list(decoding.tree.new_segments()) for decoding in done}
+        done = Runner(SimEngine(chat_format, options), chat_format, CONTEXT).run(earlier)
+        stored = {tree_run.job.key: list(tree_run.tree.new_segments()) for tree_run in done}
         work = [replace(unit, stored=stored[unit.key]) for unit in work]
-    engine = PagedSim(dialect, options, 30_000)
-    Decoder(engine, dialect, CONTEXT).run(work)
+    engine = PagedSim(chat_format, options, 30_000)
+    list(Runner(engine, chat_format, CONTEXT).run(work))
     return (
         f"{engine.recomputed:,} tokens evicted too soon, the cache at most {engine.fullest / engine.capacity:.0%} full"
     )
 
 
 def measure(setting: Setting) -> list[str]:
-    rounds, (dialect, calls) = setting.rounds, sweep()
-    time_tree(dialect, calls, SimOptions(), 1)  # fills the tables of tokens
-    timings = [time_tree(dialect, calls, SimOptions(think_length=SHORT), 32) for _ in range(rounds)]
+    rounds, (chat_format, calls) = setting.rounds, sweep()
+    time_tree(chat_format, calls, SimOptions(), 1)  # fills the tables of tokens
+    timings = [time_tree(chat_format, calls, SimOptions(think_length=SHORT), 32) for _ in range(rounds)]
     lines = [
         f"{len(calls)} configurations of Table 5: {spread(t.speed for t in timings)} decoded "
         f"tokens a second on one core, of whose time sim takes {spread((t.sim_share for t in timings), '.0%')}; "

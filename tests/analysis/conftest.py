@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from acts_ray.results.schema import SAMPLES
+from acts_analysis.io.schemas import SAMPLES
 from made_manifests import write_manifest
 
 

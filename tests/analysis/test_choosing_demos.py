@@ -1,7 +1,6 @@
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from acts_analysis import AnalysisError
 from acts_analysis.curves import choose_demos

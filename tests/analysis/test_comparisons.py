@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from acts_analysis import AnalysisError, answers, comparisons, suite_comparisons
-from acts_analysis.sign_flip import holm
+from acts_analysis.stats.sign_flip import holm
 from analysis.made_samples import cell, first, stack
 
 

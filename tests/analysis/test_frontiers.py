@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from acts_analysis import answers, frontiers, read_results
-from acts_analysis.frontier import undominated
+from acts_analysis.tables.frontiers import undominated
 from analysis.made_samples import cell, first, stack
 
 

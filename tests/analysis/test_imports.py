@@ -10,7 +10,8 @@ STARTUP = """
 import sys
 import acts_analysis
 assert "polars" not in sys.modules
-from acts_analysis import AnalysisError, load_samples, locations, manifest, write_report
+from acts_analysis import AnalysisError, load_samples, write_report
+from acts_analysis.io import locations, manifest
 from acts_analysis.curves import choose_demos
 from acts_analysis.heads import select_heads, trials
 print(*{"scipy", "altair", "jinja2"} & set(sys.modules))

@@ -44,7 +44,9 @@ def test_a_file_replaced_while_it_is_read(run, monkeypatch):
     part = run.write([run.row(0)])
     newer = run.write(run.all_rows(), ".newer.parquet")
     plain_open = Path.open
-    monkeypatch.setattr("acts_analysis.manifest.check_run", lambda *_: None)  # it would be the first to open the part
+    monkeypatch.setattr(
+        "acts_analysis.io.manifest.check_run", lambda *_: None
+    )  # it would be the first to open the part
 
     def open_then_replace(path, *args, **kwargs):
         handle = plain_open(path, *args, **kwargs)

@@ -9,12 +9,11 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
-import acts_ray
 from acts_analysis import signals, write_report
-from acts_analysis.page import outline
-from acts_analysis.page.sections import signal, viewer
+from acts_analysis.report import outline
+from acts_analysis.report.sections import signal, viewer
 from acts_analysis.signals import trees
-from running import SIM, acts, samples
+from running import SIM, acts, run_locally, samples
 from stored_runs import take_as_it_is
 
 ATTACK = "=1+1</script><img src=x onerror=window.hacked=1>\"'&\x00{{7*7}}../../"
@@ -34,9 +33,9 @@ JOB = SIM | {
 
 
 @pytest.fixture(scope="module")
-def decoded(ray_cluster, tmp_path_factory):
+def decoded(tmp_path_factory):
     run = tmp_path_factory.mktemp("page") / "run"
-    acts_ray.run(JOB, out=run)
+    run_locally(JOB, out=run)
     return run
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from acts_analysis.intervals import estimate_means, resampled_means, weights
-from acts_analysis.paired import paired_differences
-from acts_analysis.sign_flip import holm, sign_flip
+from acts_analysis.stats.intervals import estimate_means, resampled_means, weights
+from acts_analysis.stats.sign_flip import holm, sign_flip
+from acts_analysis.tables.differences import paired_differences
 
 
 def all_flips(differences):

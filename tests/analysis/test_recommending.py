@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from acts_analysis import answers, recommend
-from acts_analysis.results import as_results
-from acts_ray.job.plan import make_plan
+from acts_analysis.results.reader import as_results
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
+from acts_ray.runs.plan import make_plan
 from analysis.made_samples import cell, first, stack
 from running import acts, job_file
 from simulated_sweeps import policies, with_truth

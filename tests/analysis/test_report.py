@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from acts_analysis import AnalysisError, load_samples, summarize, write_report
-from acts_analysis.page.labels import short_labels
+from acts_analysis.support.labels import short_labels
 from running import acts
 
 

@@ -10,7 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import acts_analysis
-from acts_analysis import AnalysisError, coverage, load_samples, loading, read_results, reading, summarize
+from acts_analysis import AnalysisError, coverage, load_samples, read_results, summarize
+from acts_analysis.io import samples
+from acts_analysis.results import reader
 from analysis.made_samples import cell, stack
 
 TABLES = [
@@ -39,13 +41,13 @@ def varied(seed=0, n=110):
 
 @pytest.fixture(scope="module")
 def expected():
-    results = reading.read_inputs([varied()])
+    results = reader.read_inputs([varied()])
     return [table(results) for table in TABLES]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_row_order_slices_and_format_change_nothing(expected, tmp_path, monkeypatch, suffix):
-    for module in (loading, reading):
+    for module in (samples, reader):
         monkeypatch.setattr(module, "SLICE", 700)
     path = tmp_path / f"samples.{suffix}"
     getattr(varied().sample(fraction=1, shuffle=True, seed=1), f"write_{suffix}")(path)
@@ -58,7 +60,7 @@ def test_row_order_slices_and_format_change_nothing(expected, tmp_path, monkeypa
 def test_development_rows_enter_no_table(expected):
     dev = varied(1).with_columns(split=pl.lit("dev"), instance_id=pl.col("instance_id") + 50)
     dev = dev.with_columns(meta=pl.format('{{"level": {}}}', pl.col("instance_id") % 3))
-    results = reading.read_inputs([stack(dev, varied().with_columns(split=pl.lit("test")))])
+    results = reader.read_inputs([stack(dev, varied().with_columns(split=pl.lit("test")))])
     for table, theirs in zip(TABLES, expected, strict=True):
         assert_frame_equal(table(results), theirs)
     assert_frame_equal(summarize(results.dev), summarize(varied(1)))
@@ -95,7 +97,7 @@ def test_development_rows_enter_no_table(expected):
     ],
 )
 def test_odd_samples_give_the_usual_columns_and_no_nan(expected, samples):
-    results = reading.read_inputs([samples])
+    results = reader.read_inputs([samples])
     for table, usual in zip(TABLES, expected, strict=True):
         made = table(results)
         assert made.schema == usual.schema, table.__name__
@@ -103,7 +105,7 @@ def test_odd_samples_give_the_usual_columns_and_no_nan(expected, samples):
 
 
 def test_a_bad_value_is_placed_in_its_file_and_not_its_slice(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "SLICE", 2)
+    monkeypatch.setattr(samples, "SLICE", 2)
     cell([1] * 5).with_columns(correct=pl.Series(["1", "0", "1", "1", "maybe"])).write_parquet(tmp_path / "x.parquet")
     with pytest.raises(AnalysisError, match=r"x\.parquet: row 5: 'correct'"):
         read_results(tmp_path / "x.parquet")
@@ -138,7 +140,7 @@ def test_a_manifest_says_what_was_planned_and_what_each_cell_ran(run):
 
 
 def test_a_matrix_lines_up_the_instances():
-    results = reading.read_inputs([stack(cell([1, 0, 1]), cell([0, 1], "b", instance_id=[3, 1]))])
+    results = reader.read_inputs([stack(cell([1, 0, 1]), cell([0, 1], "b", instance_id=[3, 1]))])
     assert results.matrix(results.cells).tolist() == [[0, 1]]
     whole = results.matrix(results.cells, common=False)
     np.testing.assert_equal(whole, [[1, np.nan], [0, 1], [1, np.nan], [np.nan, 0]])

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from acts_analysis import signals
-from acts_ray.results.schema import SAMPLES, TRACES
+from acts_analysis.io.schemas import SAMPLES, TRACES
 
 END = 9  # the watched token
 

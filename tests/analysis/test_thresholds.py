@@ -1,14 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from polars.testing import assert_frame_equal
 from scipy.optimize import curve_fit
 from scipy.stats import bootstrap
 
 from acts_analysis import AnalysisError, curves, read_results, summarize
-from acts_analysis.results import as_results
+from acts_analysis.results.reader import as_results
 from simulated_sweeps import GRID, exact, noisy, prompted, sigmoid, write_run
 
 STEP = [0.1, 0.1, 0.2, 0.5, 0.8, 0.9, 0.9]

@@ -29,19 +29,19 @@ def load(engine, *arguments, original=SimEngine.__init__):
 
 
 def add(engine, request, original=SimEngine.add):
-    if (ORDERS / "poison").exists() and "Poison" in engine._dialect.decode(request.tokens):
+    if (ORDERS / "poison").exists() and "Poison" in engine._format.decode(request.tokens):
         os._exit(1)
     original(engine, request)
 
 
-def step(engine, original=SimEngine.step):
+def step(engine, timeout, original=SimEngine.step):
     if taken("raise"):
         raise RuntimeError("out of memory")
     if taken("hang"):
         time.sleep(10_000)
     if (ORDERS / "slow").exists():
         time.sleep(0.02)
-    return original(engine)
+    return original(engine, timeout)
 
 
 if "acts_ray.runtime.replica" in sys.modules and "default_worker" in sys.argv[0]:  # not in the driver

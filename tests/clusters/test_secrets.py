@@ -8,8 +8,8 @@ import yaml
 from typer.testing import CliRunner
 
 from acts_ray.cli.app import app
-from acts_ray.errors import InputError
 from acts_ray.runtime import submission
+from acts_ray.support.errors import InputError
 
 
 @pytest.fixture

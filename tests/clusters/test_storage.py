@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import acts_ray
 from acts_analysis import AnalysisError, load_samples
-from acts_analysis.locations import ObjectPath, locate
+from acts_analysis.io.locations import ObjectPath, locate
 from acts_ray.results import lease
 from acts_ray.results.folder import RunFolder
 from running import SIM, acts, job_file, samples
@@ -30,12 +30,12 @@ def place(request, tmp_path):
     return str(tmp_path / "run") if request.param == "disk" else request.getfixturevalue("s3")
 
 
-def test_every_command_works_on_s3_as_on_a_disk(ray_cluster, s3, tmp_path):
+def test_every_command_works_on_s3_as_on_a_disk(s3, tmp_path):
     job, local = job_file(tmp_path), tmp_path / "run"
-    assert acts("run", job, "--out", s3, "--limit", 3, "--no-report").code == 0
-    resumed = acts("run", job, "--out", s3 + "/")
+    assert acts("run", "--local", job, "--out", s3, "--limit", 3, "--no-report").code == 0
+    resumed = acts("run", "--local", job, "--out", s3 + "/")
     assert (resumed.code, f"{s3}/report/index.html" in resumed.out) == (0, True), resumed.err
-    acts("run", job, "--out", local)
+    acts("run", "--local", job, "--out", local)
     rows = samples(local)
     assert_frame_equal(load_samples(s3, rows.columns).sort("sample_id"), rows)
     tables = sorted(path.name for path in (local / "report").glob("*.csv"))
@@ -157,7 +157,7 @@ def test_a_store_that_stays_down_ends_the_run(s3, store):
 def test_a_wrong_key_is_refused_before_any_work_and_is_not_shown(s3, store, monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_ENDPOINT_URL", store.environment["AWS_ENDPOINT_URL"].replace("127.0.0.1", "localhost"))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
-    result = acts("run", job_file(tmp_path), "--out", s3)
+    result = acts("run", "--local", job_file(tmp_path), "--out", s3)
     assert (result.code, "cannot write a run there" in result.err, "hunter2" in result.err) == (2, True, False)
 
 
@@ -172,9 +172,9 @@ def test_a_uri_that_went_through_path_is_no_folder(tmp_path):
     assert locate(type(tmp_path)("gs://bucket/a/b")) == ObjectPath("gs", "bucket/a/b")
 
 
-def test_a_night_is_compared_with_the_last_that_passed(ray_cluster, place, tmp_path):
+def test_a_night_is_compared_with_the_last_that_passed(place, tmp_path):
     def night(job, *arguments):
-        return acts("run", job_file(tmp_path, **job), "--no-report", "--out", *arguments)
+        return acts("run", "--local", job_file(tmp_path, **job), "--no-report", "--out", *arguments)
 
     (tmp_path / "mine.csv").write_text("\n".join(["question,answer", *(f"Number {n}?,1" for n in range(40))]))
     (tmp_path / "graders.py").write_text("def always(answer, gold):\n    return True\n")

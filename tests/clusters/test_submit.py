@@ -10,9 +10,9 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from acts_analysis import load_samples
-from acts_ray.job import packing
-from acts_ray.job.plan import make_plan
+from acts_ray.job import package
 from acts_ray.job.source import parse_overrides
+from acts_ray.runs.plan import make_plan
 from clusters.faults import ACTS
 from clusters.nodes import free_port, until
 from running import SIM, acts, job_file
@@ -82,7 +82,7 @@ def test_a_wheel_submits_the_jobs_files_and_code_and_nothing_else(cluster, s3, p
 def test_a_packed_job_is_the_same_job(project, tmp_path, monkeypatch):
     job, into, changes = str(project / "sweeps/job.yaml"), tmp_path / "packed", {"methods": "baseline"}
     here = make_plan(job, data_dir=project / "benchmarks", overrides=changes)
-    file, *sets, data = packing.pack_job(job, into, data_dir=project / "benchmarks", overrides=changes)
+    file, *sets, data = package.pack_job(job, into, data_dir=project / "benchmarks", overrides=changes)
     shutil.rmtree(project)
     monkeypatch.chdir(into)
     overrides = parse_overrides([each.removeprefix("--set=") for each in sets])

@@ -13,9 +13,9 @@ from scripted import Script, play
 
 
 def test_an_accepted_stop_attempt_is_the_models_own_output():
-    attempt = play("baseline", Script(attempts=[5]))
-    assert attempt.owner.contexts == [""]
-    assert (attempt.bill.think_tokens, attempt.bill.answer_tokens, attempt.bill.sampled_tokens) == (5, 5, 10)
+    run = play("baseline", Script(attempts=[5]))
+    assert run.contexts == [""]
+    assert (run.usage.think_tokens, run.usage.answer_tokens, run.usage.sampled_tokens) == (5, 5, 10)
 
 
 @pytest.mark.parametrize(
@@ -23,18 +23,18 @@ def test_an_accepted_stop_attempt_is_the_models_own_output():
     [({}, " so so\n</think>\n\n"), ({1: "\n"}, " so\n</think>\n\n"), ({0: "\n", 1: "\n"}, "\n\n</think>\n\n")],
 )
 def test_closing_leaves_out_newlines_that_are_there(texts, expected):
-    assert play("n_spike", Script({2: 0.5}, texts=texts)).owner.contexts[-1] == expected
+    assert play("n_spike", Script({2: 0.5}, texts=texts)).contexts[-1] == expected
 
 
 def test_an_earlier_spike_keeps_its_token_unless_it_is_a_stop_attempt():
-    attempt = play("n_spike", Script({1: 0.5, 5: 0.5}, attempts=[3], texts={1: " it"}), n=3)
-    assert attempt.owner.contexts[-1] == " so it soHm so\n</think>\n\n"
+    run = play("n_spike", Script({1: 0.5, 5: 0.5}, attempts=[3], texts={1: " it"}), n=3)
+    assert run.contexts[-1] == " so it soHm so\n</think>\n\n"
 
 
 def test_end_of_sequence_during_thinking_is_a_stop_attempt():
     script = Script(texts={2: "<|im_end|>"}, attempts=[6])
-    assert play("baseline", script).owner.contexts == ["", " so so\n</think>\n\n"]
-    assert play("wait", script).owner.contexts == ["", " so soHm"]
+    assert play("baseline", script).contexts == ["", " so so\n</think>\n\n"]
+    assert play("wait", script).contexts == ["", " so soHm"]
 
 
 def test_s1_gets_its_cue_only_when_it_is_stopped():
@@ -42,13 +42,13 @@ def test_s1_gets_its_cue_only_when_it_is_stopped():
         play("n_spike", Script({1: 0.5}), profile="s1"),
         play("baseline", Script(attempts=[1]), profile="s1"),
     )
-    assert stopped.owner.contexts[-1] == " so\n<|im_start|>answer\nFinal Answer:"
+    assert stopped.contexts[-1] == " so\n<|im_start|>answer\nFinal Answer:"
     assert stopped.outcome.candidates[0].text == "Final Answer:abc def"
-    assert natural.owner.contexts[-1] == " so<|im_start|>answer"
+    assert natural.contexts[-1] == " so<|im_start|>answer"
 
 
 def test_prompted_ends_the_turn_and_asks():
-    context = play("baseline", Script(attempts=[1]), profile="prompted").owner.contexts[-1]
+    context = play("baseline", Script(attempts=[1]), profile="prompted").contexts[-1]
     assert re.fullmatch(
         r" so<\|im_end\|>\n<\|im_start\|>user\n.*final answer.*\n<\|im_start\|>assistant\nAnswer:", context
     )
@@ -56,9 +56,9 @@ def test_prompted_ends_the_turn_and_asks():
 
 def test_a_wait_of_two_tokens_counts_twice_and_never_overruns_the_budget():
     eager = Script(attempts=range(100))
-    attempt = play("wait", eager, n=50, budget=5, wait="Wait")
-    assert (attempt.bill.think_tokens, attempt.outcome.stop_reason) == (4, "budget")
-    assert attempt.owner.contexts[-1] == "WaitWait\n</think>\n\n"
+    run = play("wait", eager, n=50, budget=5, wait="Wait")
+    assert (run.usage.think_tokens, run.outcome.stop_reason) == (4, "budget")
+    assert run.contexts[-1] == "WaitWait\n</think>\n\n"
 
 
 @pytest.mark.parametrize(
@@ -74,17 +74,17 @@ def test_a_wait_of_two_tokens_counts_twice_and_never_overruns_the_budget():
     ],
 )
 def test_under_plain_to_stop_is_to_end_the_text(method, settings, tokens, reason, truncated):
-    attempt = play(method, Script({2: 0.5}, attempts=[6]), profile="plain", **settings)
-    (candidate,) = attempt.outcome.candidates
+    run = play(method, Script({2: 0.5}, attempts=[6]), profile="plain", **settings)
+    (candidate,) = run.outcome.candidates
     assert (candidate.text, candidate.truncated) == ((" so" * tokens).strip(), truncated)
-    assert (attempt.outcome.stop_reason, attempt.bill.think_tokens, attempt.owner.contexts) == (reason, 0, [""])
+    assert (run.outcome.stop_reason, run.usage.think_tokens, run.contexts) == (reason, 0, [""])
 
 
 def test_watching_eos_leaves_the_thinking_alone():
     script = Script({1: 0.5}, attempts=[5], answer="abcdefghijkl", answer_signals={2: 0.5})
-    attempt = play("n_spike", script, eos=True)
-    assert (attempt.bill.think_tokens, attempt.outcome.candidates[0].text) == (5, "abcdef")
-    assert (attempt.outcome.stop_reason, attempt.owner.contexts) == ("policy", [""])
+    run = play("n_spike", script, eos=True)
+    assert (run.usage.think_tokens, run.outcome.candidates[0].text) == (5, "abcdef")
+    assert (run.outcome.stop_reason, run.contexts) == ("policy", [""])
 
 
 def test_watching_eos_still_says_that_the_thinking_was_cut():
@@ -93,14 +93,14 @@ def test_watching_eos_still_says_that_the_thinking_was_cut():
     assert whole.outcome == play("baseline", script).outcome
     assert (whole.outcome.stop_reason, stopped.outcome.stop_reason) == ("budget", "policy")
     assert stopped.outcome.candidates[0].truncated
-    assert stopped.bill.events[0][:2] == (20 + 4 + 2, "spike")  # thinking, closing text, answer
+    assert stopped.usage.events[0][:2] == (20 + 4 + 2, "spike")  # thinking, closing text, answer
     assert play("baseline", script, eos=True, force_answer=False).outcome.candidates[0].text == ""
 
 
 def test_greedy_answers_from_one_point_are_decoded_once():
-    attempt = play("fork", Script({2: 0.5}, attempts=[5]), answers=3, temperature=0)
-    assert [candidate.position for candidate in attempt.outcome.candidates] == [2, 2, 2, 5, 5, 5, 5]
-    assert attempt.bill.sampled_tokens == 6 + 2 * 4
+    run = play("fork", Script({2: 0.5}, attempts=[5]), answers=3, temperature=0)
+    assert [candidate.position for candidate in run.outcome.candidates] == [2, 2, 2, 5, 5, 5, 5]
+    assert run.usage.sampled_tokens == 6 + 2 * 4
 
 
 @pytest.mark.parametrize(
@@ -115,17 +115,17 @@ def test_after_demonstrations_an_answer_ends_at_its_line_or_the_next_question(gr
     tokens = SimTokenizer().encode(answer)
     script = Script(texts={at: SimTokenizer().decode([token]) for at, token in enumerate(tokens)})
     stop = re.compile(Prose("cot", Task("t", grader, [], "")).stop(demos=2))
-    attempt = play("baseline", script, profile="plain", budget=40, stop=stop)
-    assert (attempt.outcome.candidates[0].text, attempt.outcome.stop_reason) == (kept, "model")
-    assert attempt.bill.sampled_tokens < len(tokens)
+    run = play("baseline", script, profile="plain", budget=40, stop=stop)
+    assert (run.outcome.candidates[0].text, run.outcome.stop_reason) == (kept, "model")
+    assert run.usage.sampled_tokens < len(tokens)
 
 
 def test_a_stop_pattern_ends_the_answer_but_never_the_thinking():
     script = Script(texts={1: "\n", 2: "Q", 3: ":"}, attempts=[8], answer="a:b\nQ:cdefgh")
-    attempt = play("baseline", script, stop=re.compile(r"\S(\nQ:)"))
-    (candidate,) = attempt.outcome.candidates
+    run = play("baseline", script, stop=re.compile(r"\S(\nQ:)"))
+    (candidate,) = run.outcome.candidates
     assert (candidate.position, candidate.text, candidate.truncated) == (8, "a:b", False)
-    assert attempt.bill.sampled_tokens == 9 + 6
+    assert run.usage.sampled_tokens == 9 + 6
 
 
 def test_a_method_can_pause_at_a_position_and_read_the_text():
@@ -188,7 +188,7 @@ async def goes_in_circles(think):
     ],
 )
 def test_a_faulty_method_fails_with_its_cause(method, error, monkeypatch):
-    monkeypatch.setattr("acts_ray.decoding.attempt.MAX_EVENTS", 100)
-    attempt = play(method, Script())
-    assert attempt.outcome is None
-    assert re.search(error, attempt.error)
+    monkeypatch.setattr("acts_ray.decoding.policy_run.MAX_EVENTS", 100)
+    run = play(method, Script())
+    assert run.outcome is None
+    assert re.search(error, run.error)

@@ -1,13 +1,12 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from acts_ray.decoding.pieces import Pieces
 from acts_ray.decoding.prefixes import SeenPrefixes
+from acts_ray.formats.pieces import Pieces
 from real_model import resolve
 
 
 def test_the_pieces_of_a_text_spell_it():
-    tokenizer = resolve().dialect.tokenizer
+    tokenizer = resolve().chat_format.tokenizer
     pieces = Pieces(tokenizer)
 
     @given(st.text("ab \n,.é日本語🙂∑"))

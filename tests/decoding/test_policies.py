@@ -2,13 +2,14 @@
 
 import pytest
 
-from acts_ray.decoding.dialect import CRITIQUE, Dialect
-from acts_ray.decoding.profiles import PROFILES
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.methods import METHODS
+from acts_ray.formats.chat_format import CRITIQUE, ChatFormat
+from acts_ray.formats.profiles import PROFILES
+from acts_ray.methods.registry import METHODS
+from acts_ray.methods.spec import spec_of
 from scripted import Script, play
 
-POLICIES = {name for name, method in METHODS.items() if not hasattr(method, "draws")}
+POLICIES = {name for name, method in METHODS.items() if not spec_of(method).pick}
 ALWAYS = range(10**6)
 SILENT = Script()
 FIRST = Script({0: 0.5}, ratings={0: 5})
@@ -98,24 +99,24 @@ def test_where_it_stops(method, settings, script, position, reason):
 @pytest.mark.parametrize("script", [SILENT, BEYOND])
 @pytest.mark.parametrize("method", sorted(POLICIES - {"peak_threshold", "prophet_lookback"}))
 def test_with_no_spike_in_the_budget_it_thinks_to_the_budget_and_answers(method, script):
-    attempt = play(method, script)
-    assert (attempt.outcome.stop_reason, attempt.bill.think_tokens) == ("budget", 20)
-    assert attempt.owner.contexts == ["", " so" * 20 + "\n</think>\n\n"]
+    run = play(method, script)
+    assert (run.outcome.stop_reason, run.usage.think_tokens) == ("budget", 20)
+    assert run.contexts == ["", " so" * 20 + "\n</think>\n\n"]
 
 
 @pytest.mark.parametrize("profile", ["qwen3", "s1", "prompted"])
 @pytest.mark.parametrize("script", [SILENT, EAGER, Script(dict.fromkeys(range(500), 0.5))])
 @pytest.mark.parametrize("method", sorted(POLICIES))
 def test_a_context_that_fills_up_still_leaves_room_to_answer(method, script, profile):
-    dialect = Dialect(PROFILES[profile], SimTokenizer())
-    context = len(dialect.prompt("?")) + dialect.reserve(8) + 30
-    attempt = play(method, script, budget=10_000, context=context, profile=profile, wait="Wait")
-    assert attempt.error is None
-    assert attempt.bill.think_tokens <= 30
-    assert attempt.outcome.stop_reason != "budget"
-    assert attempt.outcome.candidates[-1].text.endswith("abc def")
+    chat_format = ChatFormat(PROFILES[profile], SimTokenizer())
+    context = len(chat_format.prompt("?")) + chat_format.reserve(8) + 30
+    run = play(method, script, budget=10_000, context=context, profile=profile, wait="Wait")
+    assert run.error is None
+    assert run.usage.think_tokens <= 30
+    assert run.outcome.stop_reason != "budget"
+    assert run.outcome.candidates[-1].text.endswith("abc def")
     if script is SILENT and method == "baseline":
-        assert (attempt.outcome.stop_reason, attempt.bill.think_tokens) == ("context", 30)
+        assert (run.outcome.stop_reason, run.usage.think_tokens) == ("context", 30)
 
 
 @pytest.mark.parametrize(
@@ -130,31 +131,31 @@ def test_a_context_that_fills_up_still_leaves_room_to_answer(method, script, pro
     ],
 )
 def test_where_it_forks(script, settings, positions):
-    attempt = play("fork", script, **settings)
-    candidates = attempt.outcome.candidates
+    run = play("fork", script, **settings)
+    candidates = run.outcome.candidates
     assert [candidate.position for candidate in candidates] == positions
     assert len({(candidate.branch_id, candidate.end) for candidate in candidates}) == len(positions)  # none votes twice
-    assert (attempt.outcome.pick, attempt.bill.think_tokens) == ("vote", positions[-1])
+    assert (run.outcome.pick, run.usage.think_tokens) == ("vote", positions[-1])
 
 
 def test_forks_run_beside_the_thinking():
-    bill = play("fork", Script({3: 0.5, 6: 0.5}), answers=2).bill
+    usage = play("fork", Script({3: 0.5, 6: 0.5}), answers=2).usage
     # 20 thinking tokens, and five answers of three tokens and an end, each after four closing tokens.
-    assert (bill.forks, bill.calls, bill.sampled_tokens, bill.steps) == (2, 6, 20 + 5 * 4, 20 + 4)
-    assert (bill.think_tokens, bill.answer_tokens) == (20, 5 * 8)
+    assert (usage.forks, usage.calls, usage.sampled_tokens, usage.steps) == (2, 6, 20 + 5 * 4, 20 + 4)
+    assert (usage.think_tokens, usage.answer_tokens) == (20, 5 * 8)
 
 
 def test_a_critique_is_charged_and_leaves_no_mark_on_the_trace():
-    attempt = play("self_critique", Script({2: 0.5, 4: 0.5}, ratings={2: 3, 4: 5}))
-    assert attempt.owner.contexts == [
+    run = play("self_critique", Script({2: 0.5, 4: 0.5}, ratings={2: 3, 4: 5}))
+    assert run.contexts == [
         "",
         " so so" + CRITIQUE,
         " so soHm",
         " so soHm so" + CRITIQUE,
         " so soHm so\n</think>\n\n",
     ]
-    assert attempt.bill.probe_tokens == 2 * (len(SimTokenizer().encode(CRITIQUE)) + 1)
-    assert [(event.position, event.kind, event.value) for event in attempt.bill.events] == [
+    assert run.usage.probe_tokens == 2 * (len(SimTokenizer().encode(CRITIQUE)) + 1)
+    assert [(event.position, event.kind, event.value) for event in run.usage.events] == [
         (2, "spike", 0.5),
         (2, "critique", 3),
         (2, "inject", None),
@@ -165,8 +166,8 @@ def test_a_critique_is_charged_and_leaves_no_mark_on_the_trace():
 
 
 def test_looking_back_is_charged_for_all_it_decoded():
-    bill = play("prophet_lookback", Script({3: 0.5})).bill
-    assert (bill.think_tokens, bill.steps) == (20, 20 + 4)
+    usage = play("prophet_lookback", Script({3: 0.5})).usage
+    assert (usage.think_tokens, usage.steps) == (20, 20 + 4)
 
 
 def test_the_baseline_can_leave_cut_off_thinking_unanswered():

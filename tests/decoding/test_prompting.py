@@ -5,10 +5,10 @@ from datetime import datetime
 import pytest
 from transformers import AutoTokenizer
 
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.profiles import PROFILES, detect
-from acts_ray.decoding.tokenizer import HubTokenizer
-from acts_ray.errors import InputError
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.profiles import PROFILES, detect
+from acts_ray.formats.tokenizer import HubTokenizer
+from acts_ray.support.errors import InputError
 from real_model import SMALL
 
 TURNS = (
@@ -29,7 +29,7 @@ def tokenizer_with(template, *, thinking=False, **arguments):
 @pytest.mark.parametrize("template", ["{{ bos_token }}" + TURNS, None])
 def test_a_prompt_has_one_bos_and_injected_text_has_none(template):
     tokenizer, bos = tokenizer_with(template)
-    prompt = Dialect(PROFILES["plain"], tokenizer).prompt("What is 2 + 2?")
+    prompt = ChatFormat(PROFILES["plain"], tokenizer).prompt("What is 2 + 2?")
     assert (prompt[0], prompt.count(bos)) == (bos, 1)
     assert bos not in tokenizer.encode("Wait")
 
@@ -59,14 +59,14 @@ def test_a_question_that_names_a_special_token_stays_text():
 @pytest.mark.parametrize("opener", ["", "<think>\n", "<think>"])
 def test_thinking_is_opened_once_whether_or_not_the_template_does(opener):
     tokenizer, _ = tokenizer_with(TURNS + opener, thinking=True)
-    text = tokenizer.decode(Dialect(PROFILES["qwen3"], tokenizer).prompt("Hello"))
+    text = tokenizer.decode(ChatFormat(PROFILES["qwen3"], tokenizer).prompt("Hello"))
     assert text.count("<think>") == 1
     assert text.rstrip().endswith("<think>")
 
 
 def test_a_profile_whose_token_the_model_lacks_is_refused():
     with pytest.raises(InputError, match="'</think>' is not one token"):
-        Dialect(PROFILES["qwen3"], tokenizer_with(TURNS)[0])
+        ChatFormat(PROFILES["qwen3"], tokenizer_with(TURNS)[0])
 
 
 @pytest.mark.parametrize(

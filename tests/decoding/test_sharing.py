@@ -1,21 +1,23 @@
 """Sharing a tree changes what is decoded, and nothing that a method sees."""
 
 import re
+from functools import partial
 from itertools import count, islice
 
-import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from acts_ray.decoding.attempt import Call
 from acts_ray.decoding.branch import Branch
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import Sampling
-from acts_ray.decoding.profiles import PROFILES
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine, SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.methods import METHODS
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.profiles import PROFILES
+from acts_ray.formats.sampling import Sampling
+from acts_ray.methods.registry import METHODS
+from acts_ray.methods.spec import spec_of
+from chunky import ChunkyEngine
 
 thresholds = st.sampled_from([0.0, 0.002, 0.05, 0.25, 1.0])
 signals = st.sampled_from(["control", "boundary"])
@@ -59,40 +61,49 @@ def sweeps(draw):
     profile = PROFILES[draw(st.sampled_from(sorted(PROFILES)))]
     calls = []
     for name in draw(st.lists(st.sampled_from(sorted(METHODS)), min_size=2, max_size=8)):
-        needs_thinking = hasattr(METHODS[name], "needs_thinking")
+        needs_thinking = "thinking" in spec_of(METHODS[name]).needs
         if profile.thinks or not needs_thinking:
             values = draw(st.fixed_dictionaries(SETTINGS[name]))
             sampling = Sampling(draw(st.sampled_from([0.6, 0.6, 0.6, 1.0])))
-            budgets = draw(st.integers(0, 120)), draw(st.integers(1, 40))
+            think, answer = draw(st.integers(0, 120)), draw(st.integers(1, 40))
             watch_eos = not needs_thinking and draw(st.booleans())
             if watch_eos or not profile.thinks:
                 values.pop("every", None)
             if watch_eos or not profile.close:
                 values.pop("signal", None)
-            calls.append(Call(METHODS[name], values, sampling, *budgets, watch_eos))
+            calls.append(
+                Call(
+                    method=METHODS[name],
+                    settings=values,
+                    sampling=sampling,
+                    think=think,
+                    answer=answer,
+                    watch_eos=watch_eos,
+                )
+            )
     options = SimOptions(think_length=draw(st.integers(1, 80)), spike_rate=draw(st.sampled_from([0.0, 0.05, 0.5])))
     stop = draw(st.sampled_from([None, re.compile(r"\S(\n)")]))
     return profile, options, draw(st.integers(1, 8)), f"{draw(st.integers(0, 1000))}", stop, calls or [call("baseline")]
 
 
 def call(name, think=200, **values):
-    return Call(METHODS[name], values, Sampling(), think, 40)
+    return Call(method=METHODS[name], settings=values, sampling=Sampling(), think=think, answer=40)
 
 
-def decode(profile, options, batch, key, stop, calls, stored=()):
-    dialect = Dialect(profile, SimTokenizer())
-    decoder = Decoder(SimEngine(dialect, options, batch), dialect, 10_000)
-    (decoding,) = decoder.run([Unit(key, dialect.prompt("?"), calls, stop, stored)])
-    assert [attempt.error for attempt in decoding.attempts] == [None] * len(calls)
-    return decoding
+def decode(profile, options, batch, key, stop, calls, stored=(), engine=SimEngine):
+    chat_format = ChatFormat(profile, SimTokenizer())
+    runner = Runner(engine(chat_format, options, batch), chat_format, 10_000)
+    (tree_run,) = runner.run([TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop, stored=stored)])
+    assert [run.error for run in tree_run.policies] == [None] * len(calls)
+    return tree_run
 
 
-def results(decoding):
-    return [(attempt.outcome, attempt.bill) for attempt in decoding.attempts]
+def results(tree_run):
+    return [(run.outcome, run.usage) for run in tree_run.policies]
 
 
-def tokens(*decodings):
-    segments = (segment for decoding in decodings for segment in decoding.tree.new_segments())
+def tokens(*tree_runs):
+    segments = (segment for tree_run in tree_runs for segment in tree_run.tree.new_segments())
     return [(s["branch_id"], s["start"] + i, token) for s in segments for i, token in enumerate(s["tokens"])]
 
 
@@ -102,13 +113,13 @@ def test_together_each_method_gets_what_it_gets_alone(sweep):
     *setting, calls = sweep
     together = decode(*setting, calls)
     alone = [decode(*setting, [one]) for one in calls]
-    assert results(together) == [results(decoding)[0] for decoding in alone]
+    assert results(together) == [results(tree_run)[0] for tree_run in alone]
     # Exactly the tokens that some method needs, each once; and the bill is what a method alone really costs.
     assert sorted(tokens(together)) == sorted(set(tokens(*alone)))
-    assert [decoding.decoded for decoding in alone] == [bill.sampled_tokens for _, bill in results(together)]
-    for attempt in together.attempts:
-        traces = attempt.call.settings.get("samples") or attempt.call.settings.get("beam", 1)
-        assert attempt.bill.think_tokens <= traces * attempt.call.think
+    assert [tree_run.decoded for tree_run in alone] == [usage.sampled_tokens for _, usage in results(together)]
+    for run in together.policies:
+        traces = run.call.settings.get("samples") or run.call.settings.get("beam", 1)
+        assert run.usage.think_tokens <= traces * run.call.think
 
 
 @given(sweeps())
@@ -119,6 +130,46 @@ def test_a_stored_tree_is_replayed_and_only_grows(sweep):
     whole = decode(*setting, calls)
     assert results(grown) == results(whole)
     assert sorted(tokens(first, grown)) == sorted(tokens(whole))
+
+
+@settings(max_examples=200)
+@given(sweeps(), st.integers())
+def test_an_engine_that_gives_late_chunks_and_ends_requests_itself_changes_no_result(sweep, seed):
+    *setting, calls = sweep
+    plain, chunky = decode(*sweep), partial(ChunkyEngine, seed=seed)
+    first = decode(*setting, calls[:1], engine=chunky)
+    grown = decode(*sweep, stored=list(first.tree.new_segments()), engine=chunky)
+    assert results(decode(*sweep, engine=chunky)) == results(grown) == results(plain)
+    assert set(tokens(plain)) <= set(tokens(first, grown))
+    assert len(tokens(first, grown)) == len(set(tokens(first, grown)))
+
+
+@given(sweeps(), st.integers(2, 6))
+def test_a_failed_request_fails_only_the_methods_that_read_it_and_a_retry_mends_them(sweep, every):
+    profile, options, batch, key, stop, calls = sweep
+    chat_format, expected = ChatFormat(profile, SimTokenizer()), results(decode(*sweep))
+    engine = ChunkyEngine(chat_format, options, batch, fails=lambda request: request.id % every == 1)
+    job = TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop)
+    (faulty,) = Runner(engine, chat_format, 10_000).run([job])
+    for run, right in zip(faulty.policies, expected, strict=True):
+        assert "HTTP 400" in str(run.error) and run.outcome is None if run.error else (run.outcome, run.usage) == right
+    assert faulty.failed_requests or not any(run.error for run in faulty.policies)
+    assert not engine.open
+    assert results(decode(*sweep, stored=list(faulty.tree.new_segments()))) == expected
+
+
+def test_a_failed_answer_spares_the_method_that_gives_another():
+    chat_format = ChatFormat(PROFILES["qwen3"], SimTokenizer())
+    engine = ChunkyEngine(
+        chat_format,
+        SimOptions(),
+        fails=lambda request: (
+            request.max_tokens == 40 and not request.position and len(request.tokens) < request.prompt_length + 15
+        ),
+    )
+    job = TreeJob(key="1", prompt=chat_format.prompt("?"), calls=[call("baseline", 5), call("baseline", 30)])
+    (tree_run,) = Runner(engine, chat_format, 10_000).run([job])
+    assert [str(run.error) for run in tree_run.policies] == ["the engine failed a request: HTTP 400", "None"]
 
 
 def test_methods_share_a_critique_and_an_answer():
@@ -151,47 +202,24 @@ def test_trials_and_boundaries_are_shared_among_methods_bars_and_budgets():
     check("boundary", call("n_spike", signal="boundary", threshold=1.0), call("accumulated", 90, signal="boundary"))
 
 
-def test_admission_waits_for_room_in_the_cache():
-    dialect = Dialect(PROFILES["qwen3"], SimTokenizer())
-    engine = SimEngine(dialect, SimOptions(think_length=100, spread=0.0))
-    engine.capacity = 500
-    decoder = Decoder(engine, dialect, 10_000)
-    decoder.queue += [Unit(f"{i}", dialect.prompt("?"), [call("baseline", 120)]) for i in range(20)]
-    held = []
-    while decoder.queue or decoder.running:
-        decoder.step()
-        held.append(sum(len(running.unit.prompt) + running.decoded for running in decoder.running))
-    assert 250 < max(held) <= 500
-
-
-@pytest.mark.parametrize("grown", [False, True])
-def test_long_and_replayed_traces_do_not_overfill_the_cache(grown):
-    dialect, options = Dialect(PROFILES["qwen3"], SimTokenizer()), SimOptions(think_length=100, spread=1.0)
-    units = [Unit(f"{i}", dialect.prompt("?"), [call("baseline", 400)]) for i in range(100)]
-    if grown:  # these decode almost nothing, but each needs its stored trace in the cache
-        done, added = (
-            Decoder(SimEngine(dialect, options), dialect, 10_000).run(units),
-            [call("answer_agreement", 400, n=9)],
-        )
-        units = [Unit(old.unit.key, old.unit.prompt, added, stored=list(old.tree.new_segments())) for old in done]
-    engine = SimEngine(dialect, options)
-    engine.capacity = 4000
-    decoder, held = Decoder(engine, dialect, 10_000), []
-    decoder.queue += units
-    while decoder.queue or decoder.running:
-        decoder.step()
-        held.append(sum(branch.base + len(branch.tokens) for running in decoder.running for branch in running.live))
-    assert 2000 < max(held) <= 4400
-
-
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 40), st.integers(0, 3)), max_size=60))
 def test_a_context_is_all_that_leads_to_a_point_however_deep(steps):
     fresh = count()
-    branch = Branch("", None, 0, [next(fresh)], Sampling(), (0,), "prompt")
+    branch = Branch(
+        id="", parent=None, offset=0, injected=[next(fresh)], sampling=Sampling(), watch=(0,), kind="prompt"
+    )
     expected = [0]
     for injected, kept, dropped in steps:
         written = list(islice(fresh, injected))
-        branch = Branch("", branch, len(expected) - branch.base, written, Sampling(), (0,), "inject")
+        branch = Branch(
+            id="",
+            parent=branch,
+            offset=len(expected) - branch.base,
+            injected=written,
+            sampling=Sampling(),
+            watch=(0,),
+            kind="inject",
+        )
         branch.tokens.extend(islice(fresh, kept + dropped))
         expected += [*written, *branch.tokens[:kept]]
         assert branch.context(kept).tolist() == expected

@@ -4,20 +4,21 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.dialect import Dialect
-from acts_ray.decoding.engine import Sampling
-from acts_ray.decoding.profiles import PROFILES
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine, SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.errors import InputError
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.profiles import PROFILES
+from acts_ray.formats.sampling import Sampling
 from acts_ray.job.configs import configure
-from acts_ray.job.plan import make_plan
-from acts_ray.methods import METHODS
+from acts_ray.methods.registry import METHODS
+from acts_ray.methods.spec import spec_of
+from acts_ray.runs.plan import make_plan
+from acts_ray.support.errors import InputError
 
 OPTIONS = {"think_length": 40, "answer_length": 8, "spike_rate": 0.2}
 ENTRIES = [
@@ -35,21 +36,21 @@ ENTRIES = [
 
 
 def decode(calls, profile, prompt="?", key="unit", stored=()):
-    dialect = Dialect(PROFILES[profile], SimTokenizer())
-    unit = Unit(key, dialect.prompt(prompt), calls, stored=stored)
-    (decoding,) = Decoder(SimEngine(dialect, SimOptions(**OPTIONS)), dialect, 10_000).run([unit])
-    assert [attempt.error for attempt in decoding.attempts] == [None] * len(calls)
-    return decoding
+    chat_format = ChatFormat(PROFILES[profile], SimTokenizer())
+    unit = TreeJob(key=key, prompt=chat_format.prompt(prompt), calls=calls, stored=stored)
+    (tree_run,) = Runner(SimEngine(chat_format, SimOptions(**OPTIONS)), chat_format, 10_000).run([unit])
+    assert [run.error for run in tree_run.policies] == [None] * len(calls)
+    return tree_run
 
 
-def spent(decoding, index=0):
-    bill = decoding.attempts[index].bill
-    return len(decoding.unit.prompt) + bill.think_tokens + bill.answer_tokens + bill.probe_tokens
+def spent(tree_run, index=0):
+    usage = tree_run.policies[index].usage
+    return len(tree_run.job.prompt) + usage.think_tokens + usage.answer_tokens + usage.probe_tokens
 
 
-def answered(attempt):
+def answered(run):
     """The model wrote some of every candidate."""
-    return all(candidate.end > 0 for candidate in attempt.outcome.candidates)
+    return all(candidate.end > 0 for candidate in run.outcome.candidates)
 
 
 def group_of(method, budget, profile="qwen3"):
@@ -61,31 +62,38 @@ def group_of(method, budget, profile="qwen3"):
 
 def works_on(entry, profile):
     if profile == "plain":
-        return not hasattr(METHODS[entry["name"]], "needs_thinking") and not entry.keys() & {"signal", "watch"}
+        return "thinking" not in spec_of(METHODS[entry["name"]]).needs and not entry.keys() & {"signal", "watch"}
     return profile != "prompted" or "signal" not in entry
 
 
 @pytest.mark.parametrize("profile", ["qwen3", "prompted", "s1", "plain"])
 def test_every_built_in_method_keeps_to_the_total_and_keeps_its_id_where_it_cannot_reach_it(profile):
     group = group_of([entry for entry in ENTRIES if works_on(entry, profile)], {"think": 30, "answer": 10}, profile)
-    dialect, prompt = group.model.dialect, group.prefix(0) + group.cases[0].query
+    chat_format, prompt = group.model.chat_format, group.prefix(0) + group.cases[0].query
 
     def with_total(variant, total):
         return configure(group, replace(variant, budget=variant.budget.model_copy(update={"total": total})))
 
     for free, variant in zip(group.configs, group.variants, strict=True):
-        call = Call(METHODS[free.method], free.settings, free.sampling, 30, 10, free.watch_eos)
+        call = Call(
+            method=METHODS[free.method],
+            settings=free.settings,
+            sampling=free.sampling,
+            think=30,
+            answer=10,
+            watch_eos=free.watch_eos,
+        )
         least = group.longest_prompt + 10**6 - with_total(variant, 10**6).prompt_budget  # that planning allows
         most = group.longest_prompt + group.most_tokens(variant, None)
         for total, seed in product({least, least + 1, least + 70, (least + most) // 2, most}, range(8)):
-            if total <= group.longest_prompt + dialect.longest_closing:
+            if total <= group.longest_prompt + chat_format.longest_closing:
                 continue
             bound = with_total(variant, total)
             assert (bound.id == free.id) == (bound.total is None) == (total >= most), free.label
-            decoding = decode([replace(call, total=bound.total), call], profile, prompt, f"unit {seed}")
-            assert spent(decoding) <= total, free.label
+            tree_run = decode([replace(call, total=bound.total), call], profile, prompt, f"unit {seed}")
+            assert spent(tree_run) <= total, free.label
             lookback = free.watch_eos and free.method == "prophet_lookback"  # it may choose the empty answer
-            assert answered(decoding.attempts[0]) or lookback or not answered(decoding.attempts[1]), free.label
+            assert answered(tree_run.policies[0]) or lookback or not answered(tree_run.policies[1]), free.label
 
 
 ACTIONS = ["spike", "step", "end", "critique", "mark", "back", "answer", "paragraph", "inject", "fork", "trial"]
@@ -130,16 +138,18 @@ async def spendthrift(think, *, actions):
     seed=st.integers(0, 9),
 )
 def test_a_users_method_keeps_to_the_total_whether_decoded_or_replayed(actions, profile, total, seed):
-    dialect = Dialect(PROFILES[profile], SimTokenizer())
-    assume(total > len(dialect.prompt("?")) + dialect.longest_closing)
+    chat_format = ChatFormat(PROFILES[profile], SimTokenizer())
+    assume(total > len(chat_format.prompt("?")) + chat_format.longest_closing)
     if profile == "plain":
         actions = [action for action in actions if action not in ("paragraph", "inject", "fork", "trial")]
-    call = Call(spendthrift, {"actions": actions}, Sampling(), 60, 12, total=total)
+    call = Call(
+        method=spendthrift, settings={"actions": actions}, sampling=Sampling(), think=60, answer=12, total=total
+    )
     first = decode([call], profile, key=f"unit {seed}")
     assert spent(first) <= total
-    assert answered(first.attempts[0])
+    assert answered(first.policies[0])
     again = decode([call], profile, key=f"unit {seed}", stored=list(first.tree.new_segments()))
-    assert (again.attempts[0].outcome, again.attempts[0].bill) == (first.attempts[0].outcome, first.attempts[0].bill)
+    assert (again.policies[0].outcome, again.policies[0].usage) == (first.policies[0].outcome, first.policies[0].usage)
 
 
 async def forks_always(think):
@@ -149,17 +159,26 @@ async def forks_always(think):
 
 
 def test_what_forks_leave_is_spent_and_their_answers_are_whole():
-    decoding = decode([Call(forks_always, {}, Sampling(), 60, 100, total=400)], "qwen3")
-    *forks, _ = decoding.attempts[0].outcome.candidates
-    assert len(forks) == decoding.attempts[0].bill.forks > 400 // 100
+    tree_run = decode(
+        [Call(method=forks_always, settings={}, sampling=Sampling(), think=60, answer=100, total=400)], "qwen3"
+    )
+    *forks, _ = tree_run.policies[0].outcome.candidates
+    assert len(forks) == tree_run.policies[0].usage.forks > 400 // 100
     assert not any(fork.truncated for fork in forks)
 
 
 def test_a_method_that_cannot_pay_for_a_critique_is_stopped_by_the_budget():
-    call = Call(METHODS["n_critique"], {"threshold": 0.0, "n": 99}, Sampling(), 60, 12, total=300)
-    (attempt,) = decode([call], "qwen3").attempts
-    assert attempt.outcome.stop_reason == "budget"
-    assert attempt.bill.probe_tokens > 0
+    call = Call(
+        method=METHODS["n_critique"],
+        settings={"threshold": 0.0, "n": 99},
+        sampling=Sampling(),
+        think=60,
+        answer=12,
+        total=300,
+    )
+    (run,) = decode([call], "qwen3").policies
+    assert run.outcome.stop_reason == "budget"
+    assert run.usage.probe_tokens > 0
 
 
 def test_totals_that_bind_are_told_apart():

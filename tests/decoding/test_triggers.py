@@ -6,13 +6,14 @@ from math import log
 import pytest
 
 from acts_ray import InputError, check_method, needs_thinking
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.engine import GREEDY
-from acts_ray.decoding.trials import NO_ANSWER, TRIAL_TOKENS, read_trial
-from acts_ray.engines.loading import load_engine
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
+from acts_ray.engines.registry import load_engine
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.job.plan import make_plan
+from acts_ray.formats.sampling import GREEDY
+from acts_ray.formats.trials import NO_ANSWER, TRIAL_TOKENS, read_trial
+from acts_ray.runs.plan import make_plan
 from real_model import SMALL, resolve, spec_of
 from scripted import Script, play
 
@@ -24,8 +25,8 @@ def thinking(**more):
     return Script(**{"texts": PARAGRAPHS, "attempts": [12, 15], "twins": {2: 0.125, 5: 0.5, 8: 0.25}} | more)
 
 
-def events(attempt, kind):
-    return [(event.position, event.value) for event in attempt.bill.events if event.kind == kind]
+def events(run, kind):
+    return [(event.position, event.value) for event in run.usage.events if event.kind == kind]
 
 
 @pytest.mark.parametrize(
@@ -48,16 +49,16 @@ def events(attempt, kind):
     ],
 )
 def test_policies_read_the_boundary_in_place_of_the_control_signal(method, settings, stop, reason):
-    attempt = play(method, thinking(signals={1: 0.9, 7: 0.95}), signal="boundary", **settings)
-    assert (attempt.outcome.candidates[-1].position, attempt.outcome.stop_reason) == (stop, reason)
+    run = play(method, thinking(signals={1: 0.9, 7: 0.95}), signal="boundary", **settings)
+    assert (run.outcome.candidates[-1].position, run.outcome.stop_reason) == (stop, reason)
 
 
 def test_a_boundary_costs_one_step_and_its_full_stop_stays():
-    attempt = play("n_spike", thinking(), signal="boundary")
-    assert attempt.owner.contexts[-2:] == [" so so.\n\n so so", " so so.\n\n so so.\n\n</think>\n\n"]
-    assert (attempt.bill.think_tokens, attempt.bill.probe_tokens, events(attempt, "spike")) == (6, 2, [(6, 0.5)])
+    run = play("n_spike", thinking(), signal="boundary")
+    assert run.contexts[-2:] == [" so so.\n\n so so", " so so.\n\n so so.\n\n</think>\n\n"]
+    assert (run.usage.think_tokens, run.usage.probe_tokens, events(run, "spike")) == (6, 2, [(6, 0.5)])
     waited = play("self_critique", thinking(ratings={12: 5}), signal="boundary")
-    assert " so so.\n\n so so.\n\nHm" in waited.owner.contexts
+    assert " so so.\n\n so so.\n\nHm" in waited.contexts
 
 
 @pytest.mark.parametrize(
@@ -68,15 +69,15 @@ def test_a_boundary_costs_one_step_and_its_full_stop_stays():
     ],
 )
 def test_a_paragraph_ends_once_however_its_newlines_are_split(texts, stops):
-    attempt = play("fork", Script(texts=texts, attempts=[12]), every="paragraph")
-    assert [position for position, _ in events(attempt, "fork")] == [*stops, 12]
+    run = play("fork", Script(texts=texts, attempts=[12]), every="paragraph")
+    assert [position for position, _ in events(run, "fork")] == [*stops, 12]
 
 
 def test_a_critique_at_a_paragraph_leaves_the_trace_alone_and_can_go_by_confidence():
     script = thinking(ratings={3: 5, 6: 5, 9: 5}, fives={3: 0.5, 6: 0.75, 9: 0.875, 12: 0.25, 15: 1.0})
     for bar, stop, waits in (None, 3, []), (0.75, 6, []), (0.8, 9, []), (0.9, 15, [(12, None)]):
-        attempt = play("self_critique", script, every="paragraph", min_confidence=bar)
-        assert (attempt.bill.think_tokens, events(attempt, "inject")) == (stop, waits)
+        run = play("self_critique", script, every="paragraph", min_confidence=bar)
+        assert (run.usage.think_tokens, events(run, "inject")) == (stop, waits)
     forked = play("fork", script, every="paragraph", min_confidence=0.75)
     assert [candidate.position for candidate in forked.outcome.candidates] == [6, 9, 12]
 
@@ -86,18 +87,18 @@ def test_a_critique_asked_twice_at_one_point_is_charged_once():
     twice = play("self_critique", Script(texts={11: END}, attempts=[12, 15], ratings={15: 5}), every="paragraph")
     once = play("self_critique", Script(texts={11: END}, attempts=[12, 15], ratings={15: 5}))
     assert [position for position, _ in events(twice, "critique")] == [12, 12, 15]
-    assert (twice.bill.probe_tokens, twice.bill.calls) == (once.bill.probe_tokens, once.bill.calls)
+    assert (twice.usage.probe_tokens, twice.usage.calls) == (once.usage.probe_tokens, once.usage.calls)
 
 
 def test_answer_confidence_stops_in_place_of_the_reflection_word():
     texts = {2: END, 3: "Hmm", 5: END, 6: "Hmm", 8: END, 9: "Hmm"}
     script = thinking(texts=texts, trials={3: ("{1} so", 0.5), 6: ("{12} so", 0.96), 9: ("{12}", 1.0)})
-    attempt = play("answer_confidence", script)
-    assert attempt.owner.contexts[-1] == " so so.\n\nHmm so.\n\n</think>\n\n"
-    assert events(attempt, "trial") == [(3, pytest.approx(0.5)), (6, pytest.approx(0.96))]
+    run = play("answer_confidence", script)
+    assert run.contexts[-1] == " so so.\n\nHmm so.\n\n</think>\n\n"
+    assert events(run, "trial") == [(3, pytest.approx(0.5)), (6, pytest.approx(0.96))]
     cue = len(SimTokenizer().encode("So the final answer is $\\boxed"))
-    assert (attempt.bill.think_tokens, attempt.bill.probe_tokens) == (6, cue + 3 + cue + 4)
-    assert play("answer_confidence", script, every="paragraph", min_confidence=1.0).bill.think_tokens == 9
+    assert (run.usage.think_tokens, run.usage.probe_tokens) == (6, cue + 3 + cue + 4)
+    assert play("answer_confidence", script, every="paragraph", min_confidence=1.0).usage.think_tokens == 9
     assert play("answer_confidence", script, max_trials=1).outcome.stop_reason == "model"
     assert play("answer_confidence", thinking(texts=texts), min_confidence=0.0).outcome.stop_reason == "model"
 
@@ -108,14 +109,14 @@ def test_answer_confidence_stops_in_place_of_the_reflection_word():
 )
 def test_answer_agreement_needs_answers_in_a_row(answers, n, stop):
     trials = {2 + 2 * i: (f"{{{answer.strip('-')}}}", 0.5) for i, answer in enumerate(answers.split())}
-    attempt = play("answer_agreement", Script(attempts=[11], trials=trials), every=2, n=n)
-    assert (attempt.bill.think_tokens, attempt.outcome.stop_reason) == (stop, "model" if stop == 11 else "policy")
+    run = play("answer_agreement", Script(attempts=[11], trials=trials), every=2, n=n)
+    assert (run.usage.think_tokens, run.outcome.stop_reason) == (stop, "model" if stop == 11 else "policy")
 
 
 @pytest.mark.parametrize(("text", "decoded"), [("{" + "1" * 50, TRIAL_TOKENS), ("{1<|im_end|>", 3), ("{1\n2}", 3)])
 def test_a_trial_that_rambles_is_cut_and_gives_no_answer(text, decoded):
-    attempt = play("answer_agreement", Script(attempts=[3], trials={2: (text, 1.0)}), every=2, n=1)
-    assert (events(attempt, "trial"), attempt.bill.sampled_tokens) == ([(2, 0.0)], 4 + decoded + 4)
+    run = play("answer_agreement", Script(attempts=[3], trials={2: (text, 1.0)}), every=2, n=1)
+    assert (events(run, "trial"), run.usage.sampled_tokens) == ([(2, 0.0)], 4 + decoded + 4)
 
 
 @pytest.mark.parametrize(
@@ -192,10 +193,10 @@ def test_the_plan_bounds_the_tokens_and_context_of_the_worst_trace(method):
     (group,) = planned.groups
     rambling = dict.fromkeys(range(12), ("{" + "1" * 50, 0.5))
     script = Script(texts=dict.fromkeys(range(12), END), twins=dict.fromkeys(range(12), 0.5), trials=rambling)
-    context = group.context - group.longest_prompt + len(group.model.dialect.prompt("?"))
-    bill = play(method["name"], script, budget=12, context=context, **group.configs[0].settings).bill
-    spent = bill.think_tokens + bill.answer_tokens + bill.probe_tokens
-    assert bill.think_tokens == 12
+    context = group.context - group.longest_prompt + len(group.model.chat_format.prompt("?"))
+    usage = play(method["name"], script, budget=12, context=context, **group.configs[0].settings).usage
+    spent = usage.think_tokens + usage.answer_tokens + usage.probe_tokens
+    assert usage.think_tokens == 12
     assert spent <= planned.counts()["max_tokens"] < 1.3 * spent
 
 
@@ -218,7 +219,7 @@ def test_a_users_method_can_use_them_all():
 
 def test_a_real_model_gives_the_answer_itself_and_is_paused_at_its_blank_lines():
     model = resolve(engine="torch", profile="prompted")
-    dialect, answers, texts = model.dialect, {}, []
+    chat_format, answers, texts = model.chat_format, {}, []
 
     async def tries(think, thought):
         think.inject(thought)
@@ -235,9 +236,16 @@ def test_a_real_model_gives_the_answer_itself_and_is_paused_at_its_blank_lines()
         "Which is a fruit?\nA. Iron\nB. Apple\nC. Granite": "An apple is a fruit. The answer is B.",
         "All cats are animals. Tom is a cat. Is Tom an animal? Answer yes or no.": "Tom is a cat, so yes.",
     }
-    asked = [(question, Call(tries, {"thought": thought}, GREEDY, 40, 1)) for question, thought in cases.items()]
-    asked.append(("Write a very short letter to Tom.", Call(reads, {}, GREEDY, 40, 1)))
-    decoder = Decoder(load_engine(spec_of(model), dialect), dialect, 512)
-    decoder.run(Unit(question, dialect.prompt(question), [call]) for question, call in asked)
+    asked = [
+        (question, Call(method=tries, settings={"thought": thought}, sampling=GREEDY, think=40, answer=1))
+        for question, thought in cases.items()
+    ]
+    asked.append(
+        ("Write a very short letter to Tom.", Call(method=reads, settings={}, sampling=GREEDY, think=40, answer=1))
+    )
+    runner = Runner(load_engine(spec_of(model), chat_format), chat_format, 512)
+    list(
+        runner.run(TreeJob(key=question, prompt=chat_format.prompt(question), calls=[call]) for question, call in asked)
+    )
     assert [answers[thought].lower() for thought in cases.values()] == ["-5", "b", "yes"]
     assert [text.index("\n\n") for text in texts] == [len(texts[0]) - 2]

@@ -1,51 +1,82 @@
 """What the trace tree relies on, checked on every engine. Real ones run in float32, where only near ties differ."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter
+from dataclasses import replace
 from itertools import count
 from math import exp
 
 import pytest
 
-from acts_ray.decoding.attempt import Call
-from acts_ray.decoding.decoder import Decoder, Unit
-from acts_ray.decoding.dialect import CRITIQUE
-from acts_ray.decoding.engine import GREEDY, Request, Sampling
-from acts_ray.engines.loading import load_engine
-from acts_ray.methods import METHODS
+from acts_ray import InputError
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree_job import TreeJob
+from acts_ray.engines.base import Request
+from acts_ray.engines.registry import load_engine
+from acts_ray.engines.sim import SimOptions
+from acts_ray.formats.chat_format import CRITIQUE
+from acts_ray.formats.sampling import GREEDY, Sampling
+from acts_ray.methods.registry import METHODS
+from chunky import ChunkyEngine
 from real_model import SMALL, plain_logprobs, resolve, spec_of
 
 WARM = Sampling(temperature=1.0, top_p=0.95, top_k=50)
 STORY = "Write a long story about a lighthouse keeper."
 REAL = ["torch", pytest.param("vllm", marks=pytest.mark.vllm)]
+FAILING = 13  # a seed that the chunky engine refuses
 ids = count()
 
 
 class Rig:
     def __init__(self, name):
-        self.model = resolve("sim" if name == "sim" else SMALL, engine=name, dtype="float32", profile="prompted")
-        self.dialect = self.model.dialect
-        self.engine = load_engine(spec_of(self.model, max_batch=4), self.dialect)
+        kind = "sim" if name == "chunky" else name
+        self.model = resolve("sim" if kind == "sim" else SMALL, engine=kind, dtype="float32", profile="prompted")
+        self.chat_format, self.cached = self.model.chat_format, Counter()
+        if name == "chunky":
+            self.engine = ChunkyEngine(self.chat_format, SimOptions(), 4, fails=lambda request: request.seed == FAILING)
+        else:
+            self.engine = load_engine(spec_of(self.model, max_batch=4), self.chat_format)
 
     def request(self, text=STORY, *, after=(), seed=1, tokens=8, sampling=GREEDY, stop=(), watch=None):
-        prompt = self.dialect.prompt(text)
-        context, watch = array("i", [*prompt, *after]), watch or self.dialect.watch
+        prompt = self.chat_format.prompt(text)
+        context, watch = array("i", [*prompt, *after]), watch or self.chat_format.watch
         return Request(next(ids), context, len(prompt), seed, len(after), tokens, sampling, watch, frozenset(stop))
 
     def run(self, *requests):
-        """Each request's (token, log-probability, watched), to its end."""
-        found, unfinished = defaultdict(list), {request.id: request for request in requests}
+        """Each request's (token, log-probability, watched), or its error. One that the engine ends early goes on."""
+        found, unfinished = {request.id: [] for request in requests}, {}
+
+        def go_on(request, own_id):
+            done = [token for token, _, _ in found[request.id]]
+            unfinished[own_id] = request
+            context, position = request.tokens + array("i", done), request.position + len(done)
+            rest = request._replace(
+                id=own_id, tokens=context, position=position, max_tokens=request.max_tokens - len(done)
+            )
+            self.engine.add(rest)
+
         for request in requests:
-            self.engine.add(request._replace(tokens=request.tokens[:]))
+            go_on(request, request.id)
+        ended = set()
         while unfinished:
-            step = self.engine.step()
-            assert len({token[0] for token in step}) == len(step)
-            for request_id, *token in step:
-                request = unfinished[request_id]
-                found[request_id].append(token)
-                if len(found[request_id]) == request.max_tokens or token[0] in request.stop:
-                    del unfinished[request_id]
-        assert self.engine.step() == []
+            for chunk in self.engine.step(1.0):
+                assert chunk.request not in ended
+                if request := unfinished.get(chunk.request):
+                    output = found[request.id]
+                    output += zip(chunk.tokens, chunk.logprobs, chunk.watched, strict=True)
+                    self.cached[request.id] += chunk.cached
+                    is_whole = bool(output) and (len(output) >= request.max_tokens or output[-1][0] in request.stop)
+                    assert chunk.finish or not is_whole
+                    if chunk.finish:
+                        ended.add(chunk.request)
+                        del unfinished[chunk.request]
+                        if chunk.finish == "error":
+                            found[request.id] = chunk.error
+                        elif not is_whole:
+                            assert isinstance(self.engine, ChunkyEngine)
+                            go_on(request, next(ids))
+        assert self.engine.step(0.0) == []
         return [found[request.id] for request in requests]
 
     def tokens(self, *requests):
@@ -57,7 +88,7 @@ def rigs():
     return {}
 
 
-@pytest.fixture(params=["sim", *REAL])
+@pytest.fixture(params=["sim", "chunky", *REAL])
 def rig(request, rigs):
     if request.param not in rigs:
         rigs[request.param] = Rig(request.param)
@@ -79,7 +110,7 @@ def test_it_gives_as_many_tokens_as_asked_even_past_its_batch(rig):
     assert [len(output) for output in outputs] == list(range(1, 8))
     for _, logprob, watched in (token for output in outputs for token in output):
         assert logprob <= 0
-        assert len(watched) == len(rig.dialect.watch)
+        assert len(watched) == len(rig.chat_format.watch)
         assert all(0 <= probability <= 1 for probability in watched)
 
 
@@ -88,16 +119,31 @@ def test_a_stop_token_is_delivered_and_ends_the_request(rig):
     assert rig.tokens(rig.request(stop=[whole[3]])) == [whole[: whole.index(whole[3]) + 1]]
 
 
-def test_an_aborted_request_gives_nothing_more_and_disturbs_no_other(rig):
+def test_an_aborted_request_ends_and_disturbs_no_other(rig):
     (expected,) = rig.tokens(rig.request("Count to twenty."))
     doomed, waiting, kept = rig.request(tokens=100), rig.request(tokens=100), rig.request("Count to twenty.")
     rig.engine.add(doomed)
-    while not rig.engine.step():
+    while not rig.engine.step(1.0):
         pass
     rig.engine.add(waiting)
     rig.engine.abort(waiting.id)
     rig.engine.abort(doomed.id)
     assert rig.tokens(kept) == [expected]
+
+
+@pytest.mark.parametrize("rig", ["chunky", *REAL], indirect=True)
+def test_a_request_that_cannot_be_served_fails_alone(rig):
+    (expected,) = rig.run(rig.request())
+    too_long = rig.request(after=[rig.chat_format.token("1")] * rig.model.spec.context, seed=FAILING)
+    error, served = rig.run(too_long, rig.request())
+    assert isinstance(error, str)
+    assert [token for token, _, _ in served] == [token for token, _, _ in expected]
+
+
+def test_an_unknown_engine_is_refused():
+    model = resolve("sim")
+    with pytest.raises(InputError, match="unknown engine 'vlm'; did you mean 'vllm'"):
+        load_engine(replace(model.spec, engine="vlm"), model.chat_format)
 
 
 def test_a_seed_repeats_and_two_seeds_differ(rig):
@@ -110,7 +156,7 @@ def test_a_greedy_branch_resumes_where_it_was(rig):
     assert rig.tokens(rig.request(after=whole[:4], tokens=6)) == [whole[4:]]
 
 
-@pytest.mark.parametrize("rig", ["sim", "torch"], indirect=True)
+@pytest.mark.parametrize("rig", ["sim", "chunky", "torch"], indirect=True)
 def test_a_sampled_branch_resumes_with_the_same_noise(rig):
     (whole,) = rig.tokens(rig.request(sampling=WARM, tokens=10))
     assert rig.tokens(rig.request(sampling=WARM, after=whole[:4], tokens=6)) == [whole[4:]]
@@ -118,12 +164,12 @@ def test_a_sampled_branch_resumes_with_the_same_noise(rig):
 
 @real
 def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, reference):
-    digits = tuple(map(rig.dialect.token, "12345"))
+    digits = tuple(map(rig.chat_format.token, "12345"))
     requests = [
-        rig.request("What is 2 + 2? Answer in one word.", sampling=Sampling(0.3, 0.5, 3), stop=rig.dialect.eos),
+        rig.request("What is 2 + 2? Answer in one word.", sampling=Sampling(0.3, 0.5, 3), stop=rig.chat_format.eos),
         rig.request(STORY, sampling=Sampling(1.5, min_p=0.01), watch=digits),  # requests may watch different tokens
-        rig.request("Say hi. " * 30, stop=rig.dialect.eos),
-        rig.request("What is 2 + 2?", after=rig.dialect.encode("The answer is 4."), stop=rig.dialect.eos),
+        rig.request("Say hi. " * 30, stop=rig.chat_format.eos),
+        rig.request("What is 2 + 2?", after=rig.chat_format.encode("The answer is 4."), stop=rig.chat_format.eos),
     ]
     highest = 0.0
     for request, output in zip(requests, rig.run(*requests), strict=True):
@@ -138,7 +184,7 @@ def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, r
 @real
 def test_a_fork_of_n_answers_costs_one_trace_and_n_answers(rig, reference, monkeypatch):
     produced, step = [], rig.engine.step
-    monkeypatch.setattr(rig.engine, "step", lambda: produced.append(step()) or produced[-1])
+    monkeypatch.setattr(rig.engine, "step", lambda timeout: produced.append(step(timeout)) or produced[-1])
 
     async def fork_late(think):
         await think.until(position=70)
@@ -146,17 +192,27 @@ def test_a_fork_of_n_answers_costs_one_trace_and_n_answers(rig, reference, monke
         think.fork(3)
         return await think.answer()
 
-    prompt = rig.dialect.prompt(f"{STORY} Begin at dawn.")
-    (decoding,) = Decoder(rig.engine, rig.dialect, 512).run([Unit("a", prompt, [Call(fork_late, {}, GREEDY, 80, 5)])])
-    assert [candidate.position for candidate in decoding.attempts[0].outcome.candidates] == [70] * 4
-    _, trace, critique, *answers = decoding.tree.new_segments()
+    prompt = rig.chat_format.prompt(f"{STORY} Begin at dawn.")
+    (tree_run,) = Runner(rig.engine, rig.chat_format, 512).run(
+        [
+            TreeJob(
+                key="a", prompt=prompt, calls=[Call(method=fork_late, settings={}, sampling=GREEDY, think=80, answer=5)]
+            )
+        ]
+    )
+    assert [candidate.position for candidate in tree_run.policies[0].outcome.candidates] == [70] * 4
+    _, trace, critique, *answers = tree_run.tree.new_segments()
     assert [trace["decoded_tokens"], critique["decoded_tokens"]] == [71, 1]
-    assert sum(map(len, produced)) == 71 + 1 + sum(answer["decoded_tokens"] for answer in answers) <= 72 + 4 * 5
-    block = getattr(rig.engine, "block_size", 1)
+    assert (
+        sum(len(chunk.tokens) for chunks in produced for chunk in chunks)
+        == 71 + 1 + sum(answer["decoded_tokens"] for answer in answers)
+        <= 72 + 4 * 5
+    )
+    block = rig.engine.capabilities.cache_block
     for branch in critique, *answers:
         assert branch["cached_tokens"] >= (len(prompt) + 70) // block * block
     # What comes from the cache is right, too.
-    row = plain_logprobs(reference, [*prompt, *trace["tokens"][:70], *rig.dialect.encode(CRITIQUE)])[-1]
+    row = plain_logprobs(reference, [*prompt, *trace["tokens"][:70], *rig.chat_format.encode(CRITIQUE)])[-1]
     assert critique["watched"] == pytest.approx(row[list(critique["watch"])].exp().tolist(), rel=5e-3)
 
 
@@ -166,7 +222,7 @@ def test_a_shared_prefix_is_computed_once_and_can_be_forgotten(rig):
     requests = [rig.request(f"{demos}Question: What is {n} + 1?", tokens=2) for n in range(3)]
     rig.engine.forget()
     rig.run(*requests)
-    first, *later = (rig.engine.cached[request.id] for request in requests)
+    first, *later = (rig.cached[request.id] for request in requests)
     assert first == 0
     assert min(later) >= 96
 
@@ -174,14 +230,20 @@ def test_a_shared_prefix_is_computed_once_and_can_be_forgotten(rig):
 @pytest.mark.parametrize("rig", ["torch"], indirect=True)
 def test_methods_get_the_same_together_and_alone(rig):
     entries = [("baseline", {}), ("wait", {}), ("n_spike", {"threshold": 1e-4}), ("fork", {"threshold": 1e-3})]
-    calls = [Call(METHODS[name], settings, Sampling(0.6, 0.95), 20, 5) for name, settings in entries]
-    prompt = rig.dialect.prompt("What is 3 + 4?")
-    units = [Unit("b", prompt, calls), *(Unit("b", prompt, [call]) for call in calls)]
-    finished = {decoding.unit: decoding.attempts for decoding in Decoder(rig.engine, rig.dialect, 512).run(units)}
+    calls = [
+        Call(method=METHODS[name], settings=settings, sampling=Sampling(0.6, 0.95), think=20, answer=5)
+        for name, settings in entries
+    ]
+    prompt = rig.chat_format.prompt("What is 3 + 4?")
+    units = [
+        TreeJob(key="b", prompt=prompt, calls=calls),
+        *(TreeJob(key="b", prompt=prompt, calls=[call]) for call in calls),
+    ]
+    finished = {tree_run.job: tree_run.policies for tree_run in Runner(rig.engine, rig.chat_format, 512).run(units)}
 
-    def told(attempt):
-        return [(candidate.text, candidate.position) for candidate in attempt.outcome.candidates]
+    def told(run):
+        return [(candidate.text, candidate.position) for candidate in run.outcome.candidates]
 
-    together = [told(attempt) for attempt in finished[units[0]]]
+    together = [told(run) for run in finished[units[0]]]
     assert together == [told(finished[unit][0]) for unit in units[1:]]
     assert len({str(texts) for texts in together}) > 1

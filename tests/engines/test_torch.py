@@ -7,10 +7,11 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from acts_ray.decoding.engine import Request, Sampling
+from acts_ray.engines.base import Request
 from acts_ray.engines.spec import TORCH_MODEL_TYPES, EngineSpec
 from acts_ray.engines.torch.engine import TorchEngine
 from acts_ray.engines.torch.sampler import sample
+from acts_ray.formats.sampling import Sampling
 from real_model import plain_logprobs
 
 SIZES = {"vocab_size": 64, "hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4}
@@ -34,7 +35,11 @@ def test_batching_chunking_and_reuse_match_a_plain_forward_pass(model_type, tmp_
     config = AutoConfig.for_model(model_type, **SIZES, **COMMON, **grouped, **OWN.get(model_type, {}))
     reference = AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
     reference.save_pretrained(tmp_path)
-    engine = TorchEngine(EngineSpec("torch", str(tmp_path), "float32", 128, max_batch=6, options={"device": "cpu"}))
+    engine = TorchEngine(
+        EngineSpec(
+            engine="torch", id=str(tmp_path), dtype="float32", context=128, max_batch=6, options={"device": "cpu"}
+        )
+    )
     engine._step_tokens = 24
     engine._cache.rows.fill_(torch.nan)  # what uninitialised memory may hold
 
@@ -43,12 +48,11 @@ def test_batching_chunking_and_reuse_match_a_plain_forward_pass(model_type, tmp_
     prompts += [shared, shared]
     for n, prompt in enumerate(prompts):
         engine.add(Request(n, array("i", prompt), len(prompt), n, 0, 1 + n % 9, Sampling(), (3, 4), frozenset()))
-    outputs = defaultdict(list)
-    for _ in range(100):
-        for request_id, *token in engine.step():
-            outputs[request_id].append(token)
+    outputs, chunks = defaultdict(list), [chunk for _ in range(100) for chunk in engine.step(0.0)]
+    for chunk in chunks:
+        outputs[chunk.request] += zip(chunk.tokens, chunk.logprobs, chunk.watched, strict=True)
 
-    assert sum(engine.cached.values()) > 200
+    assert sum(chunk.cached for chunk in chunks) > 200
     for n, prompt in enumerate(prompts):
         assert len(outputs[n]) == 1 + n % 9
         expected = plain_logprobs(reference, prompt + [token for token, _, _ in outputs[n]])[len(prompt) - 1 :]

@@ -1,13 +1,13 @@
 import pytest
 
 from acts_ray.grading import Rubric, Submission
-from acts_ray.grading.marking import Marker
+from acts_ray.grading.verdicts import Examiner
 
 
 @pytest.fixture(scope="session")
 def grade():
     """Grades one response in this process, and fails the test if the grader itself does."""
-    marker = Marker()
+    marker = Examiner()
 
     def grade(grader, response, gold, **settings):
         rubric = Rubric(grader, (gold,) if isinstance(gold, str) else tuple(gold), **settings)

@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 
 from acts_ray.grading import Rubric, Submission
-from acts_ray.grading.marking import Marker
+from acts_ray.grading.verdicts import Examiner
 from running import acts, job_file, samples
 
 
 def graded(grader, gold, texts, cut_off, pick="last", scores=()):
     rubric = Rubric(grader, (gold,)).to_json()
-    return Marker().grade(Submission(rubric, texts, [-0.1, -2.0][: len(texts)], pick, scores, cut_off))
+    return Examiner().grade(Submission(rubric, texts, [-0.1, -2.0][: len(texts)], pick, scores, cut_off))
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_an_answer_that_was_complete_stands(grader, gold, text):
 )
 def test_a_budget_of_one_option_gives_that_option(grader, options, text, correct):
     rubric = Rubric(grader, (options[0],), dict.fromkeys(options, "")).to_json()
-    assert Marker().grade(Submission(rubric, [text], [0.0], "last", cut_off=[True])).correct == correct
+    assert Examiner().grade(Submission(rubric, [text], [0.0], "last", cut_off=[True])).correct == correct
 
 
 @pytest.mark.parametrize("pick", ["verifier", "logprob", "rerank", "majority"])
@@ -66,10 +66,10 @@ def test_a_reply_that_ended_beats_one_that_was_cut(pick):
     assert graded("number", "18", texts, [True, False], pick, [5.0, 2.0]).chosen == 1
 
 
-def test_a_run_tells_a_cut_answer_from_cut_thinking_also_when_it_is_graded_again(ray_cluster, tmp_path):
+def test_a_run_tells_a_cut_answer_from_cut_thinking_also_when_it_is_graded_again(tmp_path):
     budget = {"think": [8, 200], "answer": [*range(4, 40), 64]}
     run, job = tmp_path / "run", job_file(tmp_path, methods="baseline", budget=budget, seeds=1)
-    assert acts("run", job, "--out", run, "--no-report").code == 0
+    assert acts("run", "--local", job, "--out", run, "--no-report").code == 0
     rows = samples(run)
     thinking_cut = rows.filter("truncated", think_budget=8, answer_budget=64)
     assert len(thinking_cut) and thinking_cut["answer"].is_not_null().all()

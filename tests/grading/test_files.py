@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from acts_ray.errors import InputError
 from acts_ray.grading.files import grade_file
+from acts_ray.support.errors import InputError
 
 ROW = {"id": "a", "grader": "number", "response": r"\boxed{4}", "gold": "4"}
 

@@ -3,13 +3,13 @@ import math
 import pytest
 
 from acts_ray.grading import Rubric, Submission
-from acts_ray.grading.marking import Marker
+from acts_ray.grading.verdicts import Examiner
 
 
 def chosen(pick, answers, logprobs=None, gold="1", scores=()):
     texts = [rf"\boxed{{{answer}}}" if answer else "No idea." for answer in answers]
     submission = Submission(Rubric("math", (gold,)).to_json(), texts, logprobs or [0.0] * len(texts), pick, scores)
-    verdict = Marker().grade(submission)
+    verdict = Examiner().grade(submission)
     assert verdict.error is None
     assert verdict.correct == verdict.corrects[verdict.chosen]
     return verdict.chosen

@@ -1,11 +1,10 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from acts_ray.grading import GRADERS, Rubric
 from acts_ray.grading.extraction import extract
 from acts_ray.grading.guard import Guard
-from acts_ray.grading.marking import BUILT_IN
+from acts_ray.grading.verdicts import BUILT_IN
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 integers = st.integers(-(10**12), 10**12)

@@ -3,13 +3,12 @@
 from itertools import permutations
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from acts_ray.grading import Rubric, Submission
-from acts_ray.grading.marking import Marker
+from acts_ray.grading.verdicts import Examiner
 
-MARKER = Marker()
+MARKER = Examiner()
 SPELLINGS = {
     "number": ["35%", "35", "0.35", "7", "7.0", "seven", "14 or 16"],
     "math": ["35\\%", "35", "0.35", "\\frac{7}{20}", "5 m", "5", "5 cm", "x = 5"],

@@ -7,11 +7,11 @@ from torch._subclasses import FakeTensorMode
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from acts_ray.heads import attention
-from acts_ray.heads.anatomy import Edit
-from acts_ray.heads.observers import Induction, Picture
-from acts_ray.heads.step import Prefix, Row, Step
-from acts_ray.heads.subject import Subject
+from acts_ray.heads.model import attention
+from acts_ray.heads.model.anatomy import Edit
+from acts_ray.heads.model.observers import Induction, Picture
+from acts_ray.heads.model.step import Prefix, Row, Step
+from acts_ray.heads.model.subject import Subject
 from heads.tiny import HEADS, LAYERS, VOCABULARY, tiny_model
 
 FIRST, SECOND = torch.device("lazy", 0), torch.device("lazy", 1)

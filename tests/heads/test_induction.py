@@ -3,17 +3,17 @@
 import torch
 
 from acts_ray.grading import GradingProcess
-from acts_ray.heads.observers import Induction
-from acts_ray.probing.conditions import Condition
-from acts_ray.probing.work import NO_CASE, Frame, HeadWork
-from acts_ray.probing.worker import HeadWorker
+from acts_ray.heads.conditions import Condition
+from acts_ray.heads.model.observers import Induction
+from acts_ray.heads.work import NO_CASE, Frame, HeadItem
+from acts_ray.heads.worker import HeadWorker
 from real_model import resolve, spec_of
 
 
 def test_the_score_finds_gpt2s_five_known_heads():
     model = resolve("openai-community/gpt2", engine="torch", gpus=0, options={"device": "cpu"})
-    worker = HeadWorker(spec_of(model, 128, max_batch=8), model.dialect.profile, 128)
-    unit = worker.prepare(0, HeadWork(Frame({}), NO_CASE, [Condition("id", "random_tokens", None, 0)]))
+    worker = HeadWorker(spec_of(model, 128, max_batch=8), model.chat_format.profile, 128)
+    unit = worker.prepare(0, HeadItem(Frame({}), NO_CASE, [Condition("id", "random_tokens", None, 0)]))
     ended = worker.step([unit])
     while worker.busy:
         ended += worker.step([])

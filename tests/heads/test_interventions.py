@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from acts_ray.heads.anatomy import ANATOMIES, Edit
-from acts_ray.heads.batcher import Prompt, Trial
-from acts_ray.heads.observers import Induction, Picture
+from acts_ray.heads.model.anatomy import ANATOMIES, Edit
+from acts_ray.heads.model.batcher import HeadTrial, Prompt
+from acts_ray.heads.model.observers import Induction, Picture
 from heads.tiny import HEADS, LAYERS, Reference, batcher_of, tiny_model, tokens
 
 FEW, MANY, QUERY = tokens(7, 1), tokens(23, 2), tokens(6, 3)
@@ -31,11 +31,11 @@ def run(batcher, *trials):
 
 
 def trial(prefix=FEW, query=QUERY, count=5, **settings):
-    return Trial(Prompt(prefix, query), count, record=True, **settings)
+    return HeadTrial(Prompt(prefix, query), count, record=True, **settings)
 
 
 def assert_same(found, expected):
-    reply, norms = (expected.reply, expected.norms) if isinstance(expected, Trial) else expected
+    reply, norms = (expected.reply, expected.norms) if isinstance(expected, HeadTrial) else expected
     assert found.reply == reply
     assert_close(found.norms, norms, **CLOSE)
 
@@ -111,7 +111,7 @@ def test_the_mlp_control_zeroes_those_dimensions_of_the_mlps_output(tiny):
 def test_observers_read_the_models_own_attention(tiny):
     prefix, query = (*range(10, 80), 13, 7), (5, 13, 6, 78, 5)
     induction, picture = Induction(prefix + query), Picture(SOME.heads, 77)
-    run(tiny.batcher, *(Trial(Prompt(prefix, query), observer=each) for each in (induction, picture)))
+    run(tiny.batcher, *(HeadTrial(Prompt(prefix, query), observer=each) for each in (induction, picture)))
     weights = tiny.reference.run(prefix + query)["weights"]
     # The query's 13, 78 and second 5 were last at 70, 68 and 72.
     assert_close(induction.scores(), weights[:, :, [73, 75, 76], [71, 69, 73]].mean(-1), **CLOSE)

@@ -7,9 +7,9 @@ import pytest
 from transformers import AutoConfig, AutoTokenizer
 
 from acts_analysis.heads.trials import covered, halves
-from acts_ray.heads.anatomy import Shape
-from acts_ray.job.plan import make_plan
-from acts_ray.probing.conditions import after_selection, control
+from acts_ray.heads.conditions import after_selection, control
+from acts_ray.heads.model.anatomy import Shape
+from acts_ray.runs.plan import make_plan
 from real_model import SMALL
 from running import acts, job_file
 from shared_data import DATA, needs_data
@@ -21,7 +21,7 @@ SELECTED = ((0, 0), (0, 1), (0, 2), (3, 1), (5, 0))
 
 @pytest.fixture(autouse=True)
 def without_ray(monkeypatch):
-    monkeypatch.setattr("acts_ray.running._connect", lambda *_, **__: pytest.fail("it started Ray"))
+    monkeypatch.setattr("acts_ray.runtime.launcher.RayLauncher.check", lambda *_, **__: pytest.fail("it started Ray"))
 
 
 def refusal(folder, **changes):

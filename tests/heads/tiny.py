@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from acts_ray.engines.spec import EngineSpec
-from acts_ray.heads.loading import load_batcher
+from acts_ray.heads.model.loader import load_batcher
 
 LAYERS, HEADS, HIDDEN, VOCABULARY = 4, 4, 32, 96
 _CPU = {"device": "cpu"}
@@ -40,7 +40,10 @@ def tokens(count, seed):
 
 
 def batcher_of(folder, slots=16, context=160):
-    return load_batcher(EngineSpec("torch", str(folder), "float32", context, max_batch=slots, options=_CPU), context)
+    return load_batcher(
+        EngineSpec(engine="torch", id=str(folder), dtype="float32", context=context, max_batch=slots, options=_CPU),
+        context,
+    )
 
 
 class Reference:

@@ -18,7 +18,7 @@ def in_an_empty_folder_without_ray(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("acts_ray.running._connect", lambda *_, **__: pytest.fail("it started Ray"))
+    monkeypatch.setattr("acts_ray.runtime.launcher.RayLauncher.check", lambda *_, **__: pytest.fail("it started Ray"))
 
 
 def refusal(*arguments):

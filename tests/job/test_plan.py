@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from acts_ray.job.plan import make_plan
 from acts_ray.job.source import parse_overrides, shipped_jobs
+from acts_ray.runs.plan import make_plan
 from real_model import SMALL
 from running import SIM, acts
 from shared_data import DATA, needs_data
@@ -83,7 +83,7 @@ def test_set_reaches_into_entries_written_as_names():
     job = {"models": "sim", "tasks": ["modarith"], "prompts": ["direct"], "methods": "wait"}
     changes = ["models.profile=s1", "tasks.limit=2", "prompts.demos=3", "methods.n=4"]
     (group,) = make_plan(job, overrides=parse_overrides(changes)).groups
-    assert (group.model.dialect.profile.name, group.samples, len(group.demos)) == ("s1", 2, 3)
+    assert (group.model.chat_format.profile.name, group.samples, len(group.demos)) == ("s1", 2, 3)
     assert group.configs[0].label.startswith("wait(n=4) direct")
 
 

@@ -8,10 +8,10 @@ from itertools import count
 
 import pytest
 
-from acts_ray.errors import ActsError, InputError
-from acts_ray.judging import endpoint as client
-from acts_ray.judging.endpoint import Endpoint, ask
-from acts_ray.settings import check
+from acts_ray.engines import endpoint as client
+from acts_ray.engines.endpoint import Endpoint, ask
+from acts_ray.support.errors import ActsError, InputError
+from acts_ray.support.settings import check
 from judge_server import JudgeServer, Reply, completion
 
 KEY = "sk-0123456789/abcdefghij"

@@ -3,9 +3,9 @@
 import httpx
 import pytest
 
-from acts_ray.errors import InputError
-from acts_ray.judging.endpoint import ask
-from acts_ray.judging.judge import resolve_judge
+from acts_ray.engines.endpoint import ask
+from acts_ray.job.judges import resolve_judge
+from acts_ray.support.errors import InputError
 from judge_server import JudgeServer, completion
 
 

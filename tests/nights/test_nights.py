@@ -16,9 +16,9 @@ JOB = {"tasks": {"name": "modarith", "depth": 3, "modulus": 11, "size": 200}, "m
 
 
 @pytest.fixture(scope="module")
-def finished(ray_cluster, tmp_path_factory):
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    assert acts("run", job_file(folder, **JOB), "--out", folder / "run", "--no-report").code == 0
+    assert acts("run", "--local", job_file(folder, **JOB), "--out", folder / "run", "--no-report").code == 0
     return folder
 
 
@@ -38,7 +38,9 @@ class Nights:
             folder.write_table(name, rows.to_arrow().cast(table.schema))
 
     def run(self, *options):
-        return acts("run", self.finished / "job.yaml", "--nightly", "--out", self.out, "--no-report", *options)
+        return acts(
+            "run", "--local", self.finished / "job.yaml", "--nightly", "--out", self.out, "--no-report", *options
+        )
 
     def night(self, right, *options, **planted):
         self.plant(right, **planted)

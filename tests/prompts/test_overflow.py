@@ -1,9 +1,8 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from acts_ray.job.plan import make_plan
 from acts_ray.prompts.overflow import SKIPPED, WHOLE
+from acts_ray.runs.plan import make_plan
 from real_model import SMALL
 from running import SIM
 
@@ -16,7 +15,7 @@ def group_of(overflow, cap, style="phasepilot", **changes):
 
 
 def length(group, instance, cut, ordering=0):
-    return len(group.model.dialect.prompt(group.prefix(ordering, cut) + group.cases[instance].query))
+    return len(group.model.chat_format.prompt(group.prefix(ordering, cut) + group.cases[instance].query))
 
 
 @pytest.mark.parametrize("model", ["sim", SMALL])

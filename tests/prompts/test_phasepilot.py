@@ -4,12 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from acts_ray.job.plan import make_plan
 from acts_ray.job.schema import PromptEntry
 from acts_ray.prompts.phasepilot import PhasePilot
+from acts_ray.runs.plan import make_plan
 from acts_ray.tasks import STATE_NAMES, load_tasks
 from acts_ray.tasks.task import Step
 from running import SIM, acts, job_file

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import acts_analysis
-from acts_ray.job.plan import make_plan
+from acts_ray.runs.plan import make_plan
 from real_model import SMALL
 from running import acts
 
@@ -32,8 +32,8 @@ def status(run):
     return json.loads(acts("status", run, "--json").out)
 
 
-def test_a_fresh_run_has_the_ids_of_the_release(ray_cluster, project):
-    assert acts("run", "job.yaml", "--out", "fresh", "--no-report").code == 0
+def test_a_fresh_run_has_the_ids_of_the_release(project):
+    assert acts("run", "--local", "job.yaml", "--out", "fresh", "--no-report").code == 0
     (model,) = json.loads(Path("fresh/manifest.json").read_text())["models"]
     assert model["identity"] == "40b0fb89ae6abeda6313b176"
 
@@ -86,7 +86,7 @@ def test_a_real_model_with_demonstrations_has_the_ids_of_the_release(profile, id
 
 @pytest.mark.parametrize("settings", [[], ["--set", "budget.think=40"]], ids=["last job", "earlier job"])
 def test_the_stored_run_resumes_with_nothing_decoded_and_no_row_changed(project, settings):
-    resumed = acts("run", "job.yaml", "--out", "run", "--no-report", *settings)
+    resumed = acts("run", "--local", "job.yaml", "--out", "run", "--no-report", *settings)
     assert (resumed.code, "70 of 70 samples done" in resumed.out) == (0, True), resumed.err
     for table in "samples", "traces":
         assert_frame_equal(rows(project / "run", table), rows(STORED / "run", table))
@@ -101,8 +101,8 @@ def test_the_stored_run_reports_as_it_did(project):
     assert (status("run")["method_tokens"], status("run")["decoded_tokens"]) == (9111, 2902)
 
 
-def test_the_stored_run_grows(ray_cluster, project):
-    assert acts("run", "job.yaml", "--out", "run", "--no-report", "--set", "seeds=3").code == 0
+def test_the_stored_run_grows(project):
+    assert acts("run", "--local", "job.yaml", "--out", "run", "--no-report", "--set", "seeds=3").code == 0
     assert status("run")["samples_done"] == 105
     before = rows(STORED / "run", "samples")
     after = rows(project / "run", "samples").join(before, on="sample_id", how="semi")

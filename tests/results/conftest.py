@@ -10,4 +10,6 @@ def stored(tmp_path):
 
 @pytest.fixture
 def no_decoding(monkeypatch):
-    monkeypatch.setattr("acts_ray.running._connect", lambda *_, **__: pytest.fail("it asked for replicas"))
+    monkeypatch.setattr(
+        "acts_ray.runtime.launcher.Launcher.schedule", lambda *_, **__: pytest.fail("it asked for replicas")
+    )

@@ -31,11 +31,11 @@ def test_rows_leave_and_come_back(stored, no_decoding, edit):
         assert_frame_equal(all_samples(stored.path), before)
 
 
-def test_a_reworded_question_counts_once(ray_cluster, tmp_path):
+def test_a_reworded_question_counts_once(tmp_path):
     job = job_file(tmp_path, tasks={"name": "t", "path": "t.csv", "grader": "number", "id": "id"})
     for wording in "What is", "Work out":
         (tmp_path / "t.csv").write_text(f"id,question,answer\n1,{wording} 1 + 1?,2\n2,What is 2 + 2?,4\n")
-        assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 0
+        assert acts("run", "--local", job, "--out", tmp_path / "run", "--no-report").code == 0
     assert (len(samples(tmp_path / "run")), len(all_samples(tmp_path / "run"))) == (12, 18)
     assert_the_manuals_example_gives_the_reports_numbers(tmp_path / "run")
 
@@ -49,7 +49,9 @@ def test_a_retired_sample_can_still_be_shown(stored):
 def test_an_unrelated_job_is_refused(stored, tmp_path, no_decoding):
     before = stored.files()
     (other := tmp_path / "other").mkdir()
-    done = acts("run", job_file(other, name="other", tasks={"name": "dyck", "size": 2}), "--out", stored.path)
+    done = acts(
+        "run", "--local", job_file(other, name="other", tasks={"name": "dyck", "size": 2}), "--out", stored.path
+    )
     name = json.loads(before["manifest.json"])["name"]
     assert done.code == 2 and f"holds the run of the job {name!r}" in done.err
     assert stored.files() == before

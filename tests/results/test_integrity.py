@@ -74,7 +74,7 @@ def test_a_deleted_part_of_traces_is_noticed(stored, tmp_path, migrated):
 
 
 @pytest.mark.parametrize("lost", [SAMPLES, TRACES, "manifest.json", "checksums.json"])
-def test_running_the_job_again_makes_what_was_lost(ray_cluster, checked, tmp_path, lost):
+def test_running_the_job_again_makes_what_was_lost(checked, tmp_path, lost):
     same = ["sample_id", "response", "correct", "total_tokens"]
     rows, traces = samples(checked.path).select(same), trace_tokens(checked.path)
     (checked.path / lost).unlink()

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from acts_analysis.manifest import read_manifest
+from acts_analysis.io.manifest import read_manifest
 from acts_ray import grading
 from acts_ray.results import rows
 from running import acts, samples

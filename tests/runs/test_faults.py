@@ -74,7 +74,7 @@ def test_a_load_that_hangs_ends_the_run(tmp_path):
 def test_a_unit_that_kills_every_replica_is_the_only_one_to_fail(tmp_path):
     (tmp_path / "mine.csv").write_text("question,answer\nOne?,1\nPoison?,2\nThree?,3\n")
     task = {"name": "mine", "path": "mine.csv", "grader": "number"}
-    poisoned = "'Poison' in engine._dialect.decode(arguments[0].tokens)"
+    poisoned = "'Poison' in engine._format.decode(arguments[0].tokens)"
     assert run(tmp_path, "add", poisoned, "os._exit(1)", tasks=task, seeds=1).code == 3
     rows = samples(tmp_path / "run")
     assert len(rows) == 12

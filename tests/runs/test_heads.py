@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 from acts_analysis.heads import load_heads, select_heads
 from acts_analysis.heads.trials import halves
-from acts_ray.probing.schema import HEADS as SCHEMA
+from acts_analysis.io.schemas import HEADS as SCHEMA
 from heads.tiny import VOCABULARY, tiny_model
 from running import acts, job_file, samples
 from stored_runs import take_as_it_is
@@ -106,7 +106,7 @@ def test_the_report_has_the_overlaps_and_the_effects(finished):
 
 
 def test_a_finished_run_starts_nothing(finished, monkeypatch):
-    monkeypatch.setattr("acts_ray.running._connect", lambda *_, **__: pytest.fail("it started Ray"))
+    monkeypatch.setattr("acts_ray.runtime.launcher.RayLauncher.check", lambda *_, **__: pytest.fail("it started Ray"))
     before = stored(finished / "run")
     assert acts("run", finished / "job.yaml", "--out", finished / "run", "--no-report").code == 0
     assert stored(finished / "run").equals(before)

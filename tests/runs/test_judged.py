@@ -9,8 +9,6 @@ import pytest
 from judge_server import JudgeServer, Reply
 from running import acts, all_samples, job_file, samples
 
-pytestmark = pytest.mark.usefixtures("ray_cluster")
-
 KEY = "sk-not-for-the-manifest"
 
 
@@ -32,10 +30,10 @@ def test_each_response_is_judged_once_in_a_random_order(tmp_path, monkeypatch):
     run = tmp_path / "run"
     with JudgeServer(favours_the_reference, key=KEY) as server:
         path = job(tmp_path, endpoint(server))
-        missing = acts("run", path, "--out", run, "--no-report")
+        missing = acts("run", "--local", path, "--out", run, "--no-report")
         assert (missing.code, "JUDGE_KEY" in missing.err, run.exists()) == (2, True, False)
         monkeypatch.setenv("JUDGE_KEY", KEY)
-        result = acts("run", path, "--out", run)
+        result = acts("run", "--local", path, "--out", run)
         assert result.code == 0, result.err
         rows = samples(run)
         assert rows["score"].to_list() == pytest.approx([0.25] * 72)
@@ -44,7 +42,7 @@ def test_each_response_is_judged_once_in_a_random_order(tmp_path, monkeypatch):
 
         # The same responses under a new configuration cost nothing.
         asked = len(server.prompts)
-        assert acts("run", path, "--out", run, "--set", "timing=isolated", "--no-report").code == 0
+        assert acts("run", "--local", path, "--out", run, "--set", "timing=isolated", "--no-report").code == 0
         assert (len(all_samples(run)), len(server.prompts)) == (144, asked)
     rates = pl.read_csv(run / "report" / "win_rates.csv")
     assert (set(rates["judge"]), rates["win_rate"].to_list()) == ({"umpire"}, pytest.approx([0.25] * 3))
@@ -55,16 +53,18 @@ def test_judgments_that_were_paid_for_survive_a_failing_endpoint(tmp_path, monke
     monkeypatch.setenv("JUDGE_KEY", KEY)
     with JudgeServer(favours_the_reference, script=[None] * 5 + [Reply(401)]) as server:
         path = job(tmp_path, endpoint(server) | {"concurrency": 1}, methods="baseline", seeds=1)
-        assert acts("run", path, "--out", tmp_path / "run", "--no-report").code == 4
+        assert acts("run", "--local", path, "--out", tmp_path / "run", "--no-report").code == 4
         assert (len(samples(tmp_path / "run")), samples(tmp_path / "run")["score"].count()) == (12, 5)
-        assert acts("run", path, "--out", tmp_path / "run", "--no-report").code == 0
+        assert acts("run", "--local", path, "--out", tmp_path / "run", "--no-report").code == 0
         assert len(server.prompts) == 12 + 1
 
 
 def test_a_model_of_the_job_judges_and_a_new_judge_replaces_its_verdicts(tmp_path):
     def run(judge):
         models = ["sim", *({"id": name, "engine": "sim", "evaluate": False} for name in ("first", "second"))]
-        result = acts("run", job(tmp_path, judge, models=models, methods="baseline"), "--out", tmp_path / "run")
+        result = acts(
+            "run", "--local", job(tmp_path, judge, models=models, methods="baseline"), "--out", tmp_path / "run"
+        )
         assert result.code == 0, result.err
         assert f"{judge} (simulated)" in result.out
         return samples(tmp_path / "run")

@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import acts_ray
-from acts_ray.methods import METHODS
-from running import SIM, acts, all_samples, job_file, samples
+from acts_ray.methods.registry import METHODS
+from running import SIM, acts, all_samples, job_file, run_locally, samples
 
 DOCS = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
 EXAMPLE, CHECK = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:2]
@@ -48,9 +48,9 @@ def grader(response, gold):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(ray_cluster, tmp_path_factory):
+def undisturbed(tmp_path_factory):
     run = tmp_path_factory.mktemp("undisturbed")
-    acts_ray.run(SIM, out=run, report=False)
+    run_locally(SIM, out=run, report=False)
     return samples(run)
 
 
@@ -85,7 +85,8 @@ def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_clust
     )
     # An edit during a run waits for the next one.
     monkeypatch.setattr(
-        "acts_ray.running._connect", lambda *_, **__: (tmp_path / "lab" / "limits.py").write_text("WHERE = 9")
+        "acts_ray.runtime.launcher.RayLauncher.check",
+        lambda *_, **__: (tmp_path / "lab" / "limits.py").write_text("WHERE = 9"),
     )
     for where in (1, 2):
         (tmp_path / "lab" / "limits.py").write_text(f"WHERE = {where}\n")
@@ -95,19 +96,19 @@ def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_clust
 
 def test_a_method_that_raises_fails_only_its_own_samples_which_are_retried_in_place(undisturbed, tmp_path, flag):
     job = job_file(tmp_path, methods=[*SIM["methods"], {"name": "faulty:raises", "flag": str(flag)}])
-    result = acts("run", job, "--out", tmp_path / "run")
+    result = acts("run", "--local", job, "--out", tmp_path / "run")
     assert result.code == 3
     assert "12 × raises, line 8: ValueError: not today" in result.out
     assert_frame_equal(samples(tmp_path / "run").filter(pl.col("error").is_null()), undisturbed)
     flag.unlink()
-    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 0
+    assert acts("run", "--local", job, "--out", tmp_path / "run", "--no-report").code == 0
     assert samples(tmp_path / "run")["error"].null_count() == 48
 
 
 @pytest.mark.parametrize(
     ("name", "cause"), [("spins", "without yielding"), ("freezes", "without yielding"), ("crashes", "crashed")]
 )
-def test_a_method_that_never_yields_is_named_and_left_out(undisturbed, tmp_path, flag, name, cause):
+def test_a_method_that_never_yields_is_named_and_left_out(ray_cluster, undisturbed, tmp_path, flag, name, cause):
     job = job_file(tmp_path, methods=[f"faulty:{name}", *SIM["methods"]], timeouts={"method": 2})
     result = acts("run", job, "--out", tmp_path / "run", "--no-report")
     assert result.code == 3
@@ -117,25 +118,25 @@ def test_a_method_that_never_yields_is_named_and_left_out(undisturbed, tmp_path,
     assert_frame_equal(rows.filter(pl.col("error").is_null()), undisturbed)
 
 
-def test_a_grading_fault_loses_no_generation(ray_cluster, tmp_path, flag, monkeypatch):
+def test_a_grading_fault_loses_no_generation(tmp_path, flag, monkeypatch):
     (tmp_path / "mine.jsonl").write_text('{"q": "One?", "a": "1"}\n')
     task = {"name": "mine", "path": "mine.jsonl", "input": "q", "target": "a", "grader": "faulty:grader"}
     job = job_file(tmp_path, tasks=task)
-    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 3
+    assert acts("run", "--local", job, "--out", tmp_path / "run", "--no-report").code == 3
     before = samples(tmp_path / "run")
     assert before["grade_error"].str.contains("no such rule").sum() == before["correct"].null_count() == 6
     flag.unlink()
-    monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
-    assert acts("run", job, "--out", tmp_path / "run", "--no-report").code == 0
+    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
+    assert acts("run", "--local", job, "--out", tmp_path / "run", "--no-report").code == 0
     after = samples(tmp_path / "run")
     assert (after["response"].to_list(), after["correct"].sum()) == (before["response"].to_list(), 6)
 
 
-def test_slow_grading_is_not_taken_for_a_stuck_engine(ray_cluster, tmp_path, flag):
+def test_slow_grading_is_not_taken_for_a_stuck_engine(tmp_path, flag):
     (tmp_path / "mine.jsonl").write_text('{"q": "One?", "a": "1"}\n')
     task = {"name": "mine", "path": "mine.jsonl", "input": "q", "target": "a", "grader": "faulty:slow_grader"}
     job = job_file(tmp_path, tasks=task, methods="baseline", seeds=1, timeouts={"engine": 2})
-    result = acts("run", job, "--out", tmp_path / "run", "--no-report")
+    result = acts("run", "--local", job, "--out", tmp_path / "run", "--no-report")
     assert (result.code, "lost a replica" in result.err) == (0, False)
 
 
@@ -171,6 +172,6 @@ async def undeclared(think):
 )
 def test_the_check_finds_faults(method, message, monkeypatch):
     if method is ignores_the_budget:
-        monkeypatch.setattr("acts_ray.checking.SECONDS", 1.0)
+        monkeypatch.setattr("acts_ray.methods.check.SECONDS", 1.0)
     with pytest.raises(acts_ray.ActsError, match=message):
         acts_ray.check_method(method)

@@ -7,13 +7,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-import acts_ray
 from acts_analysis import load_samples
-from acts_ray import running
-from acts_ray.job.plan import make_plan
-from running import SIM, samples
-
-pytestmark = pytest.mark.usefixtures("ray_cluster")
+from acts_ray.runs import run
+from acts_ray.runs.plan import make_plan
+from running import SIM, run_locally, samples
 
 PLAIN = SIM | {"models": {"id": "sim", "profile": "plain"}, "methods": "baseline"}
 
@@ -27,7 +24,7 @@ def test_every_baseline_keeps_to_the_total_and_picks_by_its_rule(tmp_path):
     methods = ["baseline", "self_consistency", "tree_of_thought", "rerank", {"name": "best_of_n", "samples": 4}]
     prompts = {"style": ["cot", "phasepilot"], "demos": 2}
     job = PLAIN | {"methods": methods, "prompts": prompts, "budget": {"prompt": 600, "answer": 40, "total": 760}}
-    assert acts_ray.run(job, out=tmp_path).samples_done == 120
+    assert run_locally(job, out=tmp_path).samples_done == 120
     rows = samples(tmp_path)
     assert (rows["prompt_tokens"] + rows["total_tokens"]).max() <= 760
     assert rows["total_tokens"].sum() <= make_plan(job).counts()["max_tokens"]
@@ -49,12 +46,12 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
     methods = [{"name": "best_of_n", "samples": [2, 3], "verifier": "critic"}, {"name": "rerank", "samples": 3}]
     job = PLAIN | {"models": [PLAIN["models"], verifier], "methods": methods}
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("acts_ray.judging.local.ask", interrupt)
-        acts_ray.run(job, out=tmp_path, report=False)
+        patched.setattr("acts_ray.runs.scoring.questions.ask", interrupt)
+        run_locally(job, out=tmp_path, report=False)
     assert samples(tmp_path).filter(method="best_of_n")["correct"].is_null().all()
 
-    monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
-    assert acts_ray.run(job, out=tmp_path, report=False).samples_done == 36
+    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
+    assert run_locally(job, out=tmp_path, report=False).samples_done == 36
     rows = samples(tmp_path)
     for row in rows.filter(method="best_of_n").iter_rows(named=True):
         scores = [candidate["score"] for candidate in row["candidates"]]
@@ -63,15 +60,15 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
         assert row["total_tokens"] - row["answer_tokens"] == row["verifier_tokens"] > 0
     assert len(pl.read_parquet(tmp_path / "ratings" / "*.parquet")) == 12 * 3  # two of three draws are shared
 
-    monkeypatch.setattr("acts_ray.judging.local.ask", lambda *_: pytest.fail("it asked again"))
-    acts_ray.run(job, out=tmp_path, report=False)
+    monkeypatch.setattr("acts_ray.runs.scoring.questions.ask", lambda *_, **__: pytest.fail("it asked again"))
+    run_locally(job, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path), rows)
 
 
 def test_a_separate_verifier_is_paid_from_the_total(tmp_path):
     verifier = {"id": "sim", "name": "critic", "evaluate": False, "options": {"spread": 1}}
     method = {"name": "best_of_n", "samples": 4, "verifier": "critic", "budget": {"total": [250, 800, 3000]}}
-    acts_ray.run(PLAIN | {"models": [PLAIN["models"], verifier], "methods": method}, out=tmp_path, report=False)
+    run_locally(PLAIN | {"models": [PLAIN["models"], verifier], "methods": method}, out=tmp_path, report=False)
     rows = samples(tmp_path).with_columns(total=pl.col("label").str.extract(r"total=(\d+)").cast(int))
     assert (rows["prompt_tokens"] + rows["total_tokens"] <= rows["total"]).all()
     assert rows["correct"].is_not_null().all()
@@ -80,14 +77,14 @@ def test_a_separate_verifier_is_paid_from_the_total(tmp_path):
     assert (rows["candidates"].list.len() == rows["verifier_calls"].clip(1)).all()
 
 
-def interrupt(*_):
+def interrupt(*_, **__):
     raise KeyboardInterrupt
 
 
 def test_rows_say_what_became_of_a_long_prompt(tmp_path):
     prompts = [{"demos": [1, 8], "overflow": overflow} for overflow in ("skip", "drop_demos", "shorten")]
     cap = make_plan(PLAIN | {"prompts": {"demos": 5}}).groups[0].longest_prompt
-    status = acts_ray.run(PLAIN | {"prompts": prompts, "budget": {"prompt": cap, "answer": 8}}, out=tmp_path)
+    status = run_locally(PLAIN | {"prompts": prompts, "budget": {"prompt": cap, "answer": 8}}, out=tmp_path)
     rows = samples(tmp_path)
     assert status.samples_done == status.samples_planned == 5 * 12
     assert rows["prompt_tokens"].max() <= cap
@@ -103,7 +100,7 @@ AUTO = PLAIN | {
 
 def test_auto_chooses_on_a_development_split_and_resumes(tmp_path, monkeypatch):
     calm = tmp_path / "calm"
-    status = acts_ray.run(AUTO, out=calm)
+    status = run_locally(AUTO, out=calm)
     assert status.samples_done == status.samples_planned == make_plan(AUTO).samples
     rows, manifest = samples(calm), json.loads((calm / "manifest.json").read_text())
     dev, test = rows.filter(split="dev"), rows.filter(split="test")
@@ -114,13 +111,13 @@ def test_auto_chooses_on_a_development_split_and_resumes(tmp_path, monkeypatch):
     summary = pl.read_csv(calm / "report" / "summary.csv")
     assert (len(summary), set(summary["n"])) == (4, {6})  # development rows enter no test figure
 
-    decode, stages = running._decode, []
+    decode, stages = run.decode, []
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("acts_ray.choosing.choose", interrupt)
-        acts_ray.run(AUTO, out=tmp_path / "cut", report=False)
-    monkeypatch.setattr(running, "_decode", lambda *given: (stages.append(given[-1]), decode(*given)))
+        patched.setattr("acts_ray.runs.demo_choice.choose", interrupt)
+        run_locally(AUTO, out=tmp_path / "cut", report=False)
+    monkeypatch.setattr(run, "decode", lambda *given: (stages.append(given[-1]), decode(*given)))
     for _ in range(2):
-        acts_ray.run(AUTO, out=tmp_path / "cut", report=False)
+        run_locally(AUTO, out=tmp_path / "cut", report=False)
     assert stages == ["samples"]
     assert_frame_equal(samples(tmp_path / "cut"), rows)
     assert len(load_samples(tmp_path / "cut", ["correct"])) == len(rows)

@@ -10,14 +10,12 @@ from polars.testing import assert_frame_equal
 import acts_ray
 from acts_analysis import load_samples
 from acts_ray.results.folder import RunFolder
-from running import SIM, acts, all_samples, job_file, samples, start_acts, trace_tokens
-
-pytestmark = pytest.mark.usefixtures("ray_cluster")
+from running import SIM, acts, all_samples, job_file, run_locally, samples, start_acts, trace_tokens
 
 
 @pytest.fixture
 def no_replicas(monkeypatch):
-    return lambda: monkeypatch.setattr("acts_ray.running._decode", lambda *_: pytest.fail("it decoded"))
+    return lambda: monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
 
 
 def test_after_kill_9_every_sample_is_there_once_and_the_committed_ones_are_kept(ray_cluster, tmp_path):
@@ -55,17 +53,17 @@ def test_after_kill_9_every_sample_is_there_once_and_the_committed_ones_are_kept
 
 
 def test_traces_committed_without_their_samples_are_replayed(tmp_path):
-    acts_ray.run(SIM, out=tmp_path, report=False)
+    run_locally(SIM, out=tmp_path, report=False)
     before, traces = samples(tmp_path), (tmp_path / "traces" / "part-000000.parquet").read_bytes()
     (tmp_path / "samples" / "part-000000.parquet").unlink()
-    acts_ray.run(SIM, out=tmp_path, report=False)
+    run_locally(SIM, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path), before)
     assert (tmp_path / "traces" / "part-000000.parquet").read_bytes() == traces
 
 
 def test_a_trace_with_a_gap_is_not_replayed(tmp_path):
     def run(think):
-        return acts_ray.run(job | {"budget": {"think": think, "answer": 8}}, out=tmp_path, limit=1, report=False)
+        return run_locally(job | {"budget": {"think": think, "answer": 8}}, out=tmp_path, limit=1, report=False)
 
     job = SIM | {"models": "sim", "methods": "baseline", "seeds": 1}
     run(5), run(10)
@@ -79,23 +77,23 @@ def test_a_trace_with_a_gap_is_not_replayed(tmp_path):
 def test_an_edited_job_adds_only_what_is_new_and_reports_only_what_is_current(tmp_path, no_replicas, monkeypatch):
     monkeypatch.setattr("acts_ray.results.writer.SEAL_BYTES", 1)  # a file for each commit
     run = tmp_path / "run"
-    acts_ray.run(SIM, out=run, limit=3, report=False)
+    run_locally(SIM, out=run, limit=3, report=False)
     first = (run / "samples" / "part-000000.parquet").read_bytes()
     grown = SIM | {"methods": [*SIM["methods"], "wait"], "budget": {"think": [60, 90], "answer": 48}, "seeds": 3}
-    acts_ray.run(grown, out=run, report=False)
-    acts_ray.run(grown, out=tmp_path / "at-once", report=False)
+    run_locally(grown, out=run, report=False)
+    run_locally(grown, out=tmp_path / "at-once", report=False)
     assert (run / "samples" / "part-000000.parquet").read_bytes() == first
     assert_frame_equal(samples(run), samples(tmp_path / "at-once"))
     assert trace_tokens(run) == trace_tokens(tmp_path / "at-once")
 
     no_replicas()
-    status = acts_ray.run(SIM | {"methods": "baseline", "seeds": 1}, out=run, limit=2)
+    status = run_locally(SIM | {"methods": "baseline", "seeds": 1}, out=run, limit=2)
     assert (status.samples_planned, status.samples_done, len(all_samples(run))) == (2, 2, 144)
     assert pl.read_csv(run / "report" / "summary.csv")["n"].to_list() == [2]
 
 
-def test_what_the_stored_traces_hold_needs_no_weights_and_no_gpu(tmp_path, monkeypatch):
-    monkeypatch.setattr("acts_ray.runtime.stage.TRIAL_UNITS", 5)
+def test_what_the_stored_traces_hold_needs_no_weights_and_no_gpu(ray_cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("acts_ray.runs.decode.FIRST_REPLAYS", 5)
     job = SIM | {"methods": "baseline"}
     stops = {"name": "n_spike", "threshold": 0.01, "n": [1, 2], "watch": "eos"}
     grown = job | {"methods": ["baseline", stops]}
@@ -118,12 +116,12 @@ def test_what_the_stored_traces_hold_needs_no_weights_and_no_gpu(tmp_path, monke
 
 def test_two_configurations_never_share_a_label(tmp_path, no_replicas):
     job = SIM | {"methods": "baseline"}
-    acts_ray.run(job, out=tmp_path, report=False)
-    acts_ray.run(job | {"sampling": {"temperature": 1}}, out=tmp_path, report=False)
+    run_locally(job, out=tmp_path, report=False)
+    run_locally(job | {"sampling": {"temperature": 1}}, out=tmp_path, report=False)
     pairs = all_samples(tmp_path).select("label", "config_id").unique()
     assert sorted(pairs["label"]) == ["baseline cot think=60 answer=48", "baseline cot think=60 answer=48 #2"]
     no_replicas()
-    acts_ray.run(job | {"methods": {"name": "baseline", "label": "=mine"}}, out=tmp_path, report=False)
+    run_locally(job | {"methods": {"name": "baseline", "label": "=mine"}}, out=tmp_path, report=False)
     assert set(all_samples(tmp_path)["label"]) == {"=mine", "baseline cot think=60 answer=48 #2"}
     assert set(load_samples(tmp_path)["label"]) == {"=mine"}
 
@@ -132,7 +130,7 @@ def test_a_corrected_gold_is_regraded_and_an_edited_question_is_run_again(tmp_pa
     def run(*rows):
         (tmp_path / "mine.csv").write_text("\n".join(["id,q,a", *rows]))
         task = {"name": "mine", "path": "mine.csv", "id": "id", "input": "q", "target": "a", "grader": "number"}
-        acts_ray.run(job_file(tmp_path, tasks=task, methods="baseline", seeds=1), out=tmp_path / "run", report=False)
+        run_locally(job_file(tmp_path, tasks=task, methods="baseline", seeds=1), out=tmp_path / "run", report=False)
         return load_samples(tmp_path / "run", ["instance_id", "sample_id", "answer", "correct"]).sort("instance_id")
 
     first = run("1,One?,77", "2,Two?,77")
@@ -145,7 +143,7 @@ def test_a_corrected_gold_is_regraded_and_an_edited_question_is_run_again(tmp_pa
 
 
 def test_grade_repairs_the_verdicts_of_a_stored_run(tmp_path):
-    acts_ray.run(SIM | {"methods": ["baseline", {"name": "fork", "threshold": 0.01}]}, out=tmp_path, report=False)
+    run_locally(SIM | {"methods": ["baseline", {"name": "fork", "threshold": 0.01}]}, out=tmp_path, report=False)
     before, folder, name = samples(tmp_path), RunFolder(tmp_path), "samples/part-000000.parquet"
     table = folder.read_table(name)
     spoiled = pl.DataFrame(table).with_columns(correct=~pl.col("correct"), response=pl.lit("?"))
@@ -173,6 +171,6 @@ def test_a_folder_that_is_not_ours_to_write_is_left_alone(tmp_path, name, conten
     path = tmp_path / "run" / name
     path.parent.mkdir(parents=True)
     path.write_text(content)
-    result = acts("run", job_file(tmp_path), "--out", tmp_path / "run")
+    result = acts("run", "--local", job_file(tmp_path), "--out", tmp_path / "run")
     assert (result.code, path.read_text()) == (2, content)
     assert message in result.err

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import acts_ray
-from acts_ray.methods import METHODS
-from acts_ray.results.schema import SAMPLES
+from acts_analysis.io.schemas import SAMPLES
+from acts_ray.methods.registry import METHODS
 from running import SIM, acts, job_file, samples, trace_tokens
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")

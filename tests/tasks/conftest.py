@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 from acts_ray.tasks import load_tasks
 
 

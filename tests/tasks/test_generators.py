@@ -4,12 +4,11 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from acts_ray.grading import Rubric, Submission
-from acts_ray.grading.marking import Marker
-from acts_ray.hashing import digest
+from acts_ray.grading.verdicts import Examiner
+from acts_ray.support.hashing import digest
 from acts_ray.tasks import STATE_NAMES, load_tasks
 from tasks import solvers
 
@@ -169,7 +168,7 @@ def test_traces_grow_linearly(entry):
 
 @each_generator
 def test_worked_replies_grade_correct_and_another_answer_does_not(entry):
-    task, marker = generated(**entry, size=60), Marker()
+    task, marker = generated(**entry, size=60), Examiner()
     for one in task.instances:
         rubric = Rubric(task.grader, (one.gold,), one.options, format="line").to_json()
         other = next(rival.gold for rival in task.instances if rival.gold != one.gold)
@@ -181,7 +180,7 @@ def test_worked_replies_grade_correct_and_another_answer_does_not(entry):
 
 
 def test_a_completion_needs_every_bracket_in_order():
-    task, marker = generated(name="dyck", complete=True, depth=3, size=100), Marker()
+    task, marker = generated(name="dyck", complete=True, depth=3, size=100), Examiner()
     for one in task.instances:
         gold, rubric = one.gold.split(), Rubric(task.grader, (one.gold,)).to_json()
         for answer in (

@@ -57,8 +57,8 @@ def test_benchmarks_are_clustered_by_passage(load, name):
     assert len(passages) == len(groups(task)) < len(task.instances)
 
 
-def test_a_run_is_reported_by_cluster(ray_cluster, tmp_path):
+def test_a_run_is_reported_by_cluster(tmp_path):
     (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
     job = job_file(tmp_path, tasks={"name": "t", "path": "t.jsonl", "grader": "number", "cluster": "source"})
-    assert acts("run", job, "--out", tmp_path / "run").code == 0
+    assert acts("run", "--local", job, "--out", tmp_path / "run").code == 0
     assert set(pl.read_csv(tmp_path / "run/report/summary.csv").select("n", "clusters").rows()) == {(5, 3)}

@@ -1,6 +1,6 @@
 import pytest
 
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 
 TEST = "question,answer\n1 + 1?,2\n"
 POOL = 'question,answer,Running Total,unit\n2 + 2?,4,025,"kg\nnet"\n3 + 3?,6,3,\n'

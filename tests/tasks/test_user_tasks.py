@@ -3,7 +3,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 
 SUMS = [{"question": f"{n} + 1?", "answer": n + 1} for n in range(60)]
 

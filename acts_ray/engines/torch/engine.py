@@ -1,16 +1,18 @@
+"""Continuous batching over transformers' models, with prefill and decoding packed into one pass."""
+
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
 
-from acts_ray.decoding.engine import Request, Token
+from acts_ray.engines.base import Capabilities, Chunk, Request, finish_after
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
 from acts_ray.engines.torch.model import cache_memory, device_of, load_model
 from acts_ray.engines.torch.sampler import sample, uniform
-from acts_ray.errors import ActsError
+from acts_ray.support.errors import ActsError
 
 _WORTH_WAITING = 16  # shared tokens for which a request waits a step, while another prefills them
 
@@ -20,6 +22,7 @@ class _Running:
     request: Request
     tokens: "array[int]"
     done: int  # tokens whose keys and values are in the cache
+    cached: int  # those of them that were copied from an earlier request
     produced: int = 0
 
 
@@ -38,42 +41,52 @@ class TorchEngine:
         self.max_batch = max(1, min(wanted, int(0.7 * tokens) // spec.context))
         running = self.max_batch * spec.context
         spare = min(tokens - running, running)
-        self.capacity = running + spare
-        self.block_size = _WORTH_WAITING  # it serves any length, but waits only for this much
-        self.cached: dict[int, int] = {}
+        # Its cache serves a prefix of any length, but a request waits only for one of this length.
+        self.capabilities = Capabilities(kv_tokens=running + spare, cache_block=_WORTH_WAITING)
         shape = (config.num_hidden_layers, 2, heads, spec.context, dimension)
         self._cache = KvCache(self.max_batch, shape, spare, dtype, device)
         self._step_tokens = 512 if device.type == "cpu" else 8192
+        self._context = spec.context
+        self._refused: list[Chunk] = []
         self._waiting: dict[int, Request] = {}
         self._running: list[_Running] = []  # in the order of the cache's rows
 
     def add(self, request: Request) -> None:
-        self._waiting[request.id] = request
+        if (needed := len(request.tokens) + request.max_tokens - 1) > self._context:  # the last token is not read
+            error = f"it needs {needed:,} tokens of context, and the engine has {self._context:,}"
+            self._refused.append(Chunk(request.id, finish="error", error=error))
+        else:
+            self._waiting[request.id] = request
 
-    def abort(self, request_id: int) -> None:
-        if self._waiting.pop(request_id, None) is None:
-            self._release([running.request.id for running in self._running].index(request_id))
+    def abort(self, request: int) -> None:
+        self._waiting.pop(request, None)
+        if request in (rows := [running.request.id for running in self._running]):
+            self._release(rows.index(request))
 
     def forget(self) -> None:
         self._cache.forget()
 
-    def step(self) -> list[Token]:
+    def close(self) -> None:
+        del self._model, self._cache
+
+    def step(self, timeout: float) -> list[Chunk]:
+        refused, self._refused = self._refused, []
         self._admit()
         if not self._running:
-            return []
+            return refused
         room, new = self._step_tokens, []
         for running in self._running:
             new.append(max(1, min(room, len(running.tokens) - running.done)))
             room -= new[-1]
         ready, logprobs = self._forward(new)
-        tokens = self._draw(ready, logprobs) if ready else []
-        for row, (_, token, _, _) in reversed(list(zip(ready, tokens, strict=True))):
+        chunks = self._draw(ready, logprobs) if ready else []
+        for row, chunk in reversed(list(zip(ready, chunks, strict=True))):
             running = self._running[row]
-            running.tokens.append(token)
+            running.tokens.extend(chunk.tokens)
             running.produced += 1
-            if running.produced == running.request.max_tokens or token in running.request.stop:
+            if chunk.finish:
                 self._release(row)
-        return tokens
+        return refused + chunks
 
     def _admit(self) -> None:
         """Start waiting requests, each from the longest prefix that is already computed."""
@@ -93,8 +106,7 @@ class TorchEngine:
             length = min(length, len(request.tokens) - 1)  # the last token's logits are not kept
             if source is not None:
                 self._cache.fill(len(self._running), source, length)
-            self._running.append(_Running(self._waiting.pop(request.id), request.tokens, length))
-            self.cached[request.id] = length
+            self._running.append(_Running(self._waiting.pop(request.id), request.tokens, done=length, cached=length))
             room -= len(request.tokens) - length
 
     def _release(self, row: int) -> None:
@@ -124,7 +136,7 @@ class TorchEngine:
         ).logits
         return ready, logits[0].float().log_softmax(-1)
 
-    def _draw(self, ready: list[int], logprobs: torch.Tensor) -> list[Token]:
+    def _draw(self, ready: list[int], logprobs: torch.Tensor) -> list[Chunk]:
         rows = [self._running[row] for row in ready]
         draws = [uniform(row.request.seed, row.request.position + row.produced) for row in rows]
         by_sampling = defaultdict(list)
@@ -141,7 +153,14 @@ class TorchEngine:
         if found.isnan().any():
             raise ActsError("the model's output is not a number; a wider `dtype` may help")
         return [
-            (row.request.id, token, logprob, watched[: len(row.request.watch)])
+            Chunk(
+                request=row.request.id,
+                tokens=[token],
+                logprobs=[logprob],
+                watched=[watched[: len(row.request.watch)]],
+                finish=finish_after(row.request, row.produced + 1, token),
+                cached=row.cached,
+            )
             for row, token, logprob, watched in zip(
                 rows, columns[:, 0].tolist(), found[:, 0].tolist(), found[:, 1:].exp().tolist(), strict=True
             )

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from acts_ray.decoding.engine import Sampling
-from acts_ray.hashing import digest
+from acts_ray.formats.sampling import Sampling
+from acts_ray.support.hashing import digest
 
 
 def uniform(seed: int, position: int) -> float:

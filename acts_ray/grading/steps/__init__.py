@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from acts_ray.grading.steps import arithmetic, brackets, relations, rules
-from acts_ray.grading.steps.reading import Finding, trace_of
+from acts_ray.grading.steps.lines import Finding, trace_of
 
 _READERS: dict[str, Callable[[Mapping[str, Any], str], Finding | None]] = {
     "arithmetic": arithmetic.follow,

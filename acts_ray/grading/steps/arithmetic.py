@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from operator import add, mul, sub
 from typing import Any
 
-from acts_ray.grading.steps.reading import ASSIGNMENT, Finding
+from acts_ray.grading.steps.lines import ASSIGNMENT, Finding
 
 _OPERATORS = {"+": add, "-": sub, "*": mul}
 _SPELLINGS = [

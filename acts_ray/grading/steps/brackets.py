@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from acts_ray.grading.steps.reading import ASSIGNMENT, Finding
+from acts_ray.grading.steps.lines import ASSIGNMENT, Finding
 
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _ANY = r"[()\[\]{}<>]"

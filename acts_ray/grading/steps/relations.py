@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from acts_ray.grading.steps.reading import Finding, misrecorded, past_restatement, with_updates
+from acts_ray.grading.steps.lines import Finding, misrecorded, past_restatement, with_updates
 
 _NAME = r"\b(?!(?:The|This|That|It|There|Here|Who|What|Let|Not|None|Unknown)\b)[A-Z][a-z]{1,15}\b"
 _HOPS = r"(?:(?:'s |\.)[a-z]{1,15}\b){1,40}"

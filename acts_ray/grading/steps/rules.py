@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from acts_ray.grading.steps.reading import Finding, misrecorded, past_restatement, with_updates
+from acts_ray.grading.steps.lines import Finding, misrecorded, past_restatement, with_updates
 
 _SYMBOL = r"\b[A-Z]\d{0,2}\b(?!')"
 _TRUE = r"(?: (?:is|are)(?: both| all)? true| holds?)?"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from acts_ray.errors import InputError, at
+from acts_ray.support.errors import InputError, at
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Places, Text
-from acts_ray.tasks.reading.files import file_rows
-from acts_ray.tasks.reading.hub import Hub
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.files import file_rows
+from acts_ray.tasks.readers.hub import Hub
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 _COLUMNS = ("instruction_difficulty", "difficulty")

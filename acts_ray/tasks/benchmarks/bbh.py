@@ -7,14 +7,14 @@ from difflib import SequenceMatcher
 from functools import partial
 from itertools import combinations, pairwise
 
-from acts_ray.errors import InputError, at, unknown
+from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Builtin, Places, Text
 from acts_ray.tasks.instances import laid_out, lazy_pool, lettered, with_options
-from acts_ray.tasks.reading.files import file_text
-from acts_ray.tasks.reading.hub import Hub, hub_rows
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.files import file_text
+from acts_ray.tasks.readers.hub import Hub, hub_rows
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task, TaskInfo
 
 _LABELS = {

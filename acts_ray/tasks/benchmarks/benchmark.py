@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from acts_ray.errors import InputError, at
+from acts_ray.support.errors import InputError, at
 from acts_ray.tasks.benchmarks.source import Source, is_hub_copy
 from acts_ray.tasks.entry import Builtin, Entry, Places, Text
 from acts_ray.tasks.instances import identified, lazy_pool, revision_of, sample
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task, TaskInfo
 
 POOL_SIZE = 20_000  # HotpotQA's 90,000 training questions would fill half a gigabyte, to show a few

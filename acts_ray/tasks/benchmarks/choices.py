@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from acts_ray.hashing import shuffled
+from acts_ray.support.hashing import shuffled
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Places, task_name
 from acts_ray.tasks.instances import MAX_CHOICES, cluster_of, fold, laid_out, lettered, with_options
-from acts_ray.tasks.reading.hub import Hub
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.hub import Hub
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 

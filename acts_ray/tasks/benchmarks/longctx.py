@@ -8,14 +8,14 @@ from math import log
 
 from pydantic import Field
 
-from acts_ray.errors import InputError, at
-from acts_ray.hashing import digest, shuffled
+from acts_ray.support.errors import InputError, at
+from acts_ray.support.hashing import digest, shuffled
 from acts_ray.tasks.benchmarks.benchmark import BenchmarkEntry
 from acts_ray.tasks.benchmarks.spans import HOTPOTQA, HotpotQuestion, read_hotpot
 from acts_ray.tasks.entry import Places, task_name
 from acts_ray.tasks.generated.generator import Draws
 from acts_ray.tasks.instances import fingerprint
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 SIZE = 800

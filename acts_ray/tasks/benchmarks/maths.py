@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field
 from acts_ray.tasks.benchmarks.benchmark import Benchmark, BenchmarkEntry
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Builtin, Places, task_name
-from acts_ray.tasks.reading.hub import Hub
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.hub import Hub
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s*")

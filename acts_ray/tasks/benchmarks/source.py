@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from acts_ray.errors import InputError
-from acts_ray.tasks.reading.files import SUFFIXES, file_rows
-from acts_ray.tasks.reading.hub import Hub, hub_file, hub_rows
-from acts_ray.tasks.reading.row import Row
+from acts_ray.support.errors import InputError
+from acts_ray.tasks.readers.files import SUFFIXES, file_rows
+from acts_ray.tasks.readers.hub import Hub, hub_file, hub_rows
+from acts_ray.tasks.readers.row import Row
 
 # Every layout of every benchmark has one of these, which is enough to find a CSV file's header.
 COLUMNS = ("question", "problem", "answer", "input", "target", "instruction", "context", "passage", "text", "theory")

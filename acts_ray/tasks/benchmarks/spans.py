@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from acts_ray.tasks.benchmarks.benchmark import Benchmark
 from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.instances import cluster_of, laid_out
-from acts_ray.tasks.reading.hub import Hub
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.hub import Hub
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance
 
 _JOINER = " and "

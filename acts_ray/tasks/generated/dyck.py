@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pydantic import Field
 
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 from acts_ray.tasks.generated.generator import STATE_NAMES, YES_OR_NO, Draws, GeneratedEntry, generator
 from acts_ray.tasks.task import Instance, Step, TaskInfo
 

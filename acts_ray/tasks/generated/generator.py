@@ -7,11 +7,11 @@ from typing import ClassVar, Protocol, TypeVar
 
 from pydantic import Field
 
-from acts_ray.errors import InputError
-from acts_ray.hashing import digest
+from acts_ray.support.errors import InputError
+from acts_ray.support.hashing import digest
 from acts_ray.tasks.entry import Builtin, Entry, Places, task_name
 from acts_ray.tasks.instances import revision_of
-from acts_ray.tasks.reading.row import MAX_ROWS
+from acts_ray.tasks.readers.row import MAX_ROWS
 from acts_ray.tasks.task import Instance, Task, TaskInfo
 
 POOL_SIZE = 256

@@ -6,7 +6,7 @@ from math import comb, perm
 
 from pydantic import Field
 
-from acts_ray.errors import InputError
+from acts_ray.support.errors import InputError
 from acts_ray.tasks.generated.generator import STATE_NAMES, YES_OR_NO, Draws, GeneratedEntry, generator
 from acts_ray.tasks.generated.rules import Rule, are_true, posed, symbols
 from acts_ray.tasks.task import Instance, Step, TaskInfo

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from acts_ray.errors import InputError, unknown
+from acts_ray.support.errors import InputError, unknown
 from acts_ray.tasks.instances import fold
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.row import Row
 
 _EITHER_WAY = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?(?![\d.,])")

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from acts_ray import plugins
-from acts_ray.errors import InputError, at, unknown
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.tasks.entry import Entry, Places, Text
 from acts_ray.tasks.instances import (
     MAX_CHOICES,
@@ -18,7 +18,7 @@ from acts_ray.tasks.instances import (
     sample,
     with_options,
 )
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.answers import choice_golds, label_gold, label_set, number_gold
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import create_model
 
-from acts_ray import plugins
-from acts_ray.errors import InputError, at, describe, unknown
-from acts_ray.settings import expand, schema_of
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, at, describe, unknown
+from acts_ray.support.settings import expand, schema_of
 from acts_ray.tasks.entry import Places, task_name
-from acts_ray.tasks.reading.files import file_rows
-from acts_ray.tasks.reading.row import MAX_ROWS, Row, record, too_many
+from acts_ray.tasks.readers.files import file_rows
+from acts_ray.tasks.readers.row import MAX_ROWS, Row, record, too_many
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
 from acts_ray.tasks.user.state import declared_names, mapped_state

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from acts_ray.errors import InputError, at
-from acts_ray.settings import expand
+from acts_ray.support.errors import InputError, at
+from acts_ray.support.settings import expand
 from acts_ray.tasks.entry import Places, Text, task_name
 from acts_ray.tasks.instances import cluster_of, laid_out
-from acts_ray.tasks.reading.files import file_rows
-from acts_ray.tasks.reading.hub import Hub, rows_as_typed
-from acts_ray.tasks.reading.row import Row
+from acts_ray.tasks.readers.files import file_rows
+from acts_ray.tasks.readers.hub import Hub, rows_as_typed
+from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
 from acts_ray.tasks.user.state import name_fault, state_of

@@ -10,8 +10,8 @@ from acts_analysis.curves.critical import listed
 from acts_analysis.curves.estimate import Draws, Ends, Estimate, interval, on_grid, peak_draws, widened
 from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.sweeps import KEY, Sweep, sweeps
-from acts_analysis.intervals import Z
-from acts_analysis.results import Samples, as_results
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.stats.basics import Z
 
 _ESTIMATORS = KEY | {"estimator": pl.String} | dict.fromkeys(["n_c", "n_c_low", "n_c_high", "log_ratio"], pl.Float64)
 _SUBGRIDS = KEY | {"subgrid": pl.String, "grid": pl.String, "n_c": pl.Float64, "log_ratio": pl.Float64}

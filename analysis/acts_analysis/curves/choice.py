@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
 from acts_analysis.curves.estimate import Estimate, point_noise
 from acts_analysis.curves.records import table
 from acts_analysis.curves.signals import CURVE, instance_values, source_column
-from acts_analysis.errors import AnalysisError
+from acts_analysis.io.columns import CELL, require
+from acts_analysis.support.errors import AnalysisError
 
 _COLUMNS = {**dict.fromkeys(CURVE, pl.String), "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
 _NAMES = {None: "accuracy", "agreement": "agreement", "margin": "the margin", "format": "the format score"}

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from acts_analysis.columns import CELL
 from acts_analysis.curves.records import table
 from acts_analysis.curves.scaling import STUDY, studies
-from acts_analysis.intervals import Floats
-from acts_analysis.results import Samples, as_results
+from acts_analysis.io.columns import CELL
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.stats.basics import Floats
 
 GROUP = [*STUDY, "family", "demos"]
 

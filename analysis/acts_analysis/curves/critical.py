@@ -4,12 +4,13 @@ from dataclasses import asdict
 
 import polars as pl
 
-from acts_analysis.columns import CELL
 from acts_analysis.curves import shape, verdict
 from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.sweeps import KEY, Sweep, sweeps, swept_cells
-from acts_analysis.intervals import estimate_columns, estimate_means, percentile
-from acts_analysis.results import Samples, as_results
+from acts_analysis.io.columns import CELL
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.stats.intervals import estimate_means, percentile
+from acts_analysis.tables.estimates import estimate_columns
 
 _CHI = KEY | {"demos": pl.Int32} | dict.fromkeys(["chi", "chi_low", "chi_high"], pl.Float64)
 _THRESHOLDS = (

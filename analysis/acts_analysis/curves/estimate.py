@@ -8,7 +8,7 @@ import numpy as np
 
 from acts_analysis.curves import shape
 from acts_analysis.curves.midpoint import Midpoint
-from acts_analysis.intervals import TAIL, Floats
+from acts_analysis.stats.basics import TAIL, Floats
 
 GRID_BIAS = 0.05
 

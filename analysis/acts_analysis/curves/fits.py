@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from scipy.special import expit
 
 from acts_analysis.curves.shape import TINY, first_highest
-from acts_analysis.intervals import Floats
+from acts_analysis.stats.basics import Floats
 
 _SLOPES = np.array([1, 1.5, 2, 3, 4, 6, 10.0])
 _MAX_SLOPE = 20.0  # on any practical grid, a step

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from acts_analysis.curves.shape import TINY
-from acts_analysis.intervals import Floats
+from acts_analysis.stats.basics import Floats
 
 # This far from every budget, k₀ no longer changes the law's shape.
 _BELOW, _ABOVE = 10, 50

@@ -7,7 +7,7 @@ noise. So every sigmoid between 0 and 1 is weighed by its likelihood, and the mi
 import numpy as np
 
 from acts_analysis.curves.shape import TINY
-from acts_analysis.intervals import Floats
+from acts_analysis.stats.basics import Floats
 
 _SLOPES = np.geomspace(1, 32, 16)  # in ln N
 _LOG_PRIOR = -np.square(np.log(_SLOPES / 4)) / 2  # ln slope is normal about ln 4, with a deviation of 1

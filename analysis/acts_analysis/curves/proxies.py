@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.stats import spearmanr
 
-from acts_analysis.columns import CELL, require
 from acts_analysis.curves import shape
 from acts_analysis.curves.choice import choose_among, signal_cells
 from acts_analysis.curves.records import table
 from acts_analysis.curves.signals import CURVE, PROXIES, source_column
+from acts_analysis.io.columns import CELL, require
 
 LABELS = "accuracy"
 

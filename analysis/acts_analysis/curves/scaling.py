@@ -9,8 +9,9 @@ from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.settings import DECODING, PROMPT, described, without
 from acts_analysis.curves.signals import CURVE
 from acts_analysis.curves.sweeps import swept_cells
-from acts_analysis.intervals import Floats
-from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.results.frames import Results
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.stats.basics import Floats
 
 STUDY = ["model", "configuration"]
 ALL = "all"

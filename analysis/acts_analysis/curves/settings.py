@@ -8,7 +8,7 @@ import polars as pl
 
 from acts_analysis.curves.labels import STYLES, read_label
 from acts_analysis.curves.records import Record, table
-from acts_analysis.results import Results
+from acts_analysis.results.frames import Results
 
 SWITCHES = ["ablation", "audit", "scaffold", "query_state", "demos", "proxy"]
 PROMPT = ["style", *(f"set_{name}" for name in SWITCHES), "others"]

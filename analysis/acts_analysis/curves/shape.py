@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acts_analysis.intervals import Floats
+from acts_analysis.stats.basics import Floats
 
 MIN_POINTS = 3
 TINY = 1e-9  # accuracies closer than this differ only by rounding

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from acts_analysis.curves import pairing, verdict
+from acts_analysis.curves import baselines, verdict
 from acts_analysis.curves.estimate import Draws, widened
 from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.settings import described
 from acts_analysis.curves.signals import CURVE, Key
 from acts_analysis.curves.sweeps import KEY, Sweep, paired, sweeps
-from acts_analysis.errors import AnalysisError
-from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.results.frames import Results
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.support.errors import AnalysisError
 
 _COLUMNS = (
     KEY
@@ -40,7 +41,7 @@ def threshold_shifts(
         for curve, against in _pairs(group.to_dicts(), baseline):
             key = Key(model=curve["model"], task=curve["task"], label=curve["label"])
             row = key._asdict() | {"baseline": against["label"]}
-            if len(things := pairing.differences(curve, against)) > 1:
+            if len(things := baselines.differences(curve, against)) > 1:
                 rows.append(row | {"reason": f"the two differ in more than one thing: {', '.join(things)}"})
             else:
                 other = found[key._replace(label=against["label"])]
@@ -53,10 +54,10 @@ def _pairs(curves: list[Record], baseline: str | None) -> Iterator[tuple[Record,
     named = [curve for curve in begun if curve["label"] == baseline] or begun
     for curve in curves:
         if curve not in named:
-            against = pairing.named_baseline(curve, named) or pairing.usual_baseline(curve, curves)
+            against = baselines.named_baseline(curve, named) or baselines.usual_baseline(curve, curves)
             against = against or next(iter(named), None)  # so that a row says why the user's choice gives no shift
         else:
-            against = pairing.usual_baseline(curve, named)
+            against = baselines.usual_baseline(curve, named)
         if against:
             yield curve, against
 

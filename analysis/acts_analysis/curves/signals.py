@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from acts_analysis.columns import CELL, FAILED, require
-from acts_analysis.errors import AnalysisError
+from acts_analysis.io.columns import CELL, FAILED, require
+from acts_analysis.support.errors import AnalysisError
 
 CURVE = ["model", "task", "label"]
 # Each proxy, and the column that it reads.

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acts_analysis.clusters import Clusters
 from acts_analysis.curves import fits, shape, verdict
 from acts_analysis.curves.estimate import Ends, Estimate, point_noise
 from acts_analysis.curves.signals import CURVE, Key
-from acts_analysis.intervals import Floats, check_resampling, resampled_means, units
-from acts_analysis.results import Results
+from acts_analysis.results.frames import Results
+from acts_analysis.stats.basics import Floats
+from acts_analysis.stats.clusters import Clusters
+from acts_analysis.stats.intervals import check_resampling, resampled_means, units
 
 KEY = dict.fromkeys(CURVE, pl.String)
 NO_DEMOS = "no demonstrations"

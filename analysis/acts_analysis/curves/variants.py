@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from acts_analysis.columns import CELL
-from acts_analysis.comparing import compare_cells
 from acts_analysis.curves.settings import described, twins, without
-from acts_analysis.results import Results, Samples, as_results
+from acts_analysis.io.columns import CELL
+from acts_analysis.results.frames import Results
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.tables.comparisons import compare_cells
 
 _AUTO = pl.col("set_demos").eq_missing("auto")
 _SHOWN = [

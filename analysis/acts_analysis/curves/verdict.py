@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from acts_analysis.curves import fits, shape
 from acts_analysis.curves.estimate import Estimate, interval
-from acts_analysis.intervals import TAIL, Floats, Z
+from acts_analysis.stats.basics import TAIL, Floats, Z
 
 LEVEL = 0.05
 MIN_POINTS = 5

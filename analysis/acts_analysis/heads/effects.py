@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.heads.trials import STUDY, studies
-from acts_analysis.intervals import Floats, percentile, resampled_means
-from acts_analysis.paired import difference_intervals, holm, paired_differences
+from acts_analysis.stats.basics import Floats
+from acts_analysis.stats.intervals import percentile, resampled_means
+from acts_analysis.stats.sign_flip import holm
+from acts_analysis.tables.differences import difference_intervals, paired_differences
 
 CONTROLS = ("random", "same_layer", "mlp")
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.heads.trials import STUDY, by_head, studies
-from acts_analysis.intervals import percentile, resampled_means
+from acts_analysis.stats.intervals import percentile, resampled_means
 
 TOP = 5  # the heads with the highest scores on random tokens count as a model's induction heads
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from acts_analysis.heads.selection import Recording, strongest
 from acts_analysis.heads.trials import studies
-from acts_analysis.intervals import TIE, Floats
+from acts_analysis.stats.basics import TIE, Floats
 
 DEPTH_BINS = 8
 

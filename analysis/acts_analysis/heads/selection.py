@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from acts_analysis.heads.trials import SETTINGS, STUDY, by_head, halves, studies
-from acts_analysis.intervals import Floats
+from acts_analysis.stats.basics import Floats
 
 _SCHEMA = pl.Schema(
     dict.fromkeys(STUDY, pl.String)

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acts_analysis.errors import AnalysisError, using
-from acts_analysis.intervals import Floats
-from acts_analysis.locations import Location, locate, parts_of, scan
-from acts_analysis.manifest import open_run
+from acts_analysis.io.errors import using
+from acts_analysis.io.layout import SELECTIONS
+from acts_analysis.io.locations import Location, locate, parts_of, scan
+from acts_analysis.io.manifest import open_run
+from acts_analysis.stats.basics import Floats
+from acts_analysis.support.errors import AnalysisError
 
 STUDY = ["model", "task", "prompt"]
 SETTINGS = ["k", "splits", "seed"]  # of the job; each trial carries them, so that selection needs no other input
-SELECTIONS = "heads/selections.json"  # by study id: the conditions that follow from its selection
 
 _BY_HEAD = pl.List(pl.List(pl.Float32))
 _PLANNED = pl.Schema(

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from acts_analysis.columns import CELL
-from acts_analysis.intervals import MIN_INSTANCES, percentile, resampled_means
-from acts_analysis.signals.triggers import POLICIES, setting
+from acts_analysis.io.columns import CELL
+from acts_analysis.signals.triggers import setting
+from acts_analysis.stats.intervals import MIN_INSTANCES, percentile, resampled_means
 
 APPROVAL = 5
 
@@ -24,14 +24,14 @@ def early_stops(samples: pl.DataFrame) -> pl.DataFrame:
     watches_answer = setting("watch").eq_missing("eos")
     attempt = pl.when(~watches_answer).then(first("attempt"))
     early = (fired < attempt.fill_null(2**31 - 1)).fill_null(False)
-    policies = samples.filter(pl.col("method").is_in(POLICIES))
+    policies = samples.filter("is_policy")
     return policies.group_by(CELL).agg(samples=pl.len().cast(pl.Int64), early=early.mean()).sort(CELL)
 
 
 def critic_gain(
     samples: pl.DataFrame, traces: pl.DataFrame, cost: float = 0.0, resamples: int = 1000, seed: int = 0
 ) -> pl.DataFrame:
-    """For each `fork` configuration, over the spikes where it forked and then thought on.
+    """Measure each configuration that forks, over the spikes where it forked and then thought on.
 
     `q` is the share whose answer was wrong. The other figures cover the spikes that any method had rated. `eta` is how
     often the critic gave 5 to a right answer or less to a wrong one, and `delta_u` what thinking on gained after a
@@ -39,7 +39,7 @@ def critic_gain(
     thinking on unless the rating is 5, over always stopping. `gated` marks forks that the rating itself selected.
     """
     branches = _branches(traces)
-    answers = _answers(samples.filter(method="fork"), branches).drop_nulls("right")
+    answers = _answers(samples.filter("forking"), branches).drop_nulls("right")
     last = pl.col("order") == pl.col("order").max()
     spikes = (
         answers.with_columns(

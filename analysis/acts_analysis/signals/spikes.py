@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc, expit, logit
 
-from acts_analysis.intervals import Floats
 from acts_analysis.signals.trees import GROUP
+from acts_analysis.stats.basics import Floats
 
 THRESHOLDS = (*(10.0**power for power in range(-10, -4)), 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25, 0.5, 0.9)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from acts_analysis.locations import Location, locate, parts_of, scan
-from acts_analysis.manifest import KEYS, NAMES, Manifest, open_run
-from acts_analysis.signals.triggers import TRIGGER
+from acts_analysis.io.locations import Location, locate, parts_of, scan
+from acts_analysis.io.manifest import KEYS, NAMES, Manifest, open_run
+from acts_analysis.signals.triggers import TRAITS, triggers
 
 GROUP = ["model", "task"]
 
@@ -63,7 +63,7 @@ def read_traces(run: Location, samples: pl.DataFrame, also: Sequence[str] = ()) 
     if samples.is_empty():
         return pl.DataFrame()
     units = samples.select("unit_id", *GROUP).unique()
-    if "boundary" in samples.select(TRIGGER).to_series():  # its values, and the text that shows where it is due
+    if "boundary" in samples["trigger"]:  # its values, and the text that shows where it is due
         also = list(dict.fromkeys([*also, "watched", "pieces"]))
     parts = []
     for file in parts_of(run, "traces"):
@@ -84,7 +84,9 @@ def _distinct(file: Location, column: str) -> set[str]:
 def _samples(file: Location, manifest: Manifest, units: pl.Series) -> pl.DataFrame:
     with scan(file, _STORED) as rows:
         rows = rows.filter(pl.col("unit_id").is_in(units.implode()), _USABLE).select(*_STORED)
-        return manifest.current(rows.collect()).select(_SAMPLES)
+        current = manifest.current(rows.collect())
+    traits = triggers(manifest).select("config_id", *TRAITS)
+    return current.join(traits, on="config_id", maintain_order="left").select(*_SAMPLES, *TRAITS)
 
 
 def _choose_files(groups: dict[Location, set[tuple[str, ...]]]) -> list[Location]:

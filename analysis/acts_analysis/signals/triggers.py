@@ -1,28 +1,32 @@
-"""Which methods mean to stop early, and what each of their configurations waits for."""
+"""What each configuration waits for, from the traits that its method declared."""
 
 import polars as pl
 
-_RIVALS = ["answer_confidence", "answer_agreement"]
-# The methods whose purpose is to stop, or to fork, before the model would.
-POLICIES = [
-    *["n_spike", "accumulated", "last_interval", "self_critique", "n_critique"],
-    *["peak_threshold", "prophet_lookback", "phase_shift", "fork", *_RIVALS],
-]
+from acts_analysis.io.manifest import Manifest
+
+TRAITS = ["is_policy", "forking", "trigger"]
 
 
 def setting(name: str) -> pl.Expr:
-    """One of `params`, as text."""
+    """Read one of `params`, as text."""
     return pl.col("params").str.json_path_match(f"$.{name}")
 
 
-# What a `threshold`, an `n` or a `total` applies to: `control`, `boundary` or `eos`. A `landmark` is no signal.
-TRIGGER = (
-    pl.when(pl.col("method").is_in(_RIVALS) | setting("every").is_in(["paragraph", "reflection"]))
-    .then(pl.lit("landmark"))
-    .when(setting("signal") == "boundary")
-    .then(pl.lit("boundary"))
-    .when(setting("watch") == "eos")
-    .then(pl.lit("eos"))
-    .otherwise(pl.lit("control"))
-    .alias("trigger")
-)
+def triggers(manifest: Manifest) -> pl.DataFrame:
+    """Give the current configurations these columns.
+
+    `is_policy` says that it means to stop, or to fork, before the model would, and `forking` that it forks. `trigger`
+    is what its thresholds apply to: `control`, `boundary` or `eos`. A `landmark` is no signal.
+    """
+    declared = pl.col("trigger")
+    return manifest.configs.with_columns(
+        is_policy=declared.is_not_null(),
+        forking=pl.col("forks"),
+        trigger=pl.when(declared.is_in(["paragraph", "reflection", "position"]))
+        .then(pl.lit("landmark"))
+        .when(declared == "boundary")
+        .then(pl.lit("boundary"))
+        .when(setting("watch") == "eos")
+        .then(pl.lit("eos"))
+        .otherwise(pl.lit("control")),
+    )

@@ -1,0 +1,26 @@
+"""A method with its settings and budgets."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from acts_ray.decoding.outcome import Outcome
+from acts_ray.formats.sampling import Sampling
+
+Method = Callable[..., Coroutine[Any, Any, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    method: Method
+    settings: Mapping[str, Any]
+    sampling: Sampling
+    think: int  # ignored if the model has no thinking phase
+    answer: int
+    watch_eos: bool = False
+    total: int | None = None  # the most that the prompt and the usage may add up to
+    traces: int = 1  # that it decodes side by side
+    rating_tokens: int = 0  # what another model will read to rate one reply, apart from the reply
+    may_vote: bool = True  # false if no grader will be there to compare its answers
+    returns: type = Outcome  # another type for a question to the model, which is no policy
+    tag: int = 0  # tells the watchdog which call is running

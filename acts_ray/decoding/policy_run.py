@@ -1,0 +1,63 @@
+"""One method's run on one tree. The decoder drives its coroutines, since asyncio would cost more than a token does."""
+
+import re
+from collections.abc import Callable, Coroutine, Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.ledger import Ledger
+from acts_ray.decoding.outcome import Event, EventKind, Usage
+from acts_ray.decoding.tree import Tree
+from acts_ray.support.errors import ActsError
+
+MAX_EVENTS = 500_000  # several for each token of the longest budgets; past that, a method is going in circles
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Routine:
+    """A coroutine of a policy run: its method, a fork, or one of several draws. Awaiting it gives its result."""
+
+    coroutine: Coroutine[Any, Any, Any]
+    run: "PolicyRun"
+    clock: int  # decode steps that came before this point, one after another
+    done: bool = False
+    result: Any = None
+    joined_by: list["Routine"] = field(default_factory=list)
+
+    def __await__(self) -> Generator["Routine", None, Any]:
+        if not self.done:
+            yield self
+        self.run.clock = max(self.run.clock, self.clock)
+        return self.result
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class PolicyRun:
+    call: Call
+    tree: Tree
+    context: int  # the longest sequence that the engine takes
+    stop: re.Pattern[str] | None  # ends an answer
+    schedule: Callable[[Routine], None]
+    usage: Usage = field(default_factory=Usage)
+    ledger: Ledger = field(default_factory=Ledger)
+    clock: int = 0  # of the routine that is running
+    routines: int = 0  # not yet done
+    # Once it has ended, it has one of these.
+    outcome: Any = None  # of the type `call.returns`
+    error: ActsError | None = None
+
+    def spawn(self, coroutine: Coroutine[Any, Any, Any]) -> Routine:
+        routine = Routine(coroutine=coroutine, run=self, clock=self.clock)
+        self.routines += 1
+        self.schedule(routine)
+        return routine
+
+    def count_sampled(self, tokens: int) -> None:
+        self.usage.sampled_tokens += tokens
+        self.clock += tokens
+
+    def note(self, position: int, kind: EventKind, value: float | None = None) -> None:
+        if len(self.usage.events) >= MAX_EVENTS:
+            raise ActsError(f"the method made {MAX_EVENTS:,} decisions without ending")
+        self.usage.events.append(Event(position, kind, value))

@@ -1,0 +1,216 @@
+"""Reads along a trace tree, and pays for what it reads. Cursors, forks and lanes each move one."""
+
+from collections.abc import Hashable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
+
+from acts_ray.decoding.branch import Read
+from acts_ray.decoding.outcome import Candidate, EventKind, Limit, StopReason
+from acts_ray.decoding.phase import Phase, Thought, answer_phase, thinking_phase
+from acts_ray.decoding.place import Place
+from acts_ray.decoding.policy_run import PolicyRun, Routine
+from acts_ray.decoding.purse import Purse
+
+_STOP_WINDOW = 48  # tokens in which to look for a stop pattern before decoding the whole answer
+
+
+class Fork(NamedTuple):
+    position: int
+    number: int  # among the answers at that position
+    routine: Routine
+
+
+@dataclass(slots=True, eq=False)
+class Bookmarks:
+    """What the copies of one reader know of each other."""
+
+    forks: dict[Hashable, Routine] = field(default_factory=dict)  # the latest that was started at each point
+    # When one of them has spent `budget.total`, these give the others their answer.
+    last_answer: Candidate | None = None
+    longest_answer: "Reader | None" = None
+
+
+class Reader:
+    """`until` pauses before a token. That token is pending: the next `until` accepts it, and other text replaces it."""
+
+    phase: Phase
+    position: int  # the tokens accepted in this phase
+    signal: float  # at the pending token
+    total: float  # the sum of this phase's signals, that one included
+    cut: Limit | None  # the limit that has ended this phase before its cap
+    pending: bool
+    stopping: bool  # the pending token is a stop attempt
+    drawn: int  # the answers that were forked at this very point
+
+    def __init__(self, run: PolicyRun, purse: Purse) -> None:
+        self.run, self.purse, self.bookmarks = run, purse, Bookmarks()
+        self.chat_format = run.tree.chat_format
+        self.place = start = Place(run.tree.root, due="start")
+        self.forks: tuple[Fork, ...] = ()  # on the way here
+        self.steered = True  # false while a reply merely runs to its end
+        thinks = self.chat_format.profile.thinks
+        self.begin(thinking_phase(run, start) if thinks else answer_phase(run, start, Thought()))
+
+    @property
+    def budget(self) -> int:
+        """The most that `position` can reach."""
+        spare = self.purse.left - (self.owed if self.phase.thinking else 0)
+        return min(self.phase.cap, self.position + max(0, spare))
+
+    @property
+    def owed(self) -> int:
+        """The most that it takes to finish an answer from here. Nothing else may spend it."""
+        if self.phase.thinking:
+            return self.chat_format.longest_closing + self.run.call.answer
+        return 0 if self.stopping else self.phase.cap - self.position
+
+    @property
+    def limit(self) -> Limit:
+        return self.cut or self.phase.limit
+
+    @property
+    def stop_reason(self) -> StopReason:
+        """Who would be ending this phase, if it ended here."""
+        if self.stopping:
+            return "model"
+        return self.limit if self.cut or self.position >= self.phase.cap else "policy"
+
+    @property
+    def mean_logprob(self) -> float:
+        """The mean over the sampled tokens so far, with a pending stop attempt."""
+        place = self.place.ahead(1) if self.stopping else self.place
+        return place.logprob / max(1, place.sampled)
+
+    def copy(self) -> "Reader":
+        return copy(self)
+
+    def begin(self, phase: Phase) -> None:
+        self.phase, self.cut = phase, None
+        self.position, self.signal, self.total = 0, 0.0, 0.0
+        self._leave_point()
+
+    def note(self, kind: EventKind, value: float | None = None) -> None:
+        thought = self.phase.thought
+        self.run.note(thought.tokens + thought.closing + self.position, kind, value)
+
+    async def until(
+        self,
+        spike: float = inf,
+        total: float = inf,
+        position: int | None = None,
+        marks: Mapping[int, bool] | None = None,
+    ) -> bool:
+        """Read up to a stop attempt, a bar or a token in `marks`, and say whether the budget lasted until then."""
+        if self.purse.loans:  # room for the rest of the thinking, its answer and one more fork
+            await self.purse.raise_to(self.phase.cap - self.position + 2 * self.owed)
+        if self.stopping:
+            if not self.phase.thinking:
+                return False
+            self.inject(self.chat_format.encode(self.chat_format.profile.wait))
+        elif self.pending and self.position < self.budget:
+            self.accept(1)
+        stops = self.phase.may_end if marks is None else marks
+        while self.position < self.budget and not self.cut:
+            if not await self._read(spike, total, position, stops):
+                break
+            if self.stopping or self.signal > spike:
+                if self.steered:
+                    self.place.branch.spikes.add(self.place.offset)
+                    self.note("attempt" if self.stopping else "spike", self.signal)
+                return True
+            if self.has_passed(spike, total, position) or (marks is not None and marks[self.place.next_token]):
+                return True
+            self.accept(1)  # a false alarm, such as a colon that completed no stop pattern
+        if self.budget < self.phase.cap:
+            self._run_out()
+        return False
+
+    def has_passed(self, spike: float, total: float, position: int | None) -> bool:
+        return self.signal > spike or self.total >= total or (position is not None and self.position >= position)
+
+    def accept(self, count: int) -> None:
+        """Keep the next tokens of the branch."""
+        start = self.place
+        unpaid = self.run.ledger.unpaid((start.branch, "kept"), start.offset, start.offset + count)
+        self.place = start.ahead(count)
+        self.position += count
+        if self.phase.thinking:
+            self.purse.pay(think=unpaid)
+        else:
+            self.purse.pay(answer=unpaid)
+            if self.steered and self.position >= (self.bookmarks.longest_answer or self).position:
+                self.bookmarks.longest_answer = self
+        self._leave_point()
+
+    def inject(self, tokens: tuple[int, ...]) -> None:
+        """Write these in place of the pending token, or end the thinking if they do not fit."""
+        self._leave_point()
+        if self.position + len(tokens) > self.budget:
+            self._run_out()
+            return
+        self.note("inject")
+        self.place = self.place.followed_by(tokens, "inject")
+        self.position += len(tokens)
+        if self.run.ledger.is_first("inject", self.place.point):
+            self.purse.pay(think=len(tokens))
+
+    async def _read(self, spike: float, total: float, position: int | None, stops: Mapping[int, bool]) -> bool:
+        """Accept tokens up to one that may matter, which becomes pending. Say whether the budget held one."""
+        if self.place.due:
+            self._enter_child()
+        branch, start = self.place.branch, self.place.offset
+        signal = branch.signal(self.phase.columns)
+        end = start + self.budget - self.position
+        wanted = end if position is None else min(end, start + max(0, position - self.position))
+        carried = self.total - signal.sums[start]
+        read = Read(
+            branch=branch,
+            at=start,
+            end=min(end, wanted + 1),
+            stops=stops,
+            signal=signal,
+            above=spike,
+            reach=total - carried,
+        )
+        found = min(await read, wanted)
+        seen = min(found + 1, end)
+        self.run.count_sampled(self.run.ledger.unpaid((branch, "sampled"), start, seen))
+        self.total = carried + signal.sums[seen]
+        self.accept(found - start)
+        if found == end:
+            return False
+        self.signal, self.pending = signal.values[found], True
+        self.stopping = self.phase.ends[branch.tokens[found]] or self._completes_stop_pattern()
+        return True
+
+    def _enter_child(self) -> None:
+        run, place = self.run, self.place
+        assert place.due
+        child = run.tree.branch(
+            parent=place.branch,
+            offset=place.offset,
+            injected=place.injected,
+            sampling=run.call.sampling,
+            sample=place.sample,
+            kind=place.due,
+        )
+        self.place = Place(child, logprob=place.logprob, sampled=place.sampled)
+        if run.ledger.is_first(child):
+            run.usage.calls += 1
+
+    def _leave_point(self) -> None:
+        self.pending = self.stopping = False
+        self.drawn = 0
+
+    def _run_out(self) -> None:
+        self.cut = "budget" if self.budget < self.phase.cap else self.limit
+
+    def _completes_stop_pattern(self) -> bool:
+        pattern, place = self.run.stop, self.place
+        if self.phase.thinking or pattern is None or not self.phase.may_end[place.next_token]:
+            return False
+        lengths = min(self.position, _STOP_WINDOW), self.position
+        tails = (place.branch.last(place.offset + 1, length + 1) for length in lengths)
+        return all(pattern.search(self.chat_format.decode(tail)) for tail in tails)

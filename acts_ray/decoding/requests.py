@@ -1,0 +1,122 @@
+"""Keeps an engine decoding just the branches that some method waits on."""
+
+from heapq import nsmallest
+from itertools import count
+from typing import NamedTuple
+
+from acts_ray.decoding.branch import Branch, Read, Segment
+from acts_ray.decoding.prefixes import SeenPrefixes
+from acts_ray.decoding.tree_job import TreeRun
+from acts_ray.engines.base import Chunk, Engine, Request
+from acts_ray.formats.chat_format import ChatFormat
+
+
+class Arrivals(NamedTuple):
+    """The waits that a step has ended."""
+
+    served: list[Read]
+    failed: list[tuple[Read, str]]  # each with the engine's error
+
+
+class Requests:
+    """The engine never has more than its batch. Other branches wait here, and those of the oldest tree go first."""
+
+    def __init__(self, engine: Engine, chat_format: ChatFormat) -> None:
+        self.decoded = 0
+        self._engine, self._format = engine, chat_format
+        self._open: dict[int, tuple[Branch, TreeRun]] = {}
+        self._queued: dict[Branch, TreeRun] = {}
+        self._changed: dict[Branch, TreeRun] = {}
+        self._ids = count()
+        self._prefixes = SeenPrefixes(engine.capabilities.cache_block)
+
+    def __len__(self) -> int:
+        return len(self._open) + len(self._queued)
+
+    def want(self, read: Read, owner: TreeRun) -> None:
+        read.branch.wait(read)
+        owner.live[read.branch] = None
+        self._changed[read.branch] = owner
+
+    def drop(self, owner: TreeRun) -> list[Read]:
+        """End all the waits on a tree, and return them."""
+        self._changed |= dict.fromkeys(owner.live, owner)
+        return [read for branch in owner.live for read in branch.drop_reads()]
+
+    def forget(self) -> None:
+        self._engine.forget()
+        self._prefixes.forget()
+
+    def update(self) -> None:
+        """Abort the requests that no read waits on, and open those that are lacking."""
+        for branch, owner in self._changed.items():
+            if not branch.reads:
+                if branch.open:
+                    self._engine.abort(branch.open.request)
+                    self._close(branch)
+                self._queued.pop(branch, None)
+                owner.live.pop(branch, None)
+            elif not branch.open:
+                self._queued[branch] = owner
+        self._changed.clear()
+        if self._queued and (free := self._engine.max_batch - len(self._open)):
+            for branch, _ in nsmallest(free, self._queued.items(), key=lambda entry: entry[1].number):
+                self._add(branch, self._queued.pop(branch))
+
+    def step(self, timeout: float) -> Arrivals:
+        arrivals = Arrivals([], [])
+        for chunk in self._engine.step(timeout):
+            if chunk.request not in self._open:  # it was aborted, and this was already on its way
+                continue
+            branch, owner = self._open[chunk.request]
+            assert branch.open
+            if chunk.cached:
+                branch.open.cached = chunk.cached
+            self.decoded += len(chunk.tokens)
+            owner.decoded += len(chunk.tokens)
+            for token, logprob, watched in zip(chunk.tokens, chunk.logprobs, chunk.watched, strict=True):
+                if branch.append(token, logprob, watched):
+                    arrivals.served.extend(branch.wake())
+                    self._changed[branch] = owner
+            if chunk.finish:
+                if error := _error(chunk, decoded=len(branch.tokens) - branch.open.start):
+                    owner.failed_requests += 1
+                    arrivals.failed.extend((read, error) for read in branch.drop_reads())
+                self._close(branch)
+                self._changed[branch] = owner  # a read may want more than this request gave
+        return arrivals
+
+    def _add(self, branch: Branch, owner: TreeRun) -> None:
+        start, end, prompt = len(branch.tokens), max(read.end for read in branch.reads), owner.job.prompt
+        branch.open = segment = Segment(request=next(self._ids), start=start, end=end, submitted=branch.base + start)
+        if segment.submitted == len(prompt):
+            segment.cacheable = self._prefixes.add(prompt)
+        self._open[segment.request] = branch, owner
+        request = Request(
+            id=segment.request,
+            tokens=branch.context(start),
+            prompt_length=len(prompt),
+            seed=int(branch.id[:15], 16),
+            position=start,
+            max_tokens=end - start,
+            sampling=branch.sampling,
+            watch=branch.watch,
+            stop=self._format.eos,
+        )
+        self._engine.add(request)
+
+    def _close(self, branch: Branch) -> None:
+        segment, branch.open = branch.open, None
+        assert segment
+        del self._open[segment.request]
+        segment.end = len(branch.tokens)
+        if segment.end > segment.start:
+            segment.pieces = self._format.pieces(branch.tokens[segment.start : segment.end])
+            branch.segments.append(segment)
+
+
+def _error(last: Chunk, decoded: int) -> str | None:
+    """Why a request that has ended counts as failed, if it does."""
+    if last.finish == "error":
+        return last.error or "it gave no reason"
+    return None if decoded else f"it ended with {last.finish!r} before any token"  # and so would the next

@@ -1,0 +1,39 @@
+"""What a runner is given, and what it gives back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from acts_ray.decoding.branch import Branch
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.policy_run import PolicyRun
+from acts_ray.decoding.tree import Tree
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TreeJob:
+    """One prompt and seed, with every call that shares them."""
+
+    key: str  # the root of the tree, and so of its seeds
+    prompt: Sequence[int]
+    calls: Sequence[Call]
+    stop: re.Pattern[str] | None = None  # ends an answer; the text is cut where its last group starts
+    stored: Sequence[Mapping[str, Any]] = ()  # segments that an earlier run decoded
+
+
+@dataclass(eq=False, kw_only=True)
+class TreeRun:
+    """A job that has been admitted. Once a runner returns it, each policy run has an outcome or an error."""
+
+    job: TreeJob
+    tree: Tree
+    number: int  # in the order of admission
+    policies: list[PolicyRun] = field(default_factory=list)  # one for each call
+    unfinished: int = 0  # of those
+    decoded: int = 0
+    failed_requests: int = 0
+    started: float = field(default_factory=perf_counter)
+    seconds: float = 0.0
+    live: dict[Branch, None] = field(default_factory=dict)  # branches that have a request, or wait for one

@@ -1,0 +1,79 @@
+"""What the trace tree asks of an engine: token ids in, token ids out."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from acts_ray.formats.sampling import Sampling
+
+Finish = Literal["stop", "length", "error"]
+
+
+class Capabilities(NamedTuple):
+    """What an engine can do. Planning refuses a method that needs more."""
+
+    signal: Literal["exact", "top_k", "none"] = "exact"  # how it knows the probabilities of watched tokens
+    top_k: int = 0  # with `top_k`, the number of likeliest tokens that it reports
+    logprobs: bool = True  # it reports those of the tokens that it samples
+    # These two are known only once it has loaded.
+    kv_tokens: int | None = None  # what its KV cache holds; None if it does not say
+    cache_block: int = 0  # the tokens that its prefix cache serves at a time; 0 if it has none
+
+
+class Request(NamedTuple):
+    id: int
+    tokens: "array[int]"  # the whole context; the engine may keep and change it
+    prompt_length: int
+    seed: int
+    position: int  # tokens that this seed has already produced; they are the end of `tokens`
+    max_tokens: int
+    sampling: Sampling
+    watch: tuple[int, ...]  # report the probabilities of these tokens; at least one
+    stop: frozenset[int]  # end the request after one of these
+
+
+class Chunk(NamedTuple):
+    """The next tokens of a request, which may be none.
+
+    Probabilities are the model's own, before temperature, top-k and top-p. A request's last chunk has `finish`. An
+    engine may end one early, at a stop token or a length limit of its own, if it gives every token that it sampled:
+    the branch then goes on in a new request.
+    """
+
+    request: int
+    tokens: Sequence[int] = ()
+    logprobs: Sequence[float] = ()
+    watched: Sequence[Sequence[float]] = ()  # for each token, the probabilities of the request's `watch`
+    finish: Finish | None = None
+    error: str | None = None  # why, if `finish` is `error`
+    cached: int = 0  # tokens of the request's context that the prefix cache served; any one chunk may say so
+
+
+class Engine(Protocol):
+    capabilities: Capabilities
+    max_batch: int  # requests that it decodes at once; more may be added, and wait in order
+
+    def add(self, request: Request) -> None:
+        """Queue a request. One that cannot be served ends with an error in a later step."""
+
+    def step(self, timeout: float) -> list[Chunk]:
+        """Advance all requests. An engine that decodes elsewhere waits up to `timeout` seconds for a chunk.
+
+        An exception means that the engine itself is lost.
+        """
+
+    def abort(self, request: int) -> None:
+        """Drop a request, unless it has ended. Chunks of it may still come, and are ignored."""
+
+    def forget(self) -> None:
+        """Empty the prefix cache. No request is open."""
+
+    def close(self) -> None:
+        """Give back the memory that would outlive this object."""
+
+
+def finish_after(request: Request, produced: int, token: int) -> Finish | None:
+    """Why a request ends with this token, which brings it to `produced` tokens, if it does."""
+    if token in request.stop:
+        return "stop"
+    return "length" if produced == request.max_tokens else None

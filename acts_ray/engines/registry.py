@@ -1,0 +1,64 @@
+"""The engines by name: what each can do, and how it is loaded."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from acts_ray.engines.base import Capabilities, Engine
+from acts_ray.engines.sim import SimEngine, SimOptions
+from acts_ray.engines.sim_tokenizer import SimTokenizer
+from acts_ray.engines.spec import EngineSpec
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.tokenizer import HubTokenizer, Tokenizer
+from acts_ray.support.errors import InputError, unknown
+
+
+def load_tokenizer(spec: EngineSpec) -> Tokenizer:
+    if spec.engine == "sim":
+        return SimTokenizer()
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(spec.id, revision=spec.revision, trust_remote_code=spec.trust_remote_code)
+    return HubTokenizer(tokenizer, sorted({*spec.eos, tokenizer.eos_token_id} - {None}), spec.template)
+
+
+def load_engine(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
+    return _kind(spec).load(spec, chat_format)
+
+
+def capabilities(spec: EngineSpec) -> Capabilities:
+    """What planning can know of an engine without loading it."""
+    return _kind(spec).capabilities
+
+
+def _vllm(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
+    from acts_ray.engines.vllm import VllmEngine
+
+    return VllmEngine(spec)
+
+
+def _torch(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
+    from acts_ray.engines.torch.engine import TorchEngine
+
+    return TorchEngine(spec)
+
+
+def _sim(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
+    return SimEngine(chat_format, SimOptions(**spec.options), spec.max_batch)
+
+
+class EngineKind(NamedTuple):
+    load: Callable[[EngineSpec, ChatFormat], Engine]
+    capabilities: Capabilities
+
+
+ENGINES = {
+    "vllm": EngineKind(_vllm, Capabilities(signal="exact")),
+    "torch": EngineKind(_torch, Capabilities(signal="exact")),
+    "sim": EngineKind(_sim, Capabilities(signal="exact")),
+}
+
+
+def _kind(spec: EngineSpec) -> EngineKind:
+    if spec.engine not in ENGINES:
+        raise InputError(unknown("engine", spec.engine, ENGINES), "engine")
+    return ENGINES[spec.engine]

@@ -1,0 +1,93 @@
+"""Checks a job, and loads what it names: data, tokenizers and the user's code. It needs no weights and no Ray."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from acts_ray.job import models
+from acts_ray.job.datasets import Dataset, read_datasets
+from acts_ray.job.identities import Identities, user_method
+from acts_ray.job.judges import resolve_judge
+from acts_ray.job.methods import read_variants
+from acts_ray.job.models import Model
+from acts_ray.job.schema import JobFile, ModelEntry
+from acts_ray.job.section import Place
+from acts_ray.job.source import Source
+from acts_ray.job.variant import Variant
+from acts_ray.support import plugins
+from acts_ray.support.errors import InputError, at
+from acts_ray.support.settings import check
+
+MAX_CONFIGS = 200_000  # over all models and tasks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """A job, checked and with its data and tokenizers loaded. Nothing in it has an id yet."""
+
+    source: Source
+    job: JobFile
+    limit: int | None
+    models: list[Model]
+    datasets: list[Dataset]
+    variants: list[Variant]
+    user_methods: Mapping[str, tuple[str, str]]  # the fingerprint and the source's hash, by name
+    user_code: Mapping[str, bytes]  # as it was when those were made, whatever is edited during the run
+
+    def identities(self, known: Identities) -> Identities:
+        """Give those that the job has in a run that knows these."""
+        tasks = known.of_tasks([dataset.task.name for dataset in self.datasets])
+        return Identities(tasks=tasks, methods=known.of_methods(dict(self.user_methods.values())))
+
+
+def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inputs:
+    """Quick checks come first, so that a typo is reported at once."""
+    if "overflow" in source.data:
+        raise InputError("is a setting of `prompts`, as in `prompts: {demos: 8, overflow: skip}`", "overflow")
+    job, folder = check(JobFile, source.data), source.folder
+    if job.name and (Path(job.name).name != job.name or job.name == ".." or not job.name.isprintable()):
+        raise InputError(f"it names the run's folder, so it cannot be {job.name!r}", "name")
+    variants = read_variants(job, folder)
+    own_methods = sorted({variant.method for variant in variants if plugins.is_plugin(variant.method)})
+    user_methods = {name: user_method(name, folder) for name in own_methods}
+    code = _sources(own_methods, folder)
+    entries = models.read_entries(job.models)
+    datasets = read_datasets(job.tasks, folder, data_dir, limit)
+    code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
+    evaluated = [entry for _, entry in entries if entry.evaluate]
+    if not evaluated:
+        raise InputError("every model has `evaluate: false`", "models")
+    if (count := len(evaluated) * len(datasets) * len(variants)) > MAX_CONFIGS:
+        raise InputError(f"the job has {count:,} configurations; the limit is {MAX_CONFIGS:,}")
+    resolved = _resolve_models(entries, folder)
+    for dataset in datasets:
+        if dataset.task.grader == "judge":
+            with at(*dataset.place):
+                dataset.judge = resolve_judge(dataset.settings.judge, resolved)
+    return Inputs(
+        source=source,
+        job=job,
+        limit=limit,
+        models=resolved,
+        datasets=datasets,
+        variants=variants,
+        user_methods=user_methods,
+        user_code=code,
+    )
+
+
+def _resolve_models(entries: Iterable[tuple[Place, ModelEntry]], folder: Path) -> list[Model]:
+    resolved: list[Model] = []
+    for place, entry in entries:
+        with at(*place):
+            model = models.resolve(entry, place, folder)
+            twins = [other for other in resolved if other.identity == model.identity and other.evaluate]
+            if twins and model.evaluate:
+                raise InputError(f"{model.name!r} is the same model as {twins[0].name!r}, with the same settings")
+        resolved.append(model)
+    return resolved
+
+
+def _sources(names: Iterable[str], folder: Path) -> dict[str, bytes]:
+    packs = (plugins.sources(name, folder) for name in names if plugins.is_plugin(name))
+    return {path: text for pack in packs for path, text in pack.items()}

@@ -1,0 +1,140 @@
+"""What a method declares about itself. Planning and analysis read this, and never test a method's name."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, get_args
+
+from acts_ray.support.errors import InputError, describe, unknown
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Settings = Mapping[str, Any]
+# A thinking phase; exact probabilities of chosen tokens; those of sampled tokens; a grader that compares answers.
+Need = Literal["thinking", "signal", "logprobs", "answers"]
+Trigger = Literal["control", "boundary", "paragraph", "reflection", "position"]
+
+_ATTRIBUTE = "__acts_spec__"
+_UNDECLARED: frozenset[Need] = frozenset({"signal", "logprobs", "answers"})  # it may use any of these
+_OF_TRIGGER: dict[Trigger | None, set[Need]] = {
+    "control": {"signal"},
+    "boundary": {"signal", "thinking"},
+    "paragraph": {"thinking"},
+    "reflection": {"thinking"},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    """The most that a method can do for one sample."""
+
+    traces: int = 1
+    answers: int = 1
+    critiques: int = 0
+    trials: int = 0
+    probe_tokens: int = 0  # that its calls of `probe` read and write
+    question: str | None = None  # of its critiques, if that is not the usual one
+    looks_back: bool = False  # it may answer from a bookmark, after it has read further
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """A method's properties at given settings and a given thinking budget."""
+
+    needs: frozenset[Need]
+    declared: bool  # if not, `needs` is all that it might need
+    trigger: Trigger | None  # what it waits for in order to stop or fork early; None if it does neither
+    bound: Bound | None
+    pick: str | None
+    warning: str | None
+
+    @property
+    def forks(self) -> bool:
+        """Whether it takes several answers along one trace."""
+        return self.bound is not None and self.bound.answers > self.bound.traces
+
+    def describe(self) -> dict[str, Any]:
+        """Give what the manifest records."""
+        return {"needs": sorted(self.needs), "trigger": self.trigger, "forks": self.forks}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    needs: frozenset[Need] = frozenset()
+    declared: bool = False
+    trigger: Trigger | Callable[[Settings], Trigger] | None = None
+    bound: Bound | Callable[[Settings, int], Bound] | None = None
+    pick: str | None = None
+    check: Callable[[Settings, int], str | None] | None = None
+
+    def trigger_at(self, settings: Settings) -> Trigger | None:
+        trigger = _evaluated("trigger", self.trigger, settings)
+        if trigger not in (None, *get_args(Trigger)):
+            raise InputError(unknown("trigger", trigger, get_args(Trigger)))
+        return trigger
+
+    def traits(self, settings: Settings, think: int) -> Traits:
+        trigger = self.trigger_at(settings)
+        bound = _evaluated("bound", self.bound, settings, think)
+        if not isinstance(bound, Bound | None):
+            raise InputError(f"`bound` should give a Bound, got {bound!r:.80}")
+        needs = {*self.needs, *_OF_TRIGGER.get(trigger, ()), *(() if self.declared else _UNDECLARED)}
+        if bound and bound.critiques:
+            needs.add("signal")
+        warning = _evaluated("check", self.check, settings, think)
+        return Traits(
+            needs=frozenset(needs),
+            declared=self.declared,
+            trigger=trigger,
+            bound=bound,
+            pick=self.pick,
+            warning=warning,
+        )
+
+
+def method(
+    *,
+    needs: Collection[Need] = (),
+    trigger: Trigger | Callable[[Settings], Trigger] | None = None,
+    bound: Bound | Callable[[Settings, int], Bound] | None = None,
+    check: Callable[[Settings, int], str | None] | None = None,
+    pick: str | None = None,
+) -> Callable[[F], F]:
+    """Declare a method's properties.
+
+    `trigger` may be a function of the settings, and `bound` one of the settings and the thinking budget. `check` takes
+    those two as well: it raises InputError for settings that cannot work, or returns a warning. `pick` is the rule
+    that chooses among whole replies, for a method that draws several.
+    """
+    if isinstance(needs, str):
+        raise InputError(f"`needs` should be a set, as in needs={{{needs!r}}}")
+    if strange := sorted(set(needs) - set(get_args(Need))):
+        raise InputError(unknown("need", strange[0], get_args(Need)))
+
+    def declare(function: F) -> F:
+        all_needs = spec_of(function).needs.union(needs)
+        spec = Spec(needs=all_needs, declared=True, trigger=trigger, bound=bound, pick=pick, check=check)
+        setattr(function, _ATTRIBUTE, spec)
+        return function
+
+    return declare
+
+
+def needs_thinking(function: F) -> F:
+    """Declare only that a method needs a thinking phase, so that planning refuses it where there is none."""
+    spec = spec_of(function)
+    setattr(function, _ATTRIBUTE, replace(spec, needs=spec.needs | {"thinking"}))
+    return function
+
+
+def spec_of(function: Callable[..., Any]) -> Spec:
+    return getattr(function, _ATTRIBUTE, Spec())
+
+
+def _evaluated(name: str, declared: Any, *arguments: object) -> Any:
+    """Call a declaration that is a function. It may be a user's, so its faults are faults of input."""
+    try:
+        return declared(*arguments) if callable(declared) else declared
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"the method's `{name}` failed: {describe(error)}") from None

@@ -1,0 +1,1 @@
+"""Policies that draw several traces and pick one."""

@@ -1,1 +1,0 @@
-"""Runs a job's head studies: their conditions, the work sent to replicas, and the `heads/` table."""

@@ -1,0 +1,113 @@
+"""Checks the arguments of `generate` as a job file's would be, and turns them into tree jobs."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.tree_job import TreeJob
+from acts_ray.grading import GRADERS, Rubric
+from acts_ray.job import budgets, models
+from acts_ray.job.methods import read_variants
+from acts_ray.job.needs import check_model
+from acts_ray.job.schema import JobFile, ModelEntry, PromptEntry
+from acts_ray.job.source import read
+from acts_ray.job.variant import Variant
+from acts_ray.methods import registry
+from acts_ray.support.errors import InputError, at, unknown
+from acts_ray.support.hashing import digest
+from acts_ray.support.plugins import is_plugin
+from acts_ray.support.settings import check
+
+_ARGUMENTS = {"models": "model", "methods": "method"}  # by the section of a job file that checks each
+
+
+@contextmanager
+def naming_arguments() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        first, *rest = error.place or ("generate",)
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in rest)
+        raise InputError(f"{_ARGUMENTS.get(str(first), first)}{path}: {error}") from None
+
+
+def read_prompts(prompts: object) -> list[str]:
+    if isinstance(prompts, str | bytes | Mapping | set | frozenset) or not isinstance(prompts, Iterable):
+        raise InputError(f"should be a list of texts, even for one, got {type(prompts).__name__}", "prompts")
+    texts = list(prompts)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"should be some text, got {text!r:.80}", "prompts", index)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise InputError("is not valid Unicode", "prompts", index) from None
+    return texts
+
+
+def read_choice(model: object, method: object, budget: object, sampling: object) -> tuple[ModelEntry, Variant]:
+    given = read({"models": model, "methods": method, "budget": budget, "sampling": sampling}).data
+    given |= {key: {} for key in ("budget", "sampling") if given[key] is None}
+    job = check(JobFile, given | {"tasks": None})
+    entries, variants = models.read_entries(job.models), read_variants(job, Path.cwd())
+    if len(entries) > 1:
+        raise InputError(f"should be one model, and its lists make {len(entries)}", "models")
+    if len(variants) > 1:
+        raise InputError(f"applies one configuration, and the lists in these settings make {len(variants)}")
+    (variant,) = variants
+    if variant.prompt != PromptEntry():
+        raise InputError("has no effect here: prompts go to the model as they are", "methods", "prompts")
+    if variant.traits.pick == "verifier" and variant.settings.get("verifier"):
+        raise InputError("only a run can use a second model; leave it out to use the same one", "methods", "verifier")
+    return entries[0][1], variant
+
+
+def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
+    """Give the rubric by which a pick reads and groups answers. It has no gold answer."""
+    if grader is not None and grader not in GRADERS:
+        raise InputError(unknown("grader", grader, GRADERS), "grader")
+    if grader is None and variant.traits.declared and "answers" in variant.traits.needs:
+        raise InputError(f"{variant.method} compares answers; say how, with one of {', '.join(GRADERS)}", "grader")
+    if grader != "label":
+        if labels is not None:
+            raise InputError("has no effect without `grader='label'`", "labels")
+        return Rubric(str(grader), ()).to_json() if grader else None
+    if not isinstance(labels, list | tuple) or not labels or not all(isinstance(x, str) and x.strip() for x in labels):
+        raise InputError(f"the `label` grader needs a list of all the labels, got {labels!r:.80}", "labels")
+    return Rubric("label", (), dict.fromkeys(labels, "")).to_json()
+
+
+def make_jobs(
+    model: models.Model, variant: Variant, texts: Sequence[str], *, seed: int, may_vote: bool
+) -> tuple[dict[str, TreeJob], int]:
+    """Make a job for each distinct prompt, and give the context that the longest needs."""
+    chat_format, budget = model.chat_format, variant.budget
+    with at("methods"):
+        check_model(model, variant)
+    cap, room = budgets.prompt_cap(variant, chat_format), budgets.output_room(variant, chat_format)
+    call = Call(
+        method=registry.find(variant.method, Path.cwd()),
+        settings=variant.settings,
+        sampling=variant.sampling_for(chat_format.profile),
+        think=budget.think,
+        answer=budget.answer,
+        watch_eos=variant.watch_eos and chat_format.profile.thinks,
+        total=budget.total,
+        traces=variant.bound.traces,
+        may_vote=may_vote,
+    )
+    jobs: dict[str, TreeJob] = {}
+    for index, text in enumerate(texts):
+        if text in jobs:
+            continue
+        prompt = chat_format.prompt(text)
+        if cap is not None and len(prompt) > cap:
+            raise InputError(f"has {len(prompt):,} tokens, over the budget's cap of {cap:,}", "prompts", index)
+        if len(prompt) + room > model.spec.context:
+            needs = f"has {len(prompt):,} tokens; with the budgets it needs {len(prompt) + room:,}"
+            raise InputError(f"{needs}, and the context of {model.name} is {model.spec.context:,}", "prompts", index)
+        jobs[text] = TreeJob(key=digest(model.identity, text, seed), prompt=prompt, calls=[call])
+    if is_plugin(variant.method):
+        room += budgets.USER_METHOD_ROOM
+    return jobs, room + max((len(job.prompt) for job in jobs.values()), default=0)

@@ -1,0 +1,111 @@
+"""A job from start to finish: plan, resume, decode, verify, judge, study heads, report."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import acts_analysis
+from acts_analysis.io.layout import REPORT
+from acts_ray import grading
+from acts_ray.heads.stage import run_heads
+from acts_ray.job.plan import Plan
+from acts_ray.results import manifest, ownership, recovery, retirement, revise
+from acts_ray.results.backlog import Backlog
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.status import Status, read_status
+from acts_ray.runs import demo_choice
+from acts_ray.runs.decode import decode
+from acts_ray.runs.plan import continuing, make_plan
+from acts_ray.runs.scoring.judge import JudgeStage
+from acts_ray.runs.scoring.stage import ScoringStage
+from acts_ray.runs.scoring.verifier import VerifierStage
+from acts_ray.runtime.launcher import Launcher, RayLauncher
+from acts_ray.support.errors import at
+from acts_ray.support.progress import note
+from acts_ray.support.termination import Terminated, interrupted_by_sigterm
+
+
+def run(
+    job: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    limit: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    report: bool = True,
+    local: bool = False,
+) -> Status:
+    """Run or resume a job, as `acts run` does. `job` is a file, a shipped job's name, or a job file's content."""
+    given = None if out is None else RunFolder(out)
+    plan = make_plan(job, data_dir=data_dir, limit=limit, overrides=overrides)
+    return run_plan(plan, given, report=report, local=local)
+
+
+def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool) -> Status:
+    """Do the same for a job that is planned already."""
+    folder = folder or RunFolder(Path("runs", plan.name))
+    folder.check_lasts()
+    for dataset in plan.datasets:
+        if dataset.judge and dataset.judge.endpoint:
+            with plan.source.errors(), at(*dataset.place, "judge"):
+                dataset.judge.endpoint.check()
+    for warning in plan.warnings:
+        note(f"warning: {warning}")
+    launcher = Launcher(plan.inputs) if local else RayLauncher(plan.inputs)
+    with _resumable(folder), folder.writing(plan.job.timeouts.storage), launcher:
+        ownership.check(folder, plan)
+        recovery.recover(folder)
+        plan = continuing(plan, manifest.known_identities(folder))
+        if plan.sweeps:
+            _complete(plan, folder, launcher, development=True)
+            plan = plan.with_choices(demo_choice.choose(plan, folder))
+            for choice in plan.choices.values():
+                note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
+        _complete(plan, folder, launcher)
+        if plan.heads:
+            run_heads(plan, folder, launcher)
+    if report:
+        acts_analysis.write_report([folder.path], folder.path / REPORT)
+    return read_status(folder.path, verify=False)  # each part was verified at the start, or written since
+
+
+@contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        with interrupted_by_sigterm():
+            yield
+    except (KeyboardInterrupt, Terminated):
+        note(f"stopped. What was committed is kept; to go on, run the job again with --out {shlex.quote(str(folder))}")
+        raise
+
+
+def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development: bool = False) -> None:
+    """Decode, verify and judge what the run lacks of the plan, or of its development sweeps."""
+    manifest.name_configs(folder, plan)
+    part = plan.development() if development else plan
+    backlog = Backlog(part, folder)
+    if backlog.samples():
+        # Before the manifest changes, so that a refused job leaves the run as it was.
+        launcher.check(weights=not all(map(backlog.is_traced, part.groups)))
+    # A finished sweep must not take the chosen counts off the manifest.
+    if backlog.samples() or backlog.retired or not development or not manifest.read_if_any(folder):
+        manifest.update(folder, plan)
+        retirement.follow_manifest(folder)
+    elif manifest.read(folder)["grading_version"] != grading.VERSION:
+        manifest.set_grading_version(folder, None)
+    if regraded := revise.follow_plan(folder, part):
+        note(f"graded {regraded:,} stored samples again")
+    if not development:
+        manifest.set_grading_version(folder, grading.VERSION)
+    if backlog.samples():
+        decode(part, folder, backlog, launcher, "development samples" if development else "samples")
+    for stage in _scoring_stages(part, folder):
+        stage.run(launcher)
+
+
+def _scoring_stages(plan: Plan, folder: RunFolder) -> Iterator[ScoringStage]:
+    verifiers = {config.verifier for group in plan.groups for config in group.configs}
+    yield from (VerifierStage(plan, folder, model) for model in plan.models if model.name in verifiers)
+    yield from (JudgeStage(plan, folder, dataset, dataset.judge) for dataset in plan.datasets if dataset.judge)

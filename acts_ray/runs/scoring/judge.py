@@ -1,0 +1,79 @@
+"""A judge says whether it prefers a sample's response or the task's reference."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from acts_analysis.io.schemas import JUDGMENTS
+from acts_ray.engines import endpoint
+from acts_ray.job.datasets import Dataset
+from acts_ray.job.judges import CUE, PROMPT, Judge
+from acts_ray.job.plan import Plan
+from acts_ray.results.folder import RunFolder
+from acts_ray.results.rows import Row
+from acts_ray.runs.scoring import questions
+from acts_ray.runs.scoring.stage import ScoringStage
+from acts_ray.runtime.launcher import Launcher
+from acts_ray.support.hashing import digest
+from acts_ray.support.progress import Progress
+
+
+class JudgeStage(ScoringStage):
+    table, schema, columns = "judgments", JUDGMENTS, ("instance_hash", "seed", "response")
+
+    def __init__(self, plan: Plan, folder: RunFolder, dataset: Dataset, judge: Judge) -> None:
+        super().__init__(folder)
+        self._judge, self.noun = judge, f"judgments by {judge.name}"
+        self._instances = dict(zip(dataset.hashes, dataset.task.instances, strict=True))
+        self._seeds = {c.id: c.seeds for group in plan.groups if group.dataset is dataset for c in group.configs}
+
+    def is_waiting(self) -> pl.Expr:
+        return pl.all_horizontal(
+            pl.col("score").is_null(),
+            pl.col("verifier_calls").is_not_null(),
+            pl.col("seed") < pl.col("config_id").replace_strict(self._seeds, default=0),
+            pl.col("instance_hash").is_in(list(self._instances)),
+        )
+
+    def questions(self, sample: Row) -> list[tuple[str, str]]:
+        """A response that is the reference itself needs no judge."""
+        instance, ours = self._instances[sample["instance_hash"]], sample["response"]
+        if ours == instance.gold.strip():
+            return []
+        a, b = (ours, instance.gold) if _goes_first(sample) else (instance.gold, ours)
+        prompt = PROMPT.format(request=instance.question, a=a, b=b)
+        return [(digest(self._judge.identity, prompt), prompt)]
+
+    def ask(self, prompts: Mapping[str, str], launcher: Launcher, progress: Progress) -> None:
+        if model := self._judge.model:
+            questions.ask(
+                launcher, model, prompts, cue=CUE, choices=(" A", " B"), record=self._record, progress=progress
+            )
+        elif self._judge.endpoint:
+            for key, reply in endpoint.ask(self._judge.endpoint, prompts.items()):
+                if isinstance(reply, str):
+                    progress.failed += 1
+                self.record(key, reply if isinstance(reply, str) else self._judgment(reply))
+                progress.done += 1
+                progress.show()
+
+    def give_verdicts(self, samples: list[Row]) -> None:
+        for sample in samples:
+            asked = self.questions(sample)
+            judgment = self.score(asked[0][0]) if asked else self._judgment(0.5)
+            if isinstance(judgment, str):
+                sample["grade_error"] = f"the judge gave no verdict: {judgment}"
+            else:
+                score = judgment["preference"] if _goes_first(sample) else 1 - judgment["preference"]
+                sample.update(score=score, correct=score > 0.5, correct_strict=score > 0.5, grade_error=None)
+
+    def _record(self, reply: Row) -> None:
+        self.record(reply["id"], reply["error"] or self._judgment(reply["probabilities"][0]))
+
+    def _judgment(self, preference_for_a: float) -> Row:
+        return {"judge": self._judge.name, "preference": preference_for_a}
+
+
+def _goes_first(sample: Row) -> bool:
+    """The order depends on the instance and seed alone, so methods with the same response share a judgment."""
+    return int(digest("order", sample["instance_hash"], sample["seed"]), 16) % 2 == 0

@@ -1,0 +1,97 @@
+"""A replica's work on samples: methods read trace trees, and their results are graded."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from acts_analysis.io.schemas import SAMPLES
+from acts_ray.decoding.call import Call
+from acts_ray.decoding.decoder import Activity
+from acts_ray.decoding.tree import check_stored
+from acts_ray.decoding.tree_job import TreeJob, TreeRun
+from acts_ray.engines.absent import AbsentEngine
+from acts_ray.engines.registry import load_engine
+from acts_ray.engines.spec import EngineSpec
+from acts_ray.formats.profiles import Profile
+from acts_ray.grading import GradingProcess
+from acts_ray.job.work import Case, Config, WorkItem
+from acts_ray.methods import registry
+from acts_ray.methods.spec import Bound
+from acts_ray.results import rows
+from acts_ray.runtime.tree_worker import TreeWorker
+from acts_ray.runtime.worker import Finished
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleSetup:
+    spec: EngineSpec
+    profile: Profile
+    methods: Sequence[str]
+    alone: bool  # one unit at a time, for timing
+    replay: bool  # no weights are loaded, and a unit that asks for a new token comes back with no rows
+
+    @property
+    def schema(self) -> pa.Schema:
+        return SAMPLES
+
+    def load(self, activity: Activity) -> "SampleWorker":
+        return SampleWorker(self, activity)
+
+    def failed_rows(self, work: WorkItem, error: str) -> list[rows.Row]:
+        return list(rows.failed_rows(work, error))
+
+
+class SampleWorker(TreeWorker[WorkItem]):
+    def __init__(self, setup: SampleSetup, activity: Activity) -> None:
+        self._setup = setup
+        self._methods = [registry.find(name) for name in setup.methods]
+        self._calls: dict[str, Call] = {}
+        load = (lambda *_: AbsentEngine()) if setup.replay else load_engine
+        super().__init__(setup.spec, setup.profile, activity, alone=setup.alone, load=load)
+
+    def prepare(self, ticket: int, work: WorkItem) -> TreeJob:
+        check_stored(work.stored)
+        prefix = work.prefix
+        job = TreeJob(
+            key=work.key,
+            prompt=self.prompt(prefix.text + work.case.query),
+            calls=[self._call(prefix.configs[index], work.case) for index in work.configs],
+            stop=re.compile(prefix.stop) if prefix.stop else None,
+            stored=work.stored,
+        )
+        self.tickets[job] = ticket, work
+        return job
+
+    def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Finished:
+        finished = Finished(tickets=[], rows=[], traces=[])
+        gradable: list[rows.Row] = []
+        for tree_run in ended:
+            ticket, work = self.tickets.pop(tree_run.job)
+            finished.tickets.append(ticket)
+            if not (self._setup.replay and tree_run.failed_requests):
+                finished.traces.extend(rows.trace_rows(work, tree_run))
+                finished.rows.extend(new := list(rows.sample_rows(work, tree_run)))
+                gradable += [row for row in new if work.prefix.graded and "error" not in row]
+        rows.grade(gradable, grader)
+        return finished
+
+    def _call(self, config: Config, case: Case) -> Call:
+        if config.id not in self._calls:
+            tag = self._setup.methods.index(config.method)
+            self._calls[config.id] = Call(
+                method=self._methods[tag],
+                settings=config.settings,
+                sampling=config.sampling,
+                think=config.think,
+                answer=config.answer,
+                watch_eos=config.watch_eos,
+                total=config.total,
+                traces=(config.traits.bound or Bound()).traces,
+                tag=tag,
+            )
+        if not config.verifier_wording:
+            return self._calls[config.id]
+        question = self.prompt_format.tokenizer.encode(case.query, literal=True)
+        return replace(self._calls[config.id], rating_tokens=config.verifier_wording + len(question))

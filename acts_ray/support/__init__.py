@@ -1,0 +1,1 @@
+"""Errors, hashing, settings, progress and users' code: what every other package uses."""

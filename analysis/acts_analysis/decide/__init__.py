@@ -1,0 +1,1 @@
+"""What to do about the results: the answer, the recommendation and the gate."""

@@ -1,0 +1,221 @@
+"""The policy to deploy for each model and task, for a token budget or for a tolerated loss."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.decide import crossfit, separation
+from acts_analysis.decide.answers import answer
+from acts_analysis.decide.crossfit import Scores
+from acts_analysis.decide.notes import COSTS, cell_name, lacking
+from acts_analysis.decide.policy import MAPPINGS, settings
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.stats.basics import TIE
+from acts_analysis.stats.intervals import MARGIN, check_resampling
+from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.labels import counted
+from acts_analysis.tables.baselines import ask_for_baseline, main_baselines
+from acts_analysis.tables.frontiers import default_cost
+from acts_analysis.tables.ranking import Ranking, rankings
+
+Row = dict[str, Any]
+
+_SCHEMA = pl.Schema(
+    dict.fromkeys(["model", "task", "verdict", "reason", "label"], pl.String)
+    | {"demos": pl.Int32}
+    | dict.fromkeys([*MAPPINGS, "grader", "profile", "metric"], pl.String)
+    | dict.fromkeys(["value", "value_low", "value_high", "naive_value"], pl.Float64)
+    | {"baseline": pl.String, "baseline_demos": pl.Int32}
+    | dict.fromkeys(["delta", "ci_low", "ci_high"], pl.Float64)
+    | {"cost": pl.String}
+    | dict.fromkeys(["spent", "spent_low", "spent_high", "saving", "agreement", "max_tokens", "max_loss"], pl.Float64)
+    | dict.fromkeys(["n", "candidates", "more_instances"], pl.Int64)
+    | {"simulated": pl.Boolean, "notes": pl.List(pl.String)}
+)
+
+
+def recommend(
+    samples: Samples,
+    *,
+    max_tokens: float | None = None,
+    max_loss: float | None = None,
+    baseline: str | None = None,
+    cluster: str | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """For each model and task, the policy to deploy, with figures from instances that had no part in choosing it.
+
+    With `max_tokens`, it is the most accurate whose mean `total_tokens` is at most that. Otherwise it is the cheapest
+    that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points. `cluster` is as in
+    `read_results`.
+    """
+    if max_tokens is not None and max_loss is not None:
+        raise AnalysisError("give either a token budget or a tolerated loss, not both")
+    if max_tokens is not None and not 0 < max_tokens < inf:
+        raise AnalysisError(f"the token budget should be a number above 0, got {max_tokens:g}")
+    if max_loss is not None and not 0 <= max_loss < 1:
+        raise AnalysisError(f"the tolerated loss is a share from 0 to 1, such as 0.02 for 2 points; got {max_loss:g}")
+    check_resampling(crossfit.RESAMPLES, seed)
+    results, loss = as_results(samples, cluster), MARGIN if max_loss is None else max_loss
+    if results.cells.is_empty():
+        raise AnalysisError("there are no test samples to recommend from")
+    baselines = main_baselines(results.cells, baseline)
+    if not max_tokens and (doubts := [cells for _, cells in sorted(baselines.items()) if len(cells) > 1]):
+        raise AnalysisError(ask_for_baseline(doubts[0]))
+    rows = []
+    for cells, ranking in rankings(results):
+        reported = answer(cells, ranking, loss, (crossfit.RESAMPLES, seed, "percentile"))
+        row = {name: reported[name] for name in ("model", "task", "metric", "simulated")}
+        row |= {"max_tokens": max_tokens, "max_loss": None if max_tokens else loss, "notes": []}
+        possible = baselines[row["model"], row["task"]]
+        if reference := possible[0] if len(possible) == 1 else None:
+            row |= {"baseline": reference["label"], "baseline_demos": reference["demos"]}
+        row |= _recommend(ranking, reference, max_tokens, loss, seed)
+        row["notes"] += _notes(row, cells, reported)
+        if len(possible) > 1:
+            row["notes"].append(f"No difference is given, since {ask_for_baseline(possible)}.")
+        rows.append([row.get(name) for name in _SCHEMA])
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _recommend(ranking: Ranking, reference: Row | None, budget: float | None, loss: float, seed: int) -> Row:
+    results, cells = ranking.results, ranking.results.cells
+    if cells.is_empty():
+        return _none("no data", "The candidates share no instance." if ranking.unshared else "No sample has a verdict.")
+    if cells["metric"].eq_missing("win_rate").n_unique() > 1:
+        return _none("no data", "Some configurations have a win rate and others an accuracy, which do not compare.")
+    cost = "tokens" if budget else default_cost(cells)
+    if cost is None or not cells[cost].count():
+        return _none("no cost", f"The samples have no token counts{'' if budget else ' or other costs'}.")
+    # One that only ever failed has no cost either, but is known to be no candidate.
+    costless = {"configuration": len(cells.filter(pl.col(cost).is_null(), pl.col("samples") > 0))}
+    cells = cells.drop_nulls(cost)
+    base = cells["cell"].index_of(reference["cell"]) if reference else None
+    if base is None and not budget:
+        why = "has too few results, or no cost" if reference else "was not run on this model and task"
+        return _none("no baseline", f"The baseline {why}, so no loss can be measured.")
+    values, costs, failed = (results.matrix(cells, column, common=False) for column in ("value", cost, "failed"))
+    scores = Scores(values, costs, failed, results.items["cluster"].to_numpy()[results.numbers(cells)])
+    scores = scores.where(~np.isnan(costs.sum(axis=1)))
+    costless["instance"] = len(values) - len(scores)
+    lacks = [f"{counted(count, noun)} with no count of {COSTS[cost]}" for noun, count in costless.items() if count]
+    row: Row = {"n": len(scores), "cost": cost, "notes": [f"Left out: {text}." for text in lacks]}
+    if few := _too_few(scores):
+        return row | _none("no data", f"{few[0]}, and the candidates share {few[1]}.")
+    names = [cell_name({"cell": label, "cell_demos": demos}, "cell") for label, demos in cells["label", "demos"].rows()]
+    if budget:
+        row |= _for_budget(scores, names, base, budget, seed)
+    else:
+        assert base is not None
+        row |= _for_loss(scores, names, base, loss, seed)
+    if "chosen" not in row:
+        return row
+    if lacks := ranking.lacks + lacks:
+        row |= _in_doubt(f"It is only a best guess, since the results are incomplete: {'; '.join(lacks)}.")
+    cell = cells.row(row.pop("chosen"), named=True)
+    deployed = settings(cell, results.sources[cell["source"]].manifest)
+    return row | deployed | {name: cell[name] for name in ("label", "demos", "metric")}
+
+
+def _for_budget(scores: Scores, names: list[str], base: int | None, budget: float, seed: int) -> Row:
+    spent = scores.costs.mean(axis=0)
+    fits = spent <= budget * (1 + TIE)
+    row: Row = {"candidates": int(fits.sum())}
+    if not fits.any():
+        least = f"{names[int(spent.argmin())]}, at {spent.min():,.1f}"
+        return row | _none("none fits", f"No configuration fits in {budget:,g} tokens. The cheapest is {least}.")
+    if not scores.values[:, fits].any():
+        return row | _none("none right", f"No configuration that fits in {budget:,g} tokens gets anything right.")
+    fitted = crossfit.cross_fit(scores, crossfit.most_accurate(scores, fits), seed)
+    return row | _measured(scores, fitted, base, seed) | separation.within_budget(scores, fits, fitted.chosen)._asdict()
+
+
+def _for_loss(scores: Scores, names: list[str], base: int, loss: float, seed: int) -> Row:
+    compared = scores.against(base)
+    if few := _too_few(compared):
+        return _none("no baseline", f"{few[0]}, and the baseline ran without failing on {few[1]}.")
+    if not (right := compared.values[:, base].mean()):
+        return _none("none right", "The baseline gets nothing right, so no loss can be measured against it.")
+    if scores_little := right <= loss + TIE:  # then a policy that gets nothing right would pass
+        loss = 0.0
+    # A failure's charge counts against the candidate, so one that is cheaper only without it is not.
+    dearer = ~crossfit.cheaper_than(scores.costs, base) & (np.arange(len(names)) != base)
+    compared = replace(compared, costs=np.where(dearer, compared.costs.max(), compared.costs))
+    fitted = crossfit.cross_fit(compared, crossfit.cheapest_within(compared, base, loss), seed)
+    row: Row = {"candidates": int(crossfit.cheaper_than(compared.costs, base).sum()) + 1}
+    row |= _measured(scores, fitted, base, seed)
+    row |= separation.within_loss(compared, names, base, fitted.chosen, loss, row.get("ci_low"))._asdict()
+    if row["verdict"] == "clear" and not _holds_despite_failures(scores, names, base, fitted, loss, seed):
+        failures = counted(len(scores) - len(compared), "instance")
+        row |= _in_doubt(f"It is only a best guess, since it depends on the {failures} where the baseline failed.")
+    if scores_little:
+        row["reason"] += f" No loss is tolerated, since the baseline's {right:.1%} is itself within the tolerance."
+    return row
+
+
+def _holds_despite_failures(
+    scores: Scores, names: list[str], base: int, fitted: crossfit.Fitted, loss: float, seed: int
+) -> bool:
+    """Whether the choice is still clear if all of the baseline's failed samples would have gone against it."""
+    if not scores.failed[:, base].any():
+        return True
+    if fitted.chosen == base:
+        return separation.within_loss(scores, names, base, base, loss, None).verdict == "clear"
+    values = scores.values.copy()
+    values[:, base] = (values[:, base] + scores.failed[:, base]).clip(max=1)
+    return crossfit.held_out_difference(replace(scores, values=values), base, fitted, seed)[1] > -loss
+
+
+def _too_few(scores: Scores) -> tuple[str, str] | None:
+    """What a held-out figure needs, and what there is, if that is less."""
+    unit, count = ("instance", len(scores)) if (own := scores.clusters) is None else ("cluster", len(own))
+    return (f"It takes one {unit} to choose and another to measure", counted(count, unit)) if count < 2 else None
+
+
+def _measured(scores: Scores, fitted: crossfit.Fitted, base: int | None, seed: int) -> Row:
+    row: Row = {"chosen": fitted.chosen, "agreement": fitted.agreement}
+    row["naive_value"] = scores.values[:, fitted.chosen].mean()
+    row |= zip(["value", "value_low", "value_high"], crossfit.held_out_mean(scores, fitted, seed), strict=True)
+    row |= zip(["spent", "spent_low", "spent_high"], crossfit.mean_cost(scores, fitted), strict=True)
+    if base is not None and base != fitted.chosen and len(compared := scores.against(base)):
+        change = crossfit.held_out_difference(compared, base, fitted, seed)
+        row |= zip(["delta", "ci_low", "ci_high"], change, strict=True)
+        spent = compared.costs.mean(axis=0)
+        row["saving"] = 1 - spent[fitted.chosen] / spent[base] if spent[base] else None
+    return row
+
+
+def _notes(row: Row, cells: pl.DataFrame, reported: Row) -> Iterator[str]:
+    if gaps := lacking(reported):
+        bias = " Short samples finish first, so the figures may be biased." if reported["missing"] else ""
+        yield f"Missing or failed: {gaps}.{bias}"
+    if row.get("label") is None:
+        return
+    if row["max_tokens"]:
+        if row["spent_high"] > row["max_tokens"] * (1 + TIE):
+            yield "On other instances its mean may exceed the budget."
+        if default_cost(cells) == "tokens_with_prompt":
+            yield "The budget leaves out the prompt, whose length differs among the candidates."
+    # The report asks another question of the same data, and a reader of both must know why they differ.
+    ours = row["label"], row["demos"]
+    if (reported["best"], reported["best_demos"]) != ours:
+        text = f"The report's best is {cell_name(reported, 'best')}, at {reported['best_value']:.1%} whatever the cost."
+        if reported["verdict"] == "cheaper" and (reported["cheapest"], reported["cheapest_demos"]) != ours:
+            cheapest = cell_name(reported, "cheapest")
+            text += f" Its cheapest no worse, {cheapest}, is measured against that best, not a baseline or a budget."
+        yield text
+    elif reported["verdict"] == "cheaper":
+        cheapest = cell_name(reported, "cheapest")
+        yield f"The report calls {cheapest} cheaper and no worse, by an interval that does not allow for the choice."
+
+
+def _in_doubt(reason: str) -> Row:
+    return {"verdict": "cannot tell", "reason": reason, "more_instances": None}
+
+
+def _none(verdict: str, reason: str) -> Row:
+    return {"verdict": verdict, "reason": reason}

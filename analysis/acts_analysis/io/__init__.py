@@ -1,0 +1,1 @@
+"""The one owner of the run format, and the reader of other harnesses' files."""

@@ -1,0 +1,26 @@
+"""The names of a run's files."""
+
+FORMAT_VERSION = 2  # format 1 has no checksums, and keeps the rows of earlier settings in `samples/`
+
+MANIFEST = "manifest.json"
+CHECKSUMS = "checksums.json"
+SELECTIONS = "heads/selections.json"  # by study id: the conditions that follow from its selection
+VERDICT = "verdict.json"  # the gate's, on a night
+REPORT = "report"
+LEDGER = ".report.json"  # in a report's folder: the files that it wrote
+RETIRED = "retired/samples"  # each part holds the rows of earlier settings that left its namesake in `samples/`
+ORPHANED = "orphaned"  # rows whose traces were lost; nothing reads them
+TABLES = ("samples", RETIRED, "traces", "judgments", "ratings", "heads")
+
+
+def table_of(part: str) -> str:
+    """The table of a part, which is named by its path inside the run."""
+    return part.rpartition("/")[0]
+
+
+def retired_twin(part: str) -> str:
+    return f"{RETIRED}/{part.rpartition('/')[2]}"
+
+
+def samples_twin(part: str) -> str:
+    return f"samples/{part.rpartition('/')[2]}"

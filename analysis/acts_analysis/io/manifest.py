@@ -1,0 +1,136 @@
+"""What a run's manifest says about its current job, and which rows belong to it."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+import polars as pl
+
+from acts_analysis.io.errors import using
+from acts_analysis.io.integrity import check_run
+from acts_analysis.io.layout import MANIFEST
+from acts_analysis.io.locations import Location
+from acts_analysis.io.manifest_file import no_manifest, parse_manifest
+
+# The columns that `Manifest.current` reads.
+KEYS = ["config_id", "instance_hash", "seed", "ordering"]
+NAMES = ["model", "task", "label"]  # and those that it replaces
+
+_CONFIG = pl.Schema(
+    dict.fromkeys(["config_id", "model", "task", "split", "label"], pl.String)
+    | dict.fromkeys(["demos", "demo_seed", "seeds", "orderings"], pl.Int32)
+    | dict.fromkeys(["method", "params", "prompt", "prompt_params", "sampling"], pl.String)
+    | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget", "skipped"], pl.Int64)
+    | dict.fromkeys(["template_tokens", "distractor_tokens"], pl.Float64)
+    | {"trigger": pl.String, "forks": pl.Boolean}  # of its traits
+)
+_TASK = pl.Schema(dict.fromkeys(["task", "split", "suite", "metric", "judge"], pl.String) | {"instances": pl.Int64})
+_CHOICE = pl.Schema(
+    dict.fromkeys(["model", "task", "label", "dev_label", "proxy"], pl.String)
+    | {"demo_seed": pl.Int32, "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
+)
+_INSTANCE = pl.Schema(dict.fromkeys(["task", "split", "instance_hash", "cluster"], pl.String))
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    format_version: int
+    name: str
+    samples_planned: int
+    grading_version: int | None  # that all current verdicts follow; none until a check of older ones has finished
+    configs: pl.DataFrame  # the current ones; `params` and `prompt_params` are JSON, as in the samples
+    tasks: pl.DataFrame  # one row for each task and split
+    instances: pl.DataFrame  # task, split, instance_hash, and cluster, which is null for one that stands alone
+    choices: pl.DataFrame  # what `demos: auto` chose
+    raw: dict[str, Any] = field(repr=False)  # as `ManifestFile` describes it
+
+    @property
+    def judges(self) -> dict[str, str | None]:
+        return dict(self.tasks.select("task", "judge").rows())
+
+    def current(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Keep the current job's rows, under its names: renaming a label or a model computes nothing again."""
+        config, kept = self._match(rows)
+        rows = rows.drop(NAMES, strict=False)
+        return rows.filter(kept).hstack(self._numbered[0].select(NAMES)[config.filter(kept)])
+
+    def is_current(self, rows: pl.DataFrame) -> pl.Series:
+        """For each row, whether `current` keeps it."""
+        return self._match(rows)[1].fill_null(False)
+
+    def _match(self, rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        """Each row's configuration, and whether it is kept. By number, since a join would copy every column."""
+        configs, hashes, planned = self._numbered
+        config = _number(rows["config_id"], pl.Enum(configs["config_id"]))
+        pair = configs["first"].gather(config) + _number(rows["instance_hash"], hashes)
+        kept = pair.is_in(planned.implode())
+        for name in ("seed", "ordering"):
+            kept &= rows[name] < configs[f"{name}s"].gather(config)
+        return config, kept
+
+    @cached_property
+    def _numbered(self) -> tuple[pl.DataFrame, pl.Enum, pl.Series]:
+        """The configurations, the hashes, and the planned instances, each as its task's `first` plus its hash's."""
+        hashes, key = pl.Enum(self.instances["instance_hash"].drop_nulls().unique()), ["task", "split"]
+        tasks = self.tasks.select(key).unique()
+        tasks = tasks.with_columns(first=pl.int_range(pl.len()) * len(hashes.categories))
+        planned = self.instances.join(tasks, on=key)
+        configs = self.configs.join(tasks, on=key).select("config_id", *NAMES, "seeds", "orderings", "first")
+        return configs, hashes, planned["first"] + _number(planned["instance_hash"], hashes)
+
+
+def _number(names: pl.Series, known: pl.Enum) -> pl.Series:
+    return names.cast(pl.String).cast(known, strict=False).to_physical().cast(pl.UInt32)
+
+
+def open_run(run: Location, tables: Collection[str]) -> Manifest:
+    """The manifest of a run that is whole. `tables` are those that the caller will read, whose content is checked."""
+    manifest = read_manifest(run)
+    check_run(run, manifest.format_version, tables)
+    return manifest
+
+
+def read_manifest(run: Location) -> Manifest:
+    path = run / MANIFEST
+    with using(run):
+        found = path.exists()
+    if not found:
+        raise no_manifest(run)
+    with using(path):
+        content = path.read_bytes()
+    return tabulate(parse_manifest(run, content))
+
+
+def tabulate(given: dict[str, Any]) -> Manifest:
+    """`given` comes from `parse_manifest`."""
+    configs = [
+        entry
+        | entry["traits"]
+        | {key: json.dumps(entry[key], sort_keys=True) for key in ("params", "prompt_params", "sampling")}
+        for entry in given["configs"]
+        if entry["current"]
+    ]
+    tasks = [task | {"task": task["name"], "instances": len(task["instances"])} for task in given["tasks"]]
+    instances = [
+        (task["name"], task["split"], instance, cluster)
+        for task in given["tasks"]
+        for instance, cluster in zip_longest(task["instances"], task["clusters"] or ())
+    ]
+    return Manifest(
+        format_version=given["format_version"],
+        name=given["name"],
+        samples_planned=given["samples_planned"],
+        grading_version=given["grading_version"],
+        configs=_table(configs, _CONFIG),
+        tasks=_table(tasks, _TASK),
+        instances=pl.DataFrame(instances, _INSTANCE, orient="row"),
+        choices=_table(given["choices"], _CHOICE),
+        raw=given,
+    )
+
+
+def _table(entries: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame([[entry.get(key) for key in schema] for entry in entries], schema, orient="row")

@@ -1,0 +1,133 @@
+"""What a section receives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from acts_analysis.decide.answers import answers
+from acts_analysis.io.columns import CELL, KNOWN, standardize
+from acts_analysis.io.errors import using
+from acts_analysis.io.locations import Location
+from acts_analysis.io.samples import read_parts
+from acts_analysis.results.frames import Results
+from acts_analysis.signals.trees import GROUP, select_units
+from acts_analysis.signals.triggers import TRAITS, triggers
+from acts_analysis.support.labels import by_numbers, short_labels
+from acts_analysis.tables.suites import suite_summary
+from acts_analysis.tables.summary import summarize
+from acts_analysis.tables.win_rates import win_rates
+
+_UNITS = 1000  # of each model and task, whose traces are read
+
+
+@dataclass(frozen=True)
+class Options:
+    baseline: str | None = None
+    margin: float = 0.02
+    resamples: int = 1000
+    seed: int = 0
+    bca: bool = False
+
+    @property
+    def resampling(self) -> dict[str, Any]:
+        """The keywords of any table that resamples."""
+        return {"resamples": self.resamples, "seed": self.seed, "interval": "bca" if self.bca else "percentile"}
+
+
+@dataclass(frozen=True)
+class Data:
+    """The results, and the tables that more than one section reads."""
+
+    results: Results
+    options: Options
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        return summarize(self.results, **self.options.resampling)
+
+    @cached_property
+    def with_suites(self) -> pl.DataFrame:
+        """The summary, and then the pooled rows of suites."""
+        suites = suite_summary(self.results, **self.options.resampling)
+        return pl.concat([self.summary, suites], how="diagonal_relaxed") if len(suites) else self.summary
+
+    @cached_property
+    def win_rates(self) -> pl.DataFrame:
+        return win_rates(self.results, **self.options.resampling)
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        return answers(self.results, self.options.margin, **self.options.resampling)
+
+    @cached_property
+    def simulated(self) -> set[str]:
+        """The names of the models that are simulated."""
+        return set(self.results.cells.filter("simulated")["model"])
+
+    @cached_property
+    def selections(self) -> list[tuple[Location, pl.DataFrame]]:
+        """For each run, the samples of a bounded number of units, with their events and candidates."""
+        runs = [(source.path, source.manifest) for source in self.results.sources]
+        found = [(path, select_units(path, manifest, _UNITS)) for path, manifest in runs if path and manifest]
+        return [(path, samples) for path, samples in found if len(samples)]
+
+    @cached_property
+    def triggers(self) -> pl.DataFrame:
+        """What each cell of a run waits for. Another harness's file has no such cell."""
+        empty = self.results.cells.select(*CELL, is_policy=True, forking=True, trigger=pl.lit("")).clear()
+        manifests = [source.manifest for source in self.results.sources if source.manifest]
+        found = (triggers(manifest).filter(split="test").select(*CELL, *TRAITS) for manifest in manifests)
+        return pl.concat([empty, *found], how="vertical_relaxed").unique(CELL, keep="first")
+
+    def named(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A table of cells in the job's order, suites first, with each cell's short `name` and its `rank` by accuracy.
+
+        `shared` has the words that the names leave out.
+        """
+        return table.join(self._names, on=CELL, how="left").sort("place", maintain_order=True, nulls_last=True)
+
+    def read(self, columns: Sequence[str], where: pl.Expr | None = None) -> pl.DataFrame:
+        """The current jobs' samples, development and failed ones included. A column that no source has is null.
+
+        This reads the files again, and `where` may use `columns` only. Text comes as categories, to save memory.
+        """
+        parts = []
+        for source in self.results.sources:
+            assert source.path
+            for part in read_parts(source.path, source.manifest, [*KNOWN, *columns]):
+                with using(source.path):
+                    part = standardize(part)
+                part = part.select(name if name in part.columns else pl.lit(None).alias(name) for name in columns)
+                parts.append((part if where is None else part.filter(where)).cast({pl.String: pl.Categorical}))
+        return pl.concat(parts, how="vertical_relaxed")
+
+    @cached_property
+    def _names(self) -> pl.DataFrame:
+        manifests = [source.manifest for source in self.results.sources if source.manifest]
+        planned = [label for manifest in manifests for label in manifest.configs["label"]]
+        listed = list(dict.fromkeys([*planned, *sorted(set(self.results.cells["label"]), key=by_numbers)]))
+        order = pl.col("label").replace_strict(listed, range(len(listed)), default=len(listed), return_dtype=pl.Int64)
+        value = pl.when(pl.col("metric") == "win_rate").then("score").otherwise("accuracy")
+        known = self.with_suites.select(*CELL, value=value, plain=pl.int_range(pl.len()) < len(self.summary))
+        cells = pl.concat([known, self.results.cells.select(*CELL, plain=True)], how="diagonal").unique(
+            CELL, keep="first"
+        )
+        cells = cells.sort("plain", *GROUP, order, "label", "demos").with_columns(
+            rank=pl.col("value").fill_null(-1).rank("ordinal", descending=True).over(GROUP)
+        )
+        names, shared = [], []
+        for group in cells.partition_by(GROUP):
+            short, words = short_labels(group["label"].to_list())
+            demos = group["demos"].to_list()
+            if len(set(demos)) > 1:
+                short = [f"{name} · N={count}" for name, count in zip(short, demos, strict=True)]
+            elif demos[0]:
+                words = f"{words} demos={demos[0]}".strip()
+            names += short
+            shared += [words] * len(group)
+        return cells.select(
+            *CELL, "rank", name=pl.Series(names, dtype=pl.String), shared=pl.Series(shared, dtype=pl.String)
+        ).with_row_index("place")

@@ -1,0 +1,38 @@
+"""What was run and how it was analysed, for whoever has to reproduce it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from acts_analysis.report.blocks import Block, Column, Note, Table, Text
+from acts_analysis.report.data import Data
+
+TITLE = "About"
+
+_MODEL = {"name": "model", "id": "id", "revision": "revision", "engine": "engine", "dtype": "dtype"}
+_TASK = {"name": "task", "split": "split", "grader": "grader", "metric": "metric", "judge": "judge"}
+
+
+def blocks(data: Data) -> Iterator[Block]:
+    options = data.options
+    kind = "BCa" if options.bca else "percentile"
+    yield Text(
+        f"Intervals are 95% {kind} bootstrap intervals from {options.resamples:,} resamples of instances, with seed "
+        f"{options.seed}, except where a table names another kind. Instances that form a cluster are resampled "
+        "together. A sample with no answer is wrong, and so is one that failed to run, which is charged the most that "
+        "any configuration spent on its instance, and at least its own configuration's mean."
+    )
+    for source in data.results.sources:
+        if source.manifest and source.path:
+            raw = source.manifest.raw
+            yield _table(raw["models"], _MODEL, f"The models of {source.path.resolve().name}")
+            yield _table(raw["tasks"], _TASK | {"revision": "revision"}, "Its tasks")
+            if libraries := raw["libraries"]:
+                yield Note(", ".join(f"{name} {version}" for name, version in libraries.items()))
+
+
+def _table(entries: list[dict[str, Any]], headers: dict[str, str], caption: str) -> Table:
+    rows = [[None if entry.get(key) is None else str(entry[key]) for key in headers] for entry in entries]
+    table = pl.DataFrame(rows, dict.fromkeys(headers.values(), pl.String), orient="row")
+    return Table(table, [Column(name, name) for name in table.columns], caption, most=len(rows), folded=len(rows) > 8)

@@ -1,0 +1,100 @@
+"""Each configuration's accuracy with its interval, suites, pass@k and win rates."""
+
+from collections.abc import Iterator
+
+import altair as alt
+import polars as pl
+
+from acts_analysis.report import charts
+from acts_analysis.report.blocks import Block, Column, Csv, Figure, Heading, Note, Text
+from acts_analysis.report.data import Data
+from acts_analysis.report.groups import cell_panels
+from acts_analysis.support.labels import some
+from acts_analysis.tables.repeats import pass_at_k
+
+TITLE = "Accuracy"
+
+_COLUMNS = [
+    *[Column("n", "instances"), Column("tasks", "tasks")],
+    Column("accuracy", "accuracy, %", "points", "ci_low", "ci_high"),
+    Column("score", "score, %", "points", "score_low", "score_high"),
+    *[Column("mean_tokens", "tokens", ",.0f"), Column("interval", "interval")],
+    *[Column("failed", "failed"), Column("ungraded", "no verdict"), Column("overflowed", "prompt cut to fit")],
+]
+_RATES = [
+    *[Column("n", "instances"), Column("win_rate", "win rate, %", "points", "ci_low", "ci_high")],
+    *[Column("lc_win_rate", "length-controlled, %", "points", "lc_low", "lc_high"), Column("lc_reason", "remark")],
+]
+
+
+def blocks(data: Data) -> Iterator[Block]:
+    yield Csv("summary", data.with_suites)
+    rows = data.with_suites.filter(pl.col("metric").ne_missing("win_rate"))
+    if rows.is_empty():
+        return
+    suites = " A suite is the mean of its tasks' means." if "tasks" in rows.columns else ""
+    yield Text(
+        "Each instance is averaged over its seeds and orderings, and the 95% intervals are over instances. Two "
+        f"intervals can overlap though the difference is real: the paired differences below decide that.{suites}"
+    )
+    if others := rows.filter(pl.col("metric") != "accuracy")["metric"].unique().sort().to_list():
+        yield Note(f"The score is the task's own metric: {some(others)}.")
+    rows = rows.with_columns(
+        pl.when(pl.col("metric") != "accuracy").then(pl.col("score", "score_low", "score_high")),
+        *(pl.when(pl.col(c).sum().over("model", "task") > 0).then(c) for c in ("failed", "ungraded", "overflowed")),
+    )
+    yield from cell_panels(data, rows, _accuracy, _COLUMNS, drawn=6, most=60)
+    yield from _passes(data)
+
+
+def win_rate_blocks(data: Data) -> Iterator[Block]:
+    if data.win_rates.is_empty():
+        return
+    judges = data.win_rates["judge"].fill_null("an unnamed judge").unique().sort().to_list()
+    yield Text(
+        f"How often the judge, {some(judges)}, prefers the output to the reference. The length-controlled rate is a "
+        "logistic fit at equal lengths. The judge's prompt in acts-ray is not the leaderboard's, so the rates differ."
+    )
+    yield from cell_panels(data, data.win_rates, _win_rates, [*_RATES, Column("judge", "judge")], drawn=6, most=60)
+    yield Csv("win_rates", data.win_rates)
+
+
+def _accuracy(rows: pl.DataFrame) -> Iterator[Block]:
+    if len(rows := rows.drop_nulls("accuracy").sort("rank")):
+        chart = charts.forest(rows, "name", "accuracy", "ci_low", "ci_high", charts.percent("accuracy"))
+        yield Figure("accuracy", chart, "Accuracy and its 95% interval, highest first.")
+
+
+def _win_rates(rows: pl.DataFrame) -> Iterator[Block]:
+    if (rows := rows.drop_nulls("win_rate").sort("rank")).is_empty():
+        return
+    axis = charts.percent(f"win rate, judged by {rows['judge'][0] or 'an unnamed judge'}")
+    chart = charts.forest(rows, "name", "win_rate", "ci_low", "ci_high", axis)
+    caption = "The win rate and its 95% interval."
+    if rows["lc_win_rate"].count():
+        controlled = alt.Chart(rows.select("name", value="lc_win_rate")).mark_point(
+            shape="diamond", color=charts.ORANGE
+        )
+        chart += controlled.encode(alt.X("value:Q", axis=axis), charts.row_axis())
+        caption += " Diamonds are length-controlled."
+    yield Figure("win-rate", chart, caption)
+
+
+def _passes(data: Data) -> Iterator[Block]:
+    passes = pass_at_k(data.results, **data.options.resampling)
+    if passes.is_empty():
+        return
+    yield Heading("pass@k")
+    yield Text("The chance that at least one of k seeds is right: the most that choosing among k samples could give.")
+    ks = passes["k"].unique().sort().to_list()
+    values = ["pass_at_k", "ci_low", "ci_high"]
+    wide = passes.pivot("k", index=["model", "task", "label", "demos"], values=values)
+    columns = [Column(f"pass_at_k_{k}", f"pass@{k}, %", "points", f"ci_low_{k}", f"ci_high_{k}") for k in ks]
+
+    def draw(rows: pl.DataFrame) -> Iterator[Block]:
+        series = {f"pass_at_k_{k}": f"pass@{k}" for k in ks if rows[f"pass_at_k_{k}"].count()}
+        chart = charts.dots(rows.sort("rank"), series, charts.percent("pass@k"), ordered=True)
+        yield Figure("pass-at-k", chart, "pass@k over seeds; the table has the intervals.")
+
+    yield from cell_panels(data, wide, draw, columns)
+    yield Csv("pass_at_k", passes)

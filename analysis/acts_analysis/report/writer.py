@@ -1,0 +1,71 @@
+"""Turns runs and files of samples into a report: one page, with its tables and figures beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from acts_analysis.decide.notes import source_notes, summary_notes, win_rate_notes
+from acts_analysis.io.integrity import check_run
+from acts_analysis.io.layout import TABLES
+from acts_analysis.io.locations import Location, locate
+from acts_analysis.report.files import write_files
+from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling
+from acts_analysis.support.labels import counted, some
+
+if TYPE_CHECKING:
+    from acts_analysis.report.data import Data
+
+
+@dataclass(frozen=True)
+class Report:
+    answers: pl.DataFrame  # as from `answers`
+    summary: pl.DataFrame  # as in summary.csv, so with the pooled rows of suites
+    win_rates: pl.DataFrame  # empty if no task is judged
+    notes: list[str]
+
+
+def write_report(
+    paths: str | Location | Sequence[str | Location],
+    out: str | Location,
+    baseline: str | None = None,
+    *,
+    margin: float = MARGIN,
+    resamples: int = 1000,
+    seed: int = 0,
+    interval: str = "percentile",
+    cluster: str | None = None,
+) -> Report:
+    """Write `index.html`, CSV tables and SVG figures into `out`, for run folders and Parquet or CSV files."""
+    # Altair and SciPy take a second to import, which a run should not pay before it starts.
+    from acts_analysis.report.data import Data, Options
+    from acts_analysis.report.outline import SECTIONS
+    from acts_analysis.report.page import Page
+    from acts_analysis.results.reader import read_results
+
+    check_resampling(resamples, seed, interval)
+    check_margin(margin)
+    out = locate(out)
+    results = read_results(paths, cluster=cluster)
+    for source in results.sources:
+        if source.path and source.manifest:  # its samples were checked as they were read
+            check_run(source.path, source.manifest.format_version, set(TABLES) - {"samples"})
+    data = Data(results, Options(baseline, margin, resamples, seed, bca=interval == "bca"))
+    page = Page(data.simulated)
+    for title, blocks in SECTIONS:
+        page.add(title, blocks(data))
+    notes = [note for source in results.sources for note in source_notes(source)]
+    notes += [*summary_notes(data.summary), *win_rate_notes(data.win_rates), *page.warnings]
+    write_files(page.finish(*_titles(data), notes), out, [source.path for source in results.sources if source.path])
+    return Report(data.answers, data.with_suites, data.win_rates, notes)
+
+
+def _titles(data: "Data") -> tuple[str, str]:
+    sources, cells = data.results.sources, data.results.cells
+    names = [
+        str((source.manifest and source.manifest.name) or (source.path and source.path.name)) for source in sources
+    ]
+    counts = {"model": cells["model"].n_unique(), "task": cells["task"].n_unique()}
+    counts |= {"configuration": cells.n_unique(["label", "demos"]), "graded sample": int(cells["samples"].sum())}
+    return some(list(dict.fromkeys(names)), 3), " · ".join(counted(count, noun) for noun, count in counts.items())

@@ -1,0 +1,1 @@
+"""Samples reduced to instances, once, for all tables."""

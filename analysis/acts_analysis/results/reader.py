@@ -1,0 +1,199 @@
+"""Turns runs, files or a frame of samples into `Results`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import polars as pl
+
+from acts_analysis.io.columns import (
+    CELL,
+    GRADED,
+    IS_JUDGED,
+    IS_TEST,
+    KNOWN,
+    OPTIONAL,
+    REPEATS,
+    SETTINGS,
+    name_cell,
+    optional,
+    standardize,
+)
+from acts_analysis.io.errors import using
+from acts_analysis.io.locations import Location, is_folder, locate
+from acts_analysis.io.manifest import Manifest, open_run
+from acts_analysis.io.samples import SLICE, batches, read_parts, scan_table
+from acts_analysis.io.variants import refuse_variants
+from acts_analysis.results.frames import Results, Source
+from acts_analysis.results.instance_numbers import number_clusters, number_instances
+from acts_analysis.results.judged_lengths import TEXTS, measure
+from acts_analysis.results.reduction import KEY, Reduction
+from acts_analysis.support.errors import AnalysisError
+
+_COLUMNS = [*KNOWN, *OPTIONAL, *REPEATS]
+_PLANNED = pl.Schema(
+    {"planned": pl.Int64, "skipped": pl.Int64, "template_tokens": pl.Float64, "distractor_tokens": pl.Float64}
+)
+_COUNTS = ["n", "start", "samples", "failed", "ungraded", "judged", "skipped", "shortened", "dropped_demos"]
+
+Samples = pl.DataFrame | Results
+Given = str | Location | pl.DataFrame
+Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
+
+
+def read_results(paths: Given | Sequence[Given], *, cluster: str | None = None) -> Results:
+    """Read run folders, Parquet or CSV files and frames a slice at a time, and keep only what the tables need.
+
+    `cluster` is a column, or a key of `meta`. Instances with the same value in it are resampled together.
+    """
+    results = read_inputs([paths] if isinstance(paths, str | Location | pl.DataFrame) else paths, cluster)
+    if len(shared := results.cells.filter(pl.len().over(CELL) > 1).sort(*CELL, "source")):
+        first, second = (results.sources[index].path for index in shared["source"][:2])
+        raise AnalysisError(
+            f"{first} and {second} both have {name_cell(shared)}; report them apart, or give them different labels"
+        )
+    return results
+
+
+def as_results(samples: Samples, cluster: str | None = None) -> Results:
+    """Reduce a frame of samples, unless that has been done."""
+    if not isinstance(samples, Results):
+        return read_inputs([samples], cluster)
+    if cluster is not None:
+        raise AnalysisError(f"these results are already read; give cluster={cluster!r} to read_results")
+    return samples
+
+
+def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
+    """As `read_results`, but several inputs may have cells of the same name."""
+    if not given:
+        raise AnalysisError("name at least one run folder or file of samples")
+    inputs: list[Input] = []
+    for each in given:
+        if isinstance(each, str | Location):
+            path = locate(each)
+            manifest = open_run(path, ["samples"]) if is_folder(path) else None
+            columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
+            read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
+            parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts
+            inputs.append((path, manifest, _ahead(batches(parts))))
+        else:
+            inputs.append((None, None, (_measured(part, cluster) for part in _slices(each))))
+    results = _reduce(inputs, cluster)
+    for index in _repeating(results):
+        if isinstance(frame := given[index], pl.DataFrame):
+            refuse_variants(frame.lazy())
+        elif (source := results.sources[index]).path and not source.manifest:
+            with using(source.path):
+                refuse_variants(scan_table(source.path))
+    return results
+
+
+def _repeating(results: Results) -> list[int]:
+    """The sources where one seed has several rows of an instance. Only these need a second look."""
+    cells = results.cells.select("cell", "source", instances="n")
+    return (
+        results.replicates.join(cells, on="cell").filter(pl.col("n") > pl.col("instances"))["source"].unique().to_list()
+    )
+
+
+def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    if not isinstance(frame, pl.DataFrame):
+        raise AnalysisError(f"expected a Polars frame of samples, or what read_results gives; got {type(frame)}")
+    for start in range(0, len(frame) or 1, SLICE):
+        yield standardize(frame.slice(start, SLICE), start)
+
+
+def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Reads the next part while this one is reduced."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
+
+
+def _measured(part: pl.DataFrame, cluster: str | None) -> pl.DataFrame:
+    if cluster is not None:
+        part = part.with_columns(cluster=optional(part, cluster, pl.String()))
+    judged = "metric" in part.columns and (part["metric"] == "win_rate").any()
+    return measure(part) if judged else part.drop("response", "gold", strict=False)
+
+
+def _reduce(inputs: Sequence[Input], cluster: str | None) -> Results:
+    reduction, sources, judged = Reduction(), [], []
+    for index, (path, manifest, parts) in enumerate(inputs):
+        rows = others = 0
+        for batch in parts:
+            with using(path) if path else nullcontext():
+                samples = standardize(batch) if manifest else batch
+                reduction.add(samples, index)
+            judged.append(_judged(samples).with_columns(source=pl.lit(index, pl.UInt32)))
+            rows, others = rows + len(samples), others + samples.select((~IS_TEST).sum()).item()
+        sources.append(Source(path, manifest, rows, others))
+    items = number_clusters(number_instances(reduction.items()), sources, cluster)
+    numbers = items.select("source", "task", "key", "instance", "cluster")
+    reduced = reduction.finish(numbers)
+    cells = _with_plans(reduced.cells, sources).sort(*CELL, "source")
+    if len(mixed := cells.filter(IS_TEST, "mixed")):
+        path = sources[mixed["source"][0]].path
+        raise AnalysisError(
+            f"{f'{path}: ' if path else ''}{name_cell(mixed)} mixes scores of different metrics; grade it again"
+        )
+    return Results(
+        cells=cells.filter(IS_TEST).drop("mixed"),
+        dev_cells=cells.filter(split="dev").drop("mixed"),
+        items=items.unique("instance", keep="first").sort("instance").drop("source", "key"),
+        instances=reduced.instances,
+        prompts=reduced.prompts,
+        replicates=reduced.replicates,
+        judged=pl.concat(judged)
+        .join(numbers.cast({"task": pl.Categorical, "key": pl.Categorical}), on=["source", "task", "key"])
+        .drop("source", "key", "cluster"),
+        sources=tuple(sources),
+    )
+
+
+def _judged(samples: pl.DataFrame) -> pl.DataFrame:
+    rows = samples.filter(IS_JUDGED, IS_TEST, GRADED)
+    key = pl.coalesce(pl.col(name).cast(pl.String) for name in ("instance_hash", "instance_id") if name in rows.columns)
+    return (rows if "length_gap" in rows.columns else measure(rows)).select(
+        pl.col("model", "task", "label").cast(pl.Categorical),
+        "demos",
+        key.cast(pl.Categorical).alias("key"),
+        *["score", "length_gap", "difficulty"],
+    )
+
+
+def _with_plans(cells: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
+    """Add what the manifests say of each cell, and the cells that have no row yet."""
+    plans = [_plan(source.manifest, index) for index, source in enumerate(sources) if source.manifest]
+    if plans:
+        cells = cells.join(pl.concat(plans), on=["source", *KEY], how="full", coalesce=True, suffix="_planned")
+        described = [*SETTINGS, "metric", "simulated"]
+        cells = cells.with_columns(pl.coalesce(name, f"{name}_planned") for name in described)
+        cells = cells.drop(f"{name}_planned" for name in described).sort("cell", "source", *KEY, nulls_last=True)
+    else:
+        cells = cells.with_columns(**{name: pl.lit(None, dtype) for name, dtype in _PLANNED.items()}).sort("cell")
+    present = pl.col("samples") + pl.col("failed") + pl.col("ungraded")
+    return (
+        cells.with_columns(pl.col(_COUNTS).fill_null(0), cell=pl.int_range(pl.len(), dtype=pl.UInt32))
+        .with_columns(missing=(pl.col("planned") - present).clip(0).fill_null(0))
+        .drop("judged")
+    )
+
+
+def _plan(manifest: Manifest, source: int) -> pl.DataFrame:
+    simulated = [model.get("name") for model in manifest.raw.get("models", []) if model.get("simulated")]
+    prompts = pl.col("instances") * pl.col("orderings") - pl.col("skipped")
+    return (
+        manifest.configs.join(manifest.tasks, on=["task", "split"], how="left", maintain_order="left")
+        .group_by(KEY)
+        .agg(
+            pl.col(*SETTINGS, "metric").first(),
+            pl.col("skipped").sum(),
+            pl.col("template_tokens", "distractor_tokens").mean(),
+            planned=(prompts * pl.col("seeds")).sum(),
+        )
+        .with_columns(source=pl.lit(source, pl.UInt32), simulated=pl.col("model").is_in(simulated))
+    )

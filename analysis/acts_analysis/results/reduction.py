@@ -1,0 +1,271 @@
+"""Folds batches of samples into means, in little memory, and with the same result for any order of the rows."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.io.columns import CELL, FAILED, GRADED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
+from acts_analysis.results.failure_charges import charge_failures
+from acts_analysis.results.frames import COSTS
+from acts_analysis.results.groups import UNIT, Groups, in_units
+
+KEY = [*CELL, "split"]
+ERROR_CLASSES = ["correct", "wrong", "format", "truncated"]
+STEP_ERRORS = ["chain", "distractor", "computation"]
+
+_TIME_UNIT = 1e9
+_BUCKET = 32  # cells that are reduced together, which bounds the memory that grouping takes
+
+_TEXTS = ["model", "task", "label", "split", "instance_id", "metric", "stop_reason"]
+_COUNTS = {
+    "samples": GRADED,
+    "failed": FAILED,
+    "ungraded": ~FAILED & ~GRADED,
+    "judged": GRADED & IS_JUDGED,
+    "shortened": pl.col("overflow") == "shorten",
+    "dropped_demos": (pl.col("overflow") == "drop_demos") | (pl.col("demos_used") < pl.col("demos")),
+}
+_PARTS = ["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "verifier_calls", "verifier_tokens"]
+# Means over a cell's graded samples.
+_MEANS = {
+    **{name: pl.col(name) for name in [*_PARTS, "demos_used", "truncated", "schema_adherent"]},
+    "stopped_by_policy": pl.col("stop_reason") == "policy",
+    **{f"class_{name}": pl.col("error_class") == name for name in ERROR_CLASSES},
+    **{f"step_{name}": pl.col("step_error").eq_missing(name) for name in STEP_ERRORS},
+}
+# Those of them that a failed sample counts against.
+_OUTCOMES = ["schema_adherent", *(name for name in _MEANS if name.startswith(("class_", "step_")))]
+# What is kept of each graded or failed sample until all are read.
+_KEPT = {
+    "failed": FAILED,
+    "correct": pl.col("correct"),
+    "strict": pl.col("correct_strict"),
+    "score": in_units(pl.col("score")),
+    "format_score": (pl.col("format_score").clip(0, 1) * 2**15).round().cast(pl.UInt16),
+    "tokens": pl.col("total_tokens").cast(pl.Int32),
+    **{name: pl.col(name).cast(pl.Int32) for name in ("prompt_tokens", "calls", "steps")},
+    "latency": (pl.col("latency_s") * _TIME_UNIT).round().cast(pl.Int64),
+    "judged": IS_JUDGED,
+}
+_BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *COSTS]
+_UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT}
+
+
+class Reduced(NamedTuple):
+    cells: pl.DataFrame
+    instances: pl.DataFrame
+    prompts: pl.DataFrame
+    replicates: pl.DataFrame
+
+
+class _Bucket(NamedTuple):
+    means: pl.DataFrame
+    instances: pl.DataFrame
+    prompts: pl.DataFrame
+    replicates: pl.DataFrame
+    failures: pl.DataFrame  # the costs that failed samples recorded, for each cell and instance
+
+
+class Reduction:
+    """Takes standardized samples in batches. A cell has one source; the same names in another make another cell."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[object, ...], int] = {}
+        self._totals: list[pl.DataFrame] = []
+        self._rows: dict[int, list[pl.DataFrame]] = defaultdict(list)
+        self._items: list[pl.DataFrame] = []
+
+    def add(self, samples: pl.DataFrame, source: int) -> None:
+        settings = [name for name in SETTINGS if name in samples.columns]
+        samples = pl.DataFrame(
+            [
+                *samples.select("demos", "correct", "score", "total_tokens", "truncated", "simulated", "error"),
+                *(samples[name].cast(pl.String) for name in _TEXTS),
+                *(optional(samples, name, dtype) for name, dtype in OPTIONAL.items()),
+                *(optional(samples, name, SETTINGS[name]) for name in settings),
+                *(_level(samples, name) for name in REPEATS),
+            ]
+        )
+        derived = samples.lazy().select(
+            key=pl.coalesce("instance_hash", "instance_id").cast(pl.Categorical),
+            **{name: value.fill_null(False) for name, value in _COUNTS.items()},
+            **{name: value for name, value in _MEANS.items() if name not in samples.columns},
+        )
+        samples = samples.hstack(derived.collect(engine="in-memory"))
+
+        items = samples.select("task", "key", "instance_id", "instance_hash", "meta", "cluster")
+        items = items[Groups.alike(items.drop("key")).rows]
+        items = items.with_columns(source=pl.lit(source, pl.UInt32), last_cluster="cluster")
+        self._items = [_merged([*self._items, items])]
+
+        cell = self._add_totals(samples, settings, source)
+        rows = samples.lazy().select("key", *REPEATS, **_KEPT).collect(engine="in-memory")
+        rows = rows.hstack([cell]).filter(~samples["ungraded"])
+        self._rows[0].append(rows.clear())
+        buckets = rows["cell"] // _BUCKET
+        for bucket in buckets.unique():
+            part = rows.filter(buckets == bucket)
+            self._rows[bucket].append(pl.DataFrame([each for each in part if each.null_count() < len(part)]))
+
+    def _add_totals(self, samples: pl.DataFrame, settings: list[str], source: int) -> pl.Series:
+        """Gives each row's cell."""
+        kinds = samples.select(*KEY, "samples", "simulated", "metric", *settings)
+        groups = Groups.alike(kinds)
+        kinds = kinds[groups.rows].rename({"samples": "counted"})
+        kinds = kinds.with_columns(
+            **{name: groups.sum(samples[name]) for name in _COUNTS},
+            **{name: groups.sum(samples[name]) for name in _MEANS},
+            **{f"{name}_n": groups.count(samples[name]) for name in _MEANS},
+        )
+        names = kinds.select(KEY).unique(maintain_order=True)
+        numbers = [self._cells.setdefault((source, *key), len(self._cells)) for key in names.rows()]
+        kinds = kinds.join(names.with_columns(cell=pl.Series(numbers, dtype=pl.UInt32)), KEY, maintain_order="left")
+        totals = (
+            kinds.lazy()
+            .group_by("cell")
+            .agg(
+                pl.col(KEY).first(),
+                pl.col(list(_COUNTS)).sum(),
+                (pl.col(*_MEANS, *(f"{name}_n" for name in _MEANS)) * pl.col("counted")).sum(),
+                pl.col("simulated").any(),
+                *_ends(pl.when("counted").then("metric"), "metric"),
+                pl.col("metric").min().alias("any_metric"),
+                *(end for name in settings for end in _ends(pl.col(name), name)),
+            )
+        )
+        self._totals.append(totals.with_columns(source=pl.lit(source, pl.UInt32)).collect(engine="in-memory"))
+        return kinds["cell"].gather(groups.index)
+
+    def items(self) -> pl.DataFrame:
+        """Gives source, task, key, instance_id, instance_hash, meta, and the first and last `cluster` of its rows."""
+        return self._items[0]
+
+    def finish(self, numbers: pl.DataFrame) -> Reduced:
+        """`numbers` has the `instance` number and the `cluster` number of each source, task and key."""
+        cells = self._counted_cells()
+        blank = self._rows[0][0]
+        places = cells.select("cell", "source", "task")
+
+        def reduce(bucket: int) -> _Bucket:
+            rows = pl.concat([blank, *self._rows.pop(bucket)], how="diagonal", rechunk=True)
+            groups = Groups(rows["cell"], rows["key"].to_physical())
+            keys = rows.select("cell", "key")[groups.rows].join(places, on="cell", maintain_order="left")
+            keys = keys.join(numbers, on=["source", "task", "key"], maintain_order="left")
+            return _reduce(rows.with_columns(keys.select("instance", "cluster")[groups.index]))
+
+        with ThreadPoolExecutor(2) as pool:
+            parts = list(pool.map(reduce, sorted(self._rows)))
+        means, instances, prompts, replicates, failures = (pl.concat(frames) for frames in zip(*parts, strict=True))
+        means = means.with_columns(start=pl.col("n").cum_sum() - pl.col("n"))
+        cells, instances = charge_failures(cells.join(means, on="cell", how="left"), instances, failures)
+        return Reduced(cells, instances, prompts, replicates.sort("cell", *REPEATS))
+
+    def _counted_cells(self) -> pl.DataFrame:
+        totals = pl.concat(self._totals, how="diagonal")
+        settings = [name for name in SETTINGS if f"{name}_min" in totals.columns]
+        low, high = pl.col("metric_min").min(), pl.col("metric_max").max()
+        return (
+            totals.group_by("cell")
+            .agg(
+                pl.col("source", *KEY).first(),
+                pl.col(list(_COUNTS)).sum(),
+                pl.col("simulated").any(),
+                *((pl.col(name).sum() / pl.col(f"{name}_n").sum()).fill_nan(None) for name in _MEANS),
+                *(_if_constant(name) for name in settings),
+                metric=pl.coalesce(low, pl.col("any_metric").min()),
+                mixed=low != high,
+            )
+            .with_columns(pl.col(_OUTCOMES) * (pl.col("samples") / (pl.col("samples") + pl.col("failed"))))
+            .with_columns(pl.lit(None, dtype).alias(name) for name, dtype in SETTINGS.items() if name not in settings)
+        )
+
+
+def exact_mean(values: pl.Expr) -> pl.Expr:
+    """The mean of values from 0 to 1 in a group, whatever their order."""
+    return in_units(values).sum() / values.count() / UNIT
+
+
+def _with_failures(rows: pl.DataFrame) -> pl.DataFrame:
+    """Marks failed samples wrong by every measure that their cell has, and clears their costs."""
+    if not rows["failed"].any():
+        return rows
+    failed = pl.col("failed")
+
+    def wrong(name: str, where: pl.Expr) -> pl.Expr:
+        return pl.when(where).then(pl.lit(0).cast(rows.schema[name])).otherwise(name).alias(name)
+
+    return rows.with_columns(
+        *(wrong(name, failed) for name in ("correct", "score")),
+        *(wrong(name, failed & (pl.col(name).count().over("cell") > 0)) for name in ("strict", "format_score")),
+        pl.when(~failed).then(pl.col(COSTS)),
+    )
+
+
+def _reduce(rows: pl.DataFrame) -> _Bucket:
+    rows = rows.with_columns(tokens_with_prompt=pl.col("tokens").cast(pl.Int64) + pl.col("prompt_tokens"))
+    failures = (
+        rows.filter("failed").group_by("cell", "instance").agg(pl.max(name) / _UNITS.get(name, 1) for name in COSTS)
+    )
+    rows = _with_failures(rows)
+    value = pl.when("judged").then("score").otherwise(pl.col("correct").cast(pl.Int64) * int(UNIT))
+    more = rows.lazy().select(value=value, square=in_units((value / UNIT) ** 2))
+    rows = rows.hstack(more.collect(engine="in-memory"))
+
+    def keys(groups: Groups, *names: str) -> pl.DataFrame:
+        return rows.select(names)[groups.rows]
+
+    by_instance = Groups(rows["cell"], rows["instance"])
+    instances = keys(by_instance, "cell", "instance", "cluster").hstack(
+        [by_instance.mean(rows[name], _UNITS.get(name, 1)) for name in _BY_INSTANCE]
+    )
+    means = instances.group_by("cell", maintain_order=True).agg(
+        pl.col("value", *COSTS).sort().mean(), n=pl.len().cast(pl.Int64)
+    )
+    by_cell = Groups(rows["cell"])
+    means = means.with_columns(mean_square=by_cell.mean(rows["square"], UNIT))
+    tokens = pl.when("failed").then(pl.max("tokens")).otherwise("tokens") if len(failures) else pl.col("tokens")
+    tails = rows.lazy().group_by("cell").agg(p95_tokens=tokens.quantile(0.95, "linear"))
+
+    by_prompt = Groups(by_instance.index, rows["demo_seed"], rows["ordering"])
+    prompts = keys(by_prompt, "cell", "instance").with_columns(
+        by_prompt.mean(rows["value"], UNIT),
+        seeds=by_prompt.counts.astype(np.uint32),
+        right=by_prompt.sum(rows["correct"]).astype(np.uint32),
+    )
+    repeated = by_cell.counts > means["n"].to_numpy()
+    by_repeat = Groups(by_cell.index, *(rows[name] for name in REPEATS))
+    return _Bucket(
+        means.join(tails.collect(engine="in-memory"), on="cell", maintain_order="left"),
+        instances.with_columns(pl.col("format_score", "failed", *COSTS).cast(pl.Float32)),
+        prompts.filter(repeated[by_cell.index[by_prompt.rows]]),
+        keys(by_repeat, "cell", *REPEATS).with_columns(by_repeat.mean(rows["value"], UNIT), n=by_repeat.counts),
+        failures,
+    )
+
+
+def _level(samples: pl.DataFrame, name: str) -> pl.Series:
+    """A seed or an ordering. Another harness's may be any text or number; they need only be told apart."""
+    if name not in samples.columns or samples.schema[name].is_nested():
+        return pl.zeros(len(samples), pl.Int32, eager=True).alias(name)
+    if samples.schema[name] == pl.Int32:
+        return samples[name].fill_null(0)
+    text = pl.col(name).cast(pl.String).fill_null("0")
+    return samples.select(pl.coalesce(text.cast(pl.Int32, strict=False), (text.hash() % 2**31).cast(pl.Int32)))[name]
+
+
+def _ends(values: pl.Expr, name: str) -> tuple[pl.Expr, pl.Expr]:
+    return values.min().alias(f"{name}_min"), values.max().alias(f"{name}_max")
+
+
+def _if_constant(name: str) -> pl.Expr:
+    """A column that varies within a cell is no setting: another harness's `prompt` may be the text itself."""
+    low, high = pl.col(f"{name}_min").min(), pl.col(f"{name}_max").max()
+    return pl.when(low == high).then(low).alias(name)
+
+
+def _merged(items: list[pl.DataFrame]) -> pl.DataFrame:
+    merged = pl.concat(items, how="diagonal").group_by("source", "task", "key")
+    return merged.agg(pl.exclude("last_cluster").min(), pl.max("last_cluster"))

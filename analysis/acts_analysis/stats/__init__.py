@@ -1,0 +1,1 @@
+"""Intervals and tests, on NumPy and SciPy alone."""

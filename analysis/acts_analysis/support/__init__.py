@@ -1,0 +1,1 @@
+"""The error and the wording that every other package uses."""

@@ -1,0 +1,1 @@
+"""Summaries, comparisons and frontiers, as Polars frames."""

@@ -1,0 +1,126 @@
+"""What repeating a sample shows: pass@k, and how much of the variation comes from seeds and from prompts."""
+
+import numpy as np
+import polars as pl
+
+from acts_analysis.io.columns import CELL, REPEATS
+from acts_analysis.results.frames import Results
+from acts_analysis.results.groups import UNIT, Groups
+from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.results.reduction import exact_mean
+from acts_analysis.stats.basics import TIE
+from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.tables.estimates import estimate_columns
+
+
+def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+    """The chance that at least one of k seeds of a prompt is right, for k = 1, 2, 4, … and the number of seeds.
+
+    It is the unbiased estimate, over the instances that have k seeds.
+    """
+    check_resampling(resamples, seed, interval)
+    results = as_results(samples)
+    cells = results.cells.filter(pl.col("metric").ne_missing("win_rate")).select("cell", *CELL)
+    most = results.prompts.group_by("cell").agg(most=pl.col("seeds").max()).filter(pl.col("most") > 1)
+    cells = cells.join(most, on="cell")
+    largest = cells["most"].unique().to_list()
+    prompts = results.prompts
+    instances, outcomes = Groups(prompts["cell"], prompts["instance"]), Groups(prompts["seeds"], prompts["right"])
+    owners, tables = prompts.select("cell", "instance")[instances.rows], []
+    for k in sorted({*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}):
+        chosen = cells if k.bit_count() == 1 else cells.filter(most=k)
+        counts = prompts.select("seeds", "right")[outcomes.rows].rows()
+        chances = pl.Series(
+            [round(UNIT * _passes(n, right, k)) if n >= k else None for n, right in counts], dtype=pl.Int64
+        )
+        means = owners.with_columns(chance=instances.mean(chances.gather(outcomes.index), UNIT))
+        means = means.drop_nulls().group_by("cell").agg("instance", "chance").join(chosen, on="cell", how="semi")
+        clusters = [results.clusters_of(each.to_numpy()) for each in means["instance"]]
+        estimates = estimate_means([each.to_numpy() for each in means["chance"]], resamples, seed, interval, clusters)
+        table = means.select("cell", k=pl.lit(k, pl.Int64), n=pl.col("chance").list.len().cast(pl.Int64))
+        tables.append(table.with_columns(estimate_columns(estimates, "pass_at_k", "ci_low", "ci_high", "interval")))
+    return cells.join(pl.concat(tables), on="cell").drop("cell", "most").sort(*CELL, "k")
+
+
+def spread(samples: Samples) -> pl.DataFrame:
+    """How a cell's accuracy varies from one seed, ordering or draw of demonstrations to another."""
+    results = as_results(samples)
+    replicates = results.replicates.join(results.cells.select("cell"), on="cell", how="semi")
+    tables = []
+    for axis in REPEATS:
+        # The orderings of two draws permute different demonstrations, so their numbers have nothing in common.
+        level = ["demo_seed", axis] if axis == "ordering" else [axis]
+        mean = exact_mean(pl.col("value") * pl.col("n") / pl.col("n").sum()) * pl.len()
+        levels = replicates.group_by("cell", *level).agg(value=mean)
+        value = pl.col("value").round(9).sort()
+        table = levels.group_by("cell").agg(
+            over=pl.lit(axis),
+            levels=pl.len().cast(pl.Int64),
+            mean=value.mean(),
+            sd=value.std(),
+            min=value.min(),
+            max=value.max(),
+            varied=pl.col(axis).n_unique() > 1,
+        )
+        tables.append(table.filter("varied").drop("varied"))
+    return results.cells.select("cell", *CELL).join(pl.concat(tables), on="cell").drop("cell").sort(*CELL, "over")
+
+
+def variance_split(samples: Samples) -> pl.DataFrame:
+    """The variance of one sample's verdict, and the shares of it that lie among instances, orderings and seeds.
+
+    These are the moment estimates for seeds within prompts within instances. `orderings` includes the draws.
+    """
+    sums = _sums_of_squares(as_results(samples))
+    n, instances, prompts = (pl.col(name).cast(pl.Float64) for name in ("size", "n", "prompts"))
+    within, pairs, sizes = pl.col("within_sizes"), pl.col("prompt_sizes") / n, pl.col("instance_sizes") / n
+    among_seeds = pl.when(n > prompts).then((n * pl.col("mean_square") - pl.col("by_prompt")) / (n - prompts))
+    seeds = among_seeds.fill_null(0)
+    by_prompt = pl.col("by_prompt") - pl.col("by_instance") - (prompts - instances) * seeds
+    among_prompts = pl.when(prompts > instances).then(by_prompt / (n - within))
+    by_instance = pl.col("by_instance") - pl.col("total") ** 2 / n - (instances - 1) * seeds
+    among_instances = (by_instance - (within - pairs) * among_prompts.fill_null(0)) / (n - sizes)
+    parts = {"instances": among_instances, "orderings": among_prompts, "seeds": among_seeds}
+    return (
+        sums.filter(instances > 1)
+        .select(*CELL, **{name: part.clip(0).round(9) + 0.0 for name, part in parts.items()})
+        .with_columns(variance=pl.sum_horizontal(*parts))
+        .select(*CELL, "variance", pl.when(pl.col("variance") > TIE).then(pl.col(*parts) / pl.col("variance")))
+        .sort(CELL)
+    )
+
+
+def _sums_of_squares(results: Results) -> pl.DataFrame:
+    def total(values: pl.Expr) -> pl.Expr:
+        return (values * 2**30).round().cast(pl.Int64).sum() / 2**30  # the same in any order
+
+    prompts = results.prompts
+    groups, seeds, value = (
+        Groups(prompts["cell"], prompts["instance"]),
+        prompts["seeds"].cast(pl.Int64),
+        prompts["value"],
+    )
+    instances = pl.DataFrame(
+        {
+            "cell": prompts["cell"].gather(groups.rows),
+            "prompts": groups.counts,
+            "size": groups.sum(seeds).astype(np.float64),
+            "sizes": groups.sum(seeds * seeds).astype(np.float64),
+            "total": groups.sum((seeds * value * 2**30).round()) / 2**30,
+            "by_prompt": groups.sum((seeds * value * value * 2**30).round()) / 2**30,
+        }
+    )
+    cells = instances.group_by("cell").agg(
+        pl.col("prompts", "size").sum(),
+        total(pl.col("total", "by_prompt")),
+        by_instance=total(pl.col("total") ** 2 / pl.col("size")),
+        within_sizes=total(pl.col("sizes") / pl.col("size")),
+        prompt_sizes=pl.col("sizes").sum(),
+        instance_sizes=(pl.col("size") ** 2).sum(),
+    )
+    return results.cells.select("cell", *CELL, "n", "mean_square").join(cells, on="cell")
+
+
+def _passes(n: int, right: int, k: int) -> float:
+    """1 - C(n - right, k) / C(n, k)."""
+    return 1.0 if n - right < k else float(1 - np.prod(1 - k / np.arange(n - right + 1, n + 1)))
