@@ -48,6 +48,7 @@ def configs(seeds: int, orderings: int) -> list[dict[str, Any]]:
         entry |= {"prompt": "cot", "prompt_params": {}, "demos": demos, "demo_seed": 0, "orderings": orderings}
         entry |= {"seeds": seeds, "method": method, "params": params, "think_budget": think, "answer_budget": 256}
         entry |= {"model_identity": model, "sampling": {}}
+        entry["traits"] = {"needs": [], "trigger": "control" if params else None, "forks": False}
         entries.append(entry | {"prompt_budget": 3072, "skipped": 0, "template_tokens": 40, "distractor_tokens": 0})
     return entries
 
@@ -121,6 +122,7 @@ def write_run(run: Path, instances: int, seeds: int, orderings: int) -> None:
     model = {"id": "sim", "revision": "sim", "engine": "sim", "dtype": "none", "simulated": True}
     manifest["models"] = [model | {"name": name, "identity": name, "profile": {"name": "none"}} for name in MODELS]
     manifest["tasks"] = [task | {"name": f"modarith(depth={depth})"} for depth in DEPTHS]
+    manifest["identities"] = {"tasks": {}, "methods": {}}
     RunFolder(run).save_checksums()
     (run / "manifest.json").write_text(json.dumps(manifest))
 

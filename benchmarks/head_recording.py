@@ -31,7 +31,9 @@ def plain(model: torch.nn.Module, prompts: torch.Tensor, count: int) -> None:
 
 
 def probed(batcher: Batcher, prompts: torch.Tensor, count: int, record: bool) -> None:
-    batcher.run([HeadTrial(Prompt((), tuple(prompt)), count, record=record) for prompt in prompts.tolist()])
+    batcher.run(
+        [HeadTrial(prompt=Prompt((), tuple(prompt)), max_tokens=count, record=record) for prompt in prompts.tolist()]
+    )
 
 
 def fastest(rivals: list[Callable[[], None]], rounds: int) -> list[float]:

@@ -37,7 +37,7 @@ def submit(
     read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
     numbers = {"--limit": limit, "--max-loss": max_loss, "--max-failed": max_failed, "--max-cost-rise": max_cost_rise}
     flags = [f"{option}={number}" for option, number in numbers.items() if number is not None]
-    flags += ["--no-report"] * (not report) + ["--nightly"] * nightly
+    flags += [switch for switch, is_on in {"--no-report": not report, "--nightly": nightly}.items() if is_on]
     _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, allow_http, wait=wait)
 
 

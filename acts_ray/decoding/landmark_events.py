@@ -10,7 +10,7 @@ from acts_ray.formats.landmarks import Landmark
 async def until_landmark(
     reader: Reader, *, spike: float, total: float, position: int | None, boundary: bool, every: Landmark | None
 ) -> bool:
-    """As `Reader.until`, but it also pauses at `every` landmark. With `boundary`, the bars are for that signal."""
+    """Do as `Reader.until`, and also pause at `every` landmark. With `boundary`, the bars are for that signal."""
     landmarks, paragraphs = reader.chat_format.landmarks, boundary or every == "paragraph"
     marks = landmarks.stops(paragraphs, every == "reflection")
     control_spike, control_total = (inf, inf) if boundary else (spike, total)

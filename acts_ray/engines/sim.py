@@ -93,7 +93,7 @@ class SimEngine:
         if watch == (self._twin,):  # the boundary signal: mostly small
             return self._thoughts[0], -1.0, [0.5 * 1e-4 ** _uniform(seed, -1)]
         # Random probabilities that favour the last choice.
-        weights = [_uniform(seed, -i) ** 2 * (1 + 2 * (i == len(watch))) for i in range(1, len(watch) + 1)]
+        weights = [_uniform(seed, -i) ** 2 * (3 if i == len(watch) else 1) for i in range(1, len(watch) + 1)]
         probabilities = [weight / sum(weights) for weight in weights]
         return watch[probabilities.index(max(probabilities))], -1.0, probabilities
 

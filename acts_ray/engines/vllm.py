@@ -94,7 +94,19 @@ class VllmEngine:
 
     def _warm_up(self) -> None:
         """The first request for log-probabilities compiles; that belongs to loading, not to a sample's latency."""
-        self.add(Request(-1, array("i", [0]), 1, 0, 0, 2, Sampling(0.6, 0.95), (0,), frozenset()))
+        self.add(
+            Request(
+                id=-1,
+                tokens=array("i", [0]),
+                prompt_length=1,
+                seed=0,
+                position=0,
+                max_tokens=2,
+                sampling=Sampling(0.6, 0.95),
+                watch=(0,),
+                stop=frozenset(),
+            )
+        )
         while self._watch or self._refused:
             for chunk in self.step(0):
                 if chunk.error:

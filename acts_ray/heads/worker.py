@@ -88,7 +88,7 @@ class HeadWorker:
         config = self._batcher.subject.model.config
         start = self._writer.chat_format.tokenizer.eos[0] if config.bos_token_id is None else config.bos_token_id
         tokens = (start, *2 * random_tokens(config.vocab_size, sequence))
-        return HeadTrial(Prompt((), tokens), observer=Induction(tokens))
+        return HeadTrial(prompt=Prompt((), tokens), observer=Induction(tokens))
 
     def _trial(self, work: HeadItem, condition: Condition) -> HeadTrial:
         frame, kind = work.frame, condition.kind
@@ -97,11 +97,11 @@ class HeadWorker:
         if not answer:
             tokens = prompt.prefix + prompt.query
             observer = Induction(tokens) if kind == "induction" else Picture(condition.heads, len(tokens))
-            return HeadTrial(prompt, observer=observer)
+            return HeadTrial(prompt=prompt, observer=observer)
         return HeadTrial(
-            prompt,
-            answer,
-            partial(self._watcher.ends, frame.stop),
+            prompt=prompt,
+            max_tokens=answer,
+            ends=partial(self._watcher.ends, frame.stop),
             edit=Edit(condition.heads, condition.mlp) if condition.target else None,
             donor=self._prompt(frame.donor, work.case.query, answer) if kind == "patch" else None,
             record=kind in ("few", "many"),

@@ -14,7 +14,7 @@ from acts_ray.support.hashing import digest
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Checkpoint:
     id: str  # a Hub id or an absolute path
     commit: str | None
@@ -44,7 +44,13 @@ def inspect(model_id: str, revision: str | None, folder: Path, trust_remote_code
         eos = GenerationConfig.from_pretrained(model_id, revision=commit).eos_token_id
     except OSError:  # many models have no such file
         eos = getattr(config, "eos_token_id", None)
-    return Checkpoint(model_id, commit, revision, config, (eos,) if isinstance(eos, int) else tuple(eos or ()))
+    return Checkpoint(
+        id=model_id,
+        commit=commit,
+        revision=revision,
+        config=config,
+        eos=(eos,) if isinstance(eos, int) else tuple(eos or ()),
+    )
 
 
 def _hub_commit(model_id: str, revision: str | None, path: Path) -> str:

@@ -16,7 +16,7 @@ MAX_VALUES = 100_000  # once aliases are expanded
 MAX_DEPTH = 20
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Source:
     name: str  # for messages
     data: dict[str, Any]
@@ -75,7 +75,7 @@ def shipped_jobs() -> dict[str, Path]:
 def read(job: str | Path | Mapping[str, Any]) -> Source:
     """`job` is a file, a shipped job's name, or a job file's content."""
     if isinstance(job, Mapping):
-        return Source("job", _copy(job), Path.cwd())
+        return Source(name="job", data=_copy(job), folder=Path.cwd())
     path, folder = Path(job), Path(job).parent
     if not path.is_file():
         if path.suffix or path.name != str(job):
@@ -92,7 +92,7 @@ def read(job: str | Path | Mapping[str, Any]) -> Source:
     data, lines = _parse(content, str(job))
     if not isinstance(data, dict):
         raise InputError(f"{job}: a job file is a mapping with at least `models` and `tasks`; `acts init` writes one")
-    return Source(str(job), data, folder.resolve(), path.stem, lines)
+    return Source(name=str(job), data=data, folder=folder.resolve(), default_name=path.stem, lines=lines)
 
 
 def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class PhasePilot:
 
     @property
     def parts(self) -> int:
-        return 1 + bool(self._names)
+        return 2 if self._names else 1
 
     def prefix(self, demos: Sequence[Instance], cuts: int = 0) -> str:
         shown = (

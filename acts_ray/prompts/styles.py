@@ -27,7 +27,7 @@ STOPS = {"boxed": _NEXT_QUESTION, "line": f"{ANSWER_LINE}|{_NEXT_QUESTION}"}
 class Style(Protocol):
     @property
     def format(self) -> str:
-        """Of the final answer: `boxed` or `line`."""
+        """The final answer is asked for in this format: `boxed` or `line`."""
 
     @property
     def fields(self) -> tuple[str, ...]:

@@ -101,9 +101,11 @@ def _units(group: Group, prefix: PromptPrefix, todo: np.ndarray) -> Iterator[Wor
         for seed, flags in enumerate(todo[instance].tolist()):
             configs = everything if all(flags) else tuple(index for index in everything if flags[index])
             if not group.share:
-                yield from (WorkItem(prefix, cases[instance], seed, (index,)) for index in configs)
+                yield from (
+                    WorkItem(prefix=prefix, case=cases[instance], seed=seed, configs=(index,)) for index in configs
+                )
             elif configs:
-                yield WorkItem(prefix, cases[instance], seed, configs)
+                yield WorkItem(prefix=prefix, case=cases[instance], seed=seed, configs=configs)
 
 
 def _indices(rows: pl.DataFrame) -> tuple[np.ndarray, ...]:

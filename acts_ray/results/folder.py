@@ -125,7 +125,7 @@ class RunFolder:
         return len(content)
 
     def checksums(self) -> Checksums:
-        """Those that will be saved next. A run that has none yet gets those of its parts as they are."""
+        """Give the checksums that will be saved next. A run that has none yet gets those of its parts as they are."""
         if self._checksums is None:
             with as_input_errors():
                 listed = read_checksums(self.path)

@@ -17,7 +17,7 @@ class Piece(NamedTuple):
     kind: str  # `sampled`, or the kind of the branch that injected them
 
 
-@dataclass
+@dataclass(kw_only=True)
 class StoredBranch:
     parent_id: str | None
     offset: int
@@ -41,7 +41,7 @@ def read_branches(folder: RunFolder, unit_id: str) -> dict[str, StoredBranch]:
     branches: dict[str, StoredBranch] = {}
     for row in sorted(segments, key=lambda row: row["start"]):
         injected = [row["injected_text"] if index == 0 else "" for index in range(len(row["injected"]))]
-        first = StoredBranch(row["parent_id"], row["offset"], row["kind"], injected)
+        first = StoredBranch(parent_id=row["parent_id"], offset=row["offset"], kind=row["kind"], injected=injected)
         branches.setdefault(row["branch_id"], first).tokens += row["pieces"]
     return branches
 

@@ -18,7 +18,7 @@ _OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "samp
 _OF_TRACES = ["decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_tokens"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Status:
     run: str
     samples_planned: int

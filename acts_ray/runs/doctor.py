@@ -114,7 +114,8 @@ def _gpus() -> tuple[int, Finding]:
     engine = f"`engine: auto` is {'vllm' if build else 'torch'}"
     names = _output("nvidia-smi", "--query-gpu=name,memory.total,driver_version", "--format=csv,noheader")
     if not names:
-        return 0, Finding("ok", "here", "gpus", f"no NVIDIA GPU; {engine}" + ", which needs one" * (build == "gpu"))
+        catch = ", which needs one" if build == "gpu" else ""
+        return 0, Finding("ok", "here", "gpus", f"no NVIDIA GPU; {engine}{catch}")
     # In a process of its own, since CUDA keeps memory on each GPU that it has opened.
     usable = "import torch; print(sum(torch.ones(1, device=i).item() > 0 for i in range(torch.cuda.device_count())))"
     count = int((_output(sys.executable, "-c", usable) or ["0"])[-1])

@@ -20,7 +20,7 @@ class Entry(Settings):
     limit: int | None = Field(None, ge=1)
 
     def changed(self, keys: Iterable[str]) -> dict[str, object]:
-        """Those of the settings that differ from their defaults."""
+        """Give those of the settings that differ from their defaults."""
         fields = type(self).model_fields
         return {key: getattr(self, key) for key in keys if getattr(self, key) != fields[key].default}
 

@@ -44,7 +44,7 @@ def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None)
 
 def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:
     if builtin := BUILTINS.get(name):
-        for key in sorted(entry.keys() & {"input", "target", "grader", "hub"}):
+        if key := min(entry.keys() & {"input", "target", "grader", "hub"}, default=None):
             raise InputError(f"{name} is built in and takes no `{key}`; give a task of your own another name", key)
         return [task for settings in expand(builtin.schema, entry) for task in builtin.load(settings, places)]
     if plugins.is_plugin(name):

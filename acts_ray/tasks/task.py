@@ -1,7 +1,7 @@
 """What every task gives the rest of the program."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -20,6 +20,7 @@ class Instance:
     id: str
     question: str
     gold: str
+    _: KW_ONLY
     accepted: tuple[str, ...] = ()  # answers that are right besides `gold`
     options: Mapping[str, str] = field(default_factory=dict)  # for `choice`: key -> text; for `label`: label -> ""
     solution: str = ""  # worked reasoning, shown when this is a demonstration
@@ -36,7 +37,7 @@ class Instance:
     spans: Sequence[Sequence[str]] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Task:
     name: str  # the `task` column; it carries the settings that change the instances
     grader: str  # a built-in grader, `module:function`, or `judge`
@@ -52,7 +53,7 @@ class Task:
     state: tuple[str, ...] = ()  # the names of its state variables
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TaskInfo:
     """A built-in task, as `acts list` shows it."""
 

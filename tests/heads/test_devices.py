@@ -48,9 +48,12 @@ def test_no_step_mixes_the_tensors_of_two_devices():
         assert subject.token_bytes() == dict.fromkeys([FIRST, SECOND], 2 * 2 * 2 * 8 * 4)
         cache = [torch.zeros(2, 4, 2, 8, 8, device=device) for device in subject.devices]
         prefix, induction, picture = Prefix(2), Induction((3, 4, *query)), Picture(edit.heads, 5)
-        subject.forward(Step([Row(Prefix(0), (3, 4), edit=edit, fills=prefix)], cache))
-        donor = Row(prefix, query, 0, observer=induction)
-        rows = [donor, Row(prefix, query, 1, edit=edit, donor=donor, speaks=True, record=True, observer=picture)]
+        subject.forward(Step([Row(prefix=Prefix(0), new=(3, 4), edit=edit, fills=prefix)], cache))
+        donor = Row(prefix=prefix, new=query, slot=0, observer=induction)
+        rows = [
+            donor,
+            Row(prefix=prefix, new=query, slot=1, edit=edit, donor=donor, speaks=True, record=True, observer=picture),
+        ]
         for _ in "the query", "one more token":
             step = Step(rows, cache)
             assert subject.forward(step).shape == (1, VOCABULARY)

@@ -31,7 +31,7 @@ def run(batcher, *trials):
 
 
 def trial(prefix=FEW, query=QUERY, count=5, **settings):
-    return HeadTrial(Prompt(prefix, query), count, record=True, **settings)
+    return HeadTrial(prompt=Prompt(prefix, query), max_tokens=count, record=True, **settings)
 
 
 def assert_same(found, expected):
@@ -111,7 +111,7 @@ def test_the_mlp_control_zeroes_those_dimensions_of_the_mlps_output(tiny):
 def test_observers_read_the_models_own_attention(tiny):
     prefix, query = (*range(10, 80), 13, 7), (5, 13, 6, 78, 5)
     induction, picture = Induction(prefix + query), Picture(SOME.heads, 77)
-    run(tiny.batcher, *(HeadTrial(Prompt(prefix, query), observer=each) for each in (induction, picture)))
+    run(tiny.batcher, *(HeadTrial(prompt=Prompt(prefix, query), observer=each) for each in (induction, picture)))
     weights = tiny.reference.run(prefix + query)["weights"]
     # The query's 13, 78 and second 5 were last at 70, 68 and 72.
     assert_close(induction.scores(), weights[:, :, [73, 75, 76], [71, 69, 73]].mean(-1), **CLOSE)

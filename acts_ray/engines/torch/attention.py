@@ -33,7 +33,7 @@ class Packing:
         self._masks: dict[tuple[object, ...], Tensor] = {}
 
     def mask(self, name: object, queries: Tensor | slice, width: int, window: int | None) -> Tensor:
-        """Which of `width` cached positions each query may see. Made once for all layers."""
+        """Say which of `width` cached positions each query may see. It is made once for all layers."""
         if (name, window) not in self._masks:
             distance = self.positions[queries, None] - torch.arange(width, device=self.cache.device)
             hidden = (distance < 0) | (distance >= window) if window else distance < 0

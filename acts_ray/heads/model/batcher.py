@@ -24,7 +24,7 @@ class Prompt(NamedTuple):
     query: tuple[int, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class HeadTrial:
     """With `edit` and `donor` it is patched, from the query on. With `edit` alone it is ablated, at every position."""
 
@@ -121,12 +121,14 @@ class Batcher:
             if not self._make_room(keys):
                 return
             prefixes = [self._prefix(*key) for key in keys]
-            donor = Row(prefixes[1], first.donor.query, heappop(self._free)) if first.donor else None
+            donor = Row(prefix=prefixes[1], new=first.donor.query, slot=heappop(self._free)) if first.donor else None
             for trial in bundle:
                 self.waiting.popleft()
                 speaks = trial.max_tokens > 0
                 self.running[trial] = Row(
-                    *(prefixes[0], trial.prompt.query, heappop(self._free)),
+                    prefix=prefixes[0],
+                    new=trial.prompt.query,
+                    slot=heappop(self._free),
                     edit=trial.edit,
                     donor=donor,
                     speaks=speaks,
@@ -163,7 +165,9 @@ class Batcher:
         if (key := (tokens, ablation)) not in self._prefixes:
             prefix = Prefix(len(tokens))
             if tokens:
-                self.subject.forward(Step([Row(Prefix(0), tokens, edit=ablation, fills=prefix)], self._cache))
+                self.subject.forward(
+                    Step([Row(prefix=Prefix(0), new=tokens, edit=ablation, fills=prefix)], self._cache)
+                )
                 self.prefilled += len(tokens)
             self._prefixes[key] = prefix
         self._prefixes.move_to_end(key)

@@ -23,7 +23,7 @@ class Prefix:
     layers: list[Tensor] = field(default_factory=list)  # [key or value, head, position, dimension]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Row:
     """A sequence. Its first pass feeds its whole query, and each later one a token."""
 

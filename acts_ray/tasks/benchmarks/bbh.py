@@ -137,5 +137,11 @@ def _prompt(entry: BbhEntry, places: Places, subtask: str) -> tuple[str, str]:
     raise InputError(f"{_PROMPTS.id} has no demonstrations for {subtask}")
 
 
-_INFO = TaskInfo("bbh", "BIG-Bench Hard: 27 subtasks (Suzgun et al.)", "choice, label, number, span", _ID, "MIT")
+_INFO = TaskInfo(
+    name="bbh",
+    description="BIG-Bench Hard: 27 subtasks (Suzgun et al.)",
+    grader="choice, label, number, span",
+    source=_ID,
+    licence="MIT",
+)
 BUILTINS = [Builtin(_INFO, BbhEntry, load_bbh, ("bbh",))]

@@ -41,7 +41,13 @@ class Benchmark:
     def builtin(
         self, schema: type[Entry] = BenchmarkEntry, load: Callable[[Any, Places], list[Task]] | None = None
     ) -> Builtin:
-        info = TaskInfo(self.name, self.description, self.grader, self.test.hub.id, self.licence)
+        info = TaskInfo(
+            name=self.name,
+            description=self.description,
+            grader=self.grader,
+            source=self.test.hub.id,
+            licence=self.licence,
+        )
         return Builtin(info, schema, load or self.load, tuple(each.folder for each in (self.test, self.demos) if each))
 
     def load(self, entry: BenchmarkEntry, places: Places) -> list[Task]:

@@ -53,5 +53,11 @@ class Deduction:
         )
 
 
-_INFO = TaskInfo("deduction", "Does a chain of implications reach the goal?", "label", "generated", "none needed")
+_INFO = TaskInfo(
+    name="deduction",
+    description="Does a chain of implications reach the goal?",
+    grader="label",
+    source="generated",
+    licence="none needed",
+)
 BUILTINS = [generator(_INFO, DeductionEntry, Deduction)]

@@ -131,5 +131,11 @@ def _prose(statements: Sequence[object]) -> str:
     return " ".join(f"{statement}." for statement in statements)
 
 
-_INFO = TaskInfo("distractor", "A query of several hops among irrelevant facts", "label", "generated", "none needed")
+_INFO = TaskInfo(
+    name="distractor",
+    description="A query of several hops among irrelevant facts",
+    grader="label",
+    source="generated",
+    licence="none needed",
+)
 BUILTINS = [generator(_INFO, DistractorEntry, Distractor)]

@@ -179,5 +179,11 @@ def _family(entry: DyckEntry) -> Check | Completion:
     return Completion(entry) if entry.complete else Check(entry)
 
 
-_INFO = TaskInfo("dyck", "Is a bracket string well formed? Or close it", "label, span", "generated", "none needed")
+_INFO = TaskInfo(
+    name="dyck",
+    description="Is a bracket string well formed? Or close it",
+    grader="label, span",
+    source="generated",
+    licence="none needed",
+)
 BUILTINS = [generator(_INFO, DyckEntry, _family)]

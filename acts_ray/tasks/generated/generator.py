@@ -100,7 +100,9 @@ def _generate(entry: GeneratedEntry, family: Family) -> Task:
     # The draws are already a seeded sample, and the first `limit` of them are balanced too.
     instances = _draw(family, count, draws, taken)
     state = STATE_NAMES[entry.name]
-    return Task(name, family.grader, instances, revision=revision_of(pool), pool=lambda: pool, state=state)
+    return Task(
+        name=name, grader=family.grader, instances=instances, revision=revision_of(pool), pool=lambda: pool, state=state
+    )
 
 
 def _pool_size(family: Family) -> int:

@@ -91,5 +91,11 @@ def _trace(tree: Sequence[Rule], facts: Sequence[str]) -> tuple[list[Step], list
     return steps, [*sentences, f"Nothing gives {pending[0]}, so {goal} does not follow."]
 
 
-_INFO = TaskInfo("logictree", "Does the goal follow by a proof tree?", "label", "generated", "none needed")
+_INFO = TaskInfo(
+    name="logictree",
+    description="Does the goal follow by a proof tree?",
+    grader="label",
+    source="generated",
+    licence="none needed",
+)
 BUILTINS = [generator(_INFO, LogicTreeEntry, LogicTree)]

@@ -64,5 +64,11 @@ class ModArith:
         )
 
 
-_INFO = TaskInfo("modarith", "Nested modular arithmetic of a chosen depth", "number", "generated", "none needed")
+_INFO = TaskInfo(
+    name="modarith",
+    description="Nested modular arithmetic of a chosen depth",
+    grader="number",
+    source="generated",
+    licence="none needed",
+)
 BUILTINS = [generator(_INFO, ModArithEntry, ModArith)]

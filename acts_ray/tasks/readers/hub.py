@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,28 +78,9 @@ def _load(source: str, hub: Hub, *, local: bool) -> Any:
 
 
 @contextmanager
-def _cache_only_if_unreachable() -> Iterator[None]:
-    """With no network, the Hub's client retries for over 20 seconds before it tries its cache. Skip that wait."""
-    from datasets import config
-    from huggingface_hub import constants, get_session
-
-    before = constants.HF_HUB_OFFLINE, config.HF_HUB_OFFLINE
-    try:
-        if not any(before):
-            get_session().head(constants.ENDPOINT, timeout=10)
-    except Exception:  # the client's HTTP library, and so its error types, differ between releases
-        constants.HF_HUB_OFFLINE = config.HF_HUB_OFFLINE = True
-    try:
-        yield
-    finally:
-        constants.HF_HUB_OFFLINE, config.HF_HUB_OFFLINE = before
-
-
-@contextmanager
 def _explained(source: str, *, local: bool) -> Iterator[None]:
     try:
-        with nullcontext() if local else _cache_only_if_unreachable():
-            yield
+        yield
     except Exception as error:  # `datasets` and the Hub's client raise many unrelated types
         cause = describe(error)
         own_copy = "or use a local copy, with --data-dir or `path:`"

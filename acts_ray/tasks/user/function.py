@@ -24,7 +24,7 @@ def load_function(name: str, given: Mapping[str, object], places: Places) -> lis
     with at("name"):
         function = plugins.load(name, places.folder)
         own = schema_of(function)
-        for key in own.model_fields.keys() & GradedEntry.model_fields.keys():
+        if key := min(own.model_fields.keys() & GradedEntry.model_fields.keys(), default=None):
             raise InputError(f"{name} has a parameter {key!r}, which is a key of every task entry; rename it")
     schema = create_model(own.__name__, __base__=(GradedEntry, own))
     return [_load(entry, function, list(own.model_fields), places) for entry in expand(schema, given)]

@@ -34,7 +34,7 @@ def state_of(row: Row, names: Iterable[str]) -> dict[str, str]:
 
 
 def declared_names(rows: Iterable[Row]) -> tuple[str, ...]:
-    """Those of the first row that has a `state` mapping."""
+    """Give the state variables of the first row that has a `state` mapping."""
     return next((tuple(given) for given in map(_mapping, rows) if given), ())
 
 

@@ -66,9 +66,8 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
         raise InputError(f"{fault}; an underscore matches a space in a column's name" if has_space else fault, "state")
     path = places.resolve(entry.path) if entry.path else None
     has_splits = path is None or path.is_dir()
-    if not has_splits:
-        for key in entry.changed(["config", "split", "pool_split"]):
-            raise InputError(f"`{key}` is for a Hub data set or a folder that holds one, not for a file", key)
+    if not has_splits and (key := min(entry.changed(["config", "split", "pool_split"]), default=None)):
+        raise InputError(f"`{key}` is for a Hub data set or a folder that holds one, not for a file", key)
 
     def split_rows(split: str) -> Iterator[Row]:
         return rows_as_typed(Hub(entry.hub or "", entry.config, split), path, entry.columns)

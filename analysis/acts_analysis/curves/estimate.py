@@ -30,7 +30,7 @@ class Draws(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Of a curve that has a peak. `noise` holds the variance of each point's accuracy."""
+    """This is what is estimated of a curve that has a peak. `noise` holds the variance of each point's accuracy."""
 
     x: Floats
     curve: Floats

@@ -70,7 +70,7 @@ def gap(curves: Floats) -> Floats:
 
 
 def reaches(curve: Floats, share: float) -> NDArray[np.bool_]:
-    """Which points of one curve lie at or above this share of its range."""
+    """Mark the points of one curve that lie at or above this share of its range."""
     return curve >= curve.min() + share * np.ptp(curve) - TINY
 
 

@@ -21,7 +21,7 @@ KEY = dict.fromkeys(CURVE, pl.String)
 NO_DEMOS = "no demonstrations"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Sweep:
     """The points of one curve that count toward N_c."""
 

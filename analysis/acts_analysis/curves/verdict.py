@@ -24,9 +24,9 @@ class Criteria(NamedTuple):
     instability: float = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Measures:
-    """Those that need resamples are None for a curve with too few instances."""
+    """The measures that need resamples are None for a curve with too few instances."""
 
     points: int
     steps_from_edge: int

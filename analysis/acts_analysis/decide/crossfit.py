@@ -41,7 +41,7 @@ class Scores:
         return clustered(self.cluster_numbers)
 
     def where(self, kept: NDArray[np.bool_]) -> "Scores":
-        """Only these instances."""
+        """Keep only these instances."""
         return Scores(self.values[kept], self.costs[kept], self.failed[kept], self.cluster_numbers[kept])
 
     def against(self, baseline: int) -> "Scores":
@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
 
     @property
     def inflation(self) -> float:
-        """Of the held-out mean's variance.
+        """Give the factor by which the held-out mean's variance is inflated.
 
         Each fold's choice depends on the other folds' verdicts, which about doubles it where the choices are arbitrary.
         """
@@ -148,7 +148,7 @@ def cheaper_than(costs: Floats, column: int) -> NDArray[np.bool_]:
 
 
 def z_for(candidates: int) -> float:
-    """For one-sided bounds that hold for so many candidates at once."""
+    """Give the z of one-sided bounds that hold for so many candidates at once."""
     return NormalDist().inv_cdf(1 - TAIL / max(1, candidates))
 
 

@@ -16,7 +16,7 @@ _SCHEMA = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recording:
     """The graded instances of one study's run with many demonstrations."""
 

@@ -67,7 +67,7 @@ def read_selections(run: Location) -> dict[str, list[dict[str, Any]]]:
 
 
 def planned_trials(manifest: Mapping[str, Any], selections: Mapping[str, list[dict[str, Any]]]) -> pl.DataFrame:
-    """Those of a study that follow its selection are known only once that is made."""
+    """Count the planned trials. Those that follow a selection are known only once it is made."""
     rows: list[tuple[object, ...]] = []
     heads = manifest["heads"] or {"studies": []}
     tasks = {(task["name"], task["split"]): task["instances"] for task in manifest["tasks"]}

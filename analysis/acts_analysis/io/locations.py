@@ -35,7 +35,7 @@ _uploads = ThreadPoolExecutor(1, "upload")
 
 @dataclass(frozen=True, order=True)
 class ObjectPath:
-    """As much of `Path` as runs need. Failures are `OSError`s, and a write replaces an object at once."""
+    """This offers as much of `Path` as runs need. Failures are `OSError`s, and a write replaces an object at once."""
 
     scheme: str
     key: str  # starts with the bucket
@@ -101,7 +101,7 @@ class ObjectPath:
         raise OSError("it keeps changing while it is read")
 
     def read_columns(self, columns: Collection[str] | None, without: Collection[str] = ()) -> pa.Table:
-        """Those of these that a Parquet file has. Only their bytes are fetched, unless the file changes meanwhile."""
+        """Read those of the columns that a Parquet file has. Only their bytes are fetched, unless it changes meanwhile."""
 
         def read(file: pa.NativeFile) -> pa.Table:
             with pq.ParquetFile(file, pre_buffer=True) as parquet:

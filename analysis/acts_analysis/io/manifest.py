@@ -35,7 +35,7 @@ _CHOICE = pl.Schema(
 _INSTANCE = pl.Schema(dict.fromkeys(["task", "split", "instance_hash", "cluster"], pl.String))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Manifest:
     format_version: int
     name: str

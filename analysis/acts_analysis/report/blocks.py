@@ -1,7 +1,7 @@
 """What a section is made of. Every string here is plain text, and is escaped where it is shown."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -38,6 +38,7 @@ class Column:
     name: str
     header: str
     form: str = ""
+    _: KW_ONLY
     low: str | None = None
     high: str | None = None
 
@@ -49,6 +50,7 @@ class Table:
     rows: pl.DataFrame
     columns: Sequence[Column]
     caption: str = ""
+    _: KW_ONLY
     csv: str | None = None
     most: int = 100
     folded: bool = False  # behind a click, for a table that repeats a figure

@@ -23,7 +23,7 @@ from acts_analysis.tables.win_rates import win_rates
 _UNITS = 1000  # of each model and task, whose traces are read
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     baseline: str | None = None
     margin: float = 0.02

@@ -30,8 +30,9 @@ def cell_panels(
         folded = any(isinstance(block, Figure) for block in figures) and len(group) > 6
         shown = Table(group, [NAME, *columns], "The numbers" if folded else "", most=150, folded=folded)
         yield Panel({"model": group["model"][0], "task": group["task"][0]}, [*figures, shown], group["shared"][0] or "")
-    limits = [f"figures for the first {drawn}"] * bool(draw and len(groups) > drawn)
-    limits += [f"tables for the first {most}"] * (len(groups) > most)
+    limits = [f"figures for the first {drawn}"] if draw and len(groups) > drawn else []
+    if len(groups) > most:
+        limits.append(f"tables for the first {most}")
     if limits:
         yield Note(f"Of {len(groups):,} models and tasks, there are {' and '.join(limits)}. The CSV file has them all.")
 

@@ -51,7 +51,9 @@ def write_report(
     for source in results.sources:
         if source.path and source.manifest:  # its samples were checked as they were read
             check_run(source.path, source.manifest.format_version, set(TABLES) - {"samples"})
-    data = Data(results, Options(baseline, margin, resamples, seed, bca=interval == "bca"))
+    data = Data(
+        results, Options(baseline=baseline, margin=margin, resamples=resamples, seed=seed, bca=interval == "bca")
+    )
     page = Page(data.simulated)
     for title, blocks in SECTIONS:
         page.add(title, blocks(data))

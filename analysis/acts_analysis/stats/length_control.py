@@ -16,7 +16,7 @@ _MAX_STEP = 3.0  # a full Newton step can overshoot
 _MAX_COEFFICIENT = 40.0  # the features are of order 1, so beyond this the curve is a step
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgments:
     """The arrays have one entry for each judged sample, except `finished`."""
 

@@ -47,7 +47,7 @@ def difference_intervals(
     interval: str = "percentile",
     clusters: Clusterings = (),
 ) -> pl.DataFrame:
-    """The same without the sign-flip test."""
+    """Give the intervals of paired differences, without the sign-flip test."""
     check_resampling(resamples, seed, interval)
     rows: list[tuple[object, ...]] = [(0, None, None, None, None, None)] * len(differences)
     chosen = [index for index, each in enumerate(differences) if len(each)]

@@ -39,12 +39,12 @@ def default_cost(cells: pl.DataFrame) -> str | None:
     differ = cells.select("demos", "prompt", "prompt_params", "prompt_budget").n_unique() > 1
     if cells["prompt"].has_nulls():  # another harness's prompts are known by their length alone
         differ |= bool(cells.select(pl.col("prompt_tokens").max() > 1.01 * pl.col("prompt_tokens").min()).item())
-    costs = [cost for cost in (["tokens_with_prompt"] * differ + COSTS) if cells[cost].count()]
+    costs = [cost for cost in ((["tokens_with_prompt"] if differ else []) + COSTS) if cells[cost].count()]
     return max(costs, key=lambda cost: cells[cost].count(), default=None)
 
 
 def undominated(cost: Floats, accuracy: Floats) -> NDArray[np.bool_]:
-    """For each row of points: those that no other point equals or beats on both and beats on one. NaN is no point."""
+    """Mark, in each row, the points that no other beats on one axis and matches on both. NaN is no point."""
     absent = np.isnan(cost) | np.isnan(accuracy)
     # Rounded, so that configurations with the same samples stay level.
     cost, accuracy = np.where(absent, np.inf, cost.round(6)), np.where(absent, -np.inf, accuracy.round(9))

@@ -16,14 +16,17 @@ TITLE = "Accuracy"
 
 _COLUMNS = [
     *[Column("n", "instances"), Column("tasks", "tasks")],
-    Column("accuracy", "accuracy, %", "points", "ci_low", "ci_high"),
-    Column("score", "score, %", "points", "score_low", "score_high"),
+    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high"),
+    Column("score", "score, %", "points", low="score_low", high="score_high"),
     *[Column("mean_tokens", "tokens", ",.0f"), Column("interval", "interval")],
     *[Column("failed", "failed"), Column("ungraded", "no verdict"), Column("overflowed", "prompt cut to fit")],
 ]
 _RATES = [
-    *[Column("n", "instances"), Column("win_rate", "win rate, %", "points", "ci_low", "ci_high")],
-    *[Column("lc_win_rate", "length-controlled, %", "points", "lc_low", "lc_high"), Column("lc_reason", "remark")],
+    *[Column("n", "instances"), Column("win_rate", "win rate, %", "points", low="ci_low", high="ci_high")],
+    *[
+        Column("lc_win_rate", "length-controlled, %", "points", low="lc_low", high="lc_high"),
+        Column("lc_reason", "remark"),
+    ],
 ]
 
 
@@ -89,7 +92,7 @@ def _passes(data: Data) -> Iterator[Block]:
     ks = passes["k"].unique().sort().to_list()
     values = ["pass_at_k", "ci_low", "ci_high"]
     wide = passes.pivot("k", index=["model", "task", "label", "demos"], values=values)
-    columns = [Column(f"pass_at_k_{k}", f"pass@{k}, %", "points", f"ci_low_{k}", f"ci_high_{k}") for k in ks]
+    columns = [Column(f"pass_at_k_{k}", f"pass@{k}, %", "points", low=f"ci_low_{k}", high=f"ci_high_{k}") for k in ks]
 
     def draw(rows: pl.DataFrame) -> Iterator[Block]:
         series = {f"pass_at_k_{k}": f"pass@{k}" for k in ks if rows[f"pass_at_k_{k}"].count()}

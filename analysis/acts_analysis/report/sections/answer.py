@@ -34,7 +34,7 @@ def blocks(data: Data) -> Iterator[Block]:
         )
     yield Csv("answer", answers)
     if len(gaps := coverage(data.results)):
-        yield Table(gaps, _LACKING, "What is missing or failed, by configuration", "coverage", folded=True)
+        yield Table(gaps, _LACKING, "What is missing or failed, by configuration", csv="coverage", folded=True)
 
 
 def _cards(answers: pl.DataFrame) -> Widget:
@@ -56,7 +56,9 @@ def _table(answers: pl.DataFrame) -> Table:
     judged = (answers["metric"] == "win_rate").any()
     columns = [
         *[Column("model", "model"), Column("task", "task"), Column("best", "best")],
-        Column("best_value", f"accuracy{' or win rate' if judged else ''}, %", "points", "best_low", "best_high"),
+        Column(
+            "best_value", f"accuracy{' or win rate' if judged else ''}, %", "points", low="best_low", high="best_high"
+        ),
         *[Column("tied", "others maybe as good"), Column("cheapest", "cheapest shown no worse")],
         *[Column("saving", "saves", ".0%"), Column("lacking", "missing or failed")],
     ]

@@ -20,9 +20,9 @@ TITLE = "Demonstrations"
 _MOST_LINES = 6
 _PANEL = ["model", "task"]
 _VERDICTS = [
-    Column("n_c", "N_c", ".1f", "n_c_low", "n_c_high"),
+    Column("n_c", "N_c", ".1f", low="n_c_low", high="n_c_high"),
     Column("bound", "beyond the grid"),
-    Column("gap", "gap, points", "+points", "gap_low", "gap_high"),
+    Column("gap", "gap, points", "+points", low="gap_low", high="gap_high"),
     Column("paper_threshold_like", "paper's rules"),
     Column("threshold_like", "threshold"),
     Column("reason", "why"),
@@ -38,7 +38,7 @@ _SHAPE = [
 _EDGES = [Column("n_c", "N_c", ".1f"), Column("paper_n_c", "χ's peak", ".1f"), Column("advice", "advice")]
 _SHIFTS = [
     Column("baseline", "against"),
-    Column("shift", "ratio of N_c", ".2f", "shift_low", "shift_high"),
+    Column("shift", "ratio of N_c", ".2f", low="shift_low", high="shift_high"),
     Column("reason", "caution"),
 ]
 

@@ -19,7 +19,7 @@ TITLE = "Differences"
 _VERDICTS = {"better": charts.GREEN, "no worse": charts.BLUE, "cannot tell": charts.GREY, "worse": charts.RED}
 _COLUMNS = [
     *[Column("against", "against"), Column("n", "instances")],
-    Column("delta", "difference, points", "+points", "ci_low", "ci_high"),
+    Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"),
     *[Column("p", "p", "p"), Column("p_holm", "Holm", "p"), Column("p_bonferroni", "Bonferroni", "p")],
     *[Column("verdict", "verdict"), Column("reason", "remark")],
 ]

@@ -24,8 +24,8 @@ _STEPS = {"chain": "bad step: chain", "distractor": "bad step: distractor", "com
 _SHARES = _CLASSES | _STEPS | {"schema_adherent": "follows the schema"}
 _STRICT = [
     Column("lenient", "lenient, %", "points"),
-    Column("strict", "strict, %", "points", "strict_low", "strict_high"),
-    Column("gap", "lost to format, points", "points", "gap_low", "gap_high"),
+    Column("strict", "strict, %", "points", low="strict_low", high="strict_high"),
+    Column("gap", "lost to format, points", "points", low="gap_low", high="gap_high"),
 ]
 
 

@@ -16,7 +16,7 @@ _CRITIC = [
     *[Column("spikes", "spikes"), Column("q", "wrong, q", ".2f"), Column("rated", "rated")],
     *[Column("eta", "critic's accuracy η", ".2f"), Column("delta_u", "ΔU", ".2f")],
     Column("predicted", "predicted gain, points", "+points"),
-    Column("measured", "measured gain, points", "+points", "measured_low", "measured_high"),
+    Column("measured", "measured gain, points", "+points", low="measured_low", high="measured_high"),
     Column("critique_tokens", "tokens for a critique", ",.0f"),
 ]
 _REGRET = [

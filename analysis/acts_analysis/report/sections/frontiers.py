@@ -60,7 +60,7 @@ def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
         yield Figure(f"frontier-{cost}", chart, caption)
     columns = [
         *[Column("number", "#"), NAME, Column("value", COSTS[cost], ",.2f" if cost == "latency" else ",.0f")],
-        *[Column("accuracy", f"{measure}, %", "points", "ci_low", "ci_high")],
+        *[Column("accuracy", f"{measure}, %", "points", low="ci_low", high="ci_high")],
         Column("frontier_share", "resamples on the frontier", ".0%"),
     ]
     yield Table(main.filter("on_frontier"), columns, "On the frontier")
@@ -109,10 +109,11 @@ def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _key(rows: pl.DataFrame) -> alt.LayerChart:
-    """So that the figure can be read without the table."""
+    """Draw the key to the numbered points, so that the figure can be read without the table."""
     entries = _numbered(rows).select("number", "name", "more").rows()
-    lines = [(str(number), clip(name, 72) + f" and {more} more" * (more > 0)) for number, name, more in entries]
-    lines += [("", "baseline")] * rows["baseline"].any()
+    lines = [(str(number), clip(name, 72) + (f" and {more} more" if more else "")) for number, name, more in entries]
+    if rows["baseline"].any():
+        lines.append(("", "baseline"))
     key = pl.DataFrame(lines, ["number", "name"], orient="row").with_columns(y=18 * pl.int_range(pl.len()) + 8)
     y = alt.Y("y:Q", scale=None)
     layers = [

@@ -53,7 +53,7 @@ def blocks(data: Data) -> Iterator[Block]:
         "Replies are greedy, so accuracy can differ from that of the samples above."
     )
     studies = trials.select(STUDY).unique(maintain_order=True)
-    prompt = ["prompt"] * (studies["prompt"].n_unique() > 1)
+    prompt = ["prompt"] if studies["prompt"].n_unique() > 1 else []
     yield from overview(effects, selection, prompt)
     yield from panels(studies, lambda study: _study(tables.of(study)), ["model", "task", *prompt])
     for kind, common, remark in (

@@ -38,7 +38,13 @@ def correlations(selection: pl.DataFrame) -> Chart:
 def overlaps(pairs: pl.DataFrame) -> Chart:
     """The lower triangle of the matrix."""
     cells = [
-        (a, b, value, f"{value:.2f}" + "*" * ((p or 1) <= 0.05), "" if chance is None else f"({chance:.2f})")
+        (
+            a,
+            b,
+            value,
+            f"{value:.2f}" + ("*" if p is not None and p <= 0.05 else ""),
+            "" if chance is None else f"({chance:.2f})",
+        )
         for a, b, value, chance, p in pairs["a_name", "b_name", "jaccard", "chance", "p"].rows()
     ]
     long = any(len(name) > 9 for name in pairs["a_name"])

@@ -16,14 +16,17 @@ _NAMES = {"selected": "selected heads", "random": "random heads", "same_layer": 
 _NAMES |= {"mlp": "MLP dimensions", "few": "few demonstrations", "many": "many demonstrations"}
 _OVERVIEW = [
     *[Column("n", "instances"), Column("few", "few, %", "points"), Column("many", "many, %", "points")],
-    *(Column(kind, f"{title}, points", "+points", f"{kind}_low", f"{kind}_high") for kind, title in _CHANGES.items()),
+    *(
+        Column(kind, f"{title}, points", "+points", low=f"{kind}_low", high=f"{kind}_high")
+        for kind, title in _CHANGES.items()
+    ),
     Column("finding", "finding"),
 ]
 _EFFECTS = [
     *[Column("change", "change"), Column("name", "of"), Column("versus", "against")],
-    Column("delta", "difference, points", "+points", "ci_low", "ci_high"),
+    Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"),
     *[Column("p_holm", "p, Holm", "p"), Column("changed", "replies changed, %", "points")],
-    Column("share", "share of the gap, %", "points", "share_low", "share_high"),
+    Column("share", "share of the gap, %", "points", low="share_low", high="share_high"),
 ]
 
 

@@ -21,7 +21,7 @@ _MENTIONS = [
 _DIFFERENCE = [
     Column("accuracy", "accuracy, %", "points"),
     Column("baseline_accuracy", "against, %", "points"),
-    Column("delta", "difference, points", "+points", "ci_low", "ci_high"),
+    Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"),
     Column("p_holm", "p, Holm", "p"),
 ]
 

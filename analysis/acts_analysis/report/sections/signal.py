@@ -103,7 +103,7 @@ def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
             "others short, or no method read that far."
         )
         if order.index(tuple(key.values())) < _DRAWN:
-            caption = "Dashed lines are this run's thresholds on this signal. " * bool(thresholds)
+            caption = "Dashed lines are this run's thresholds on this signal. " if thresholds else ""
             caption += "Where no trace has a spike, a policy that reads it can only fire at the model's own end."
             yield Figure("spikes", _spikes(counts.filter(**key), thresholds), caption)
         yield Table(row, _SEPARATION, _CAPTIONS["separation"])
@@ -137,7 +137,7 @@ def _boundaries(trees: list[pl.DataFrame], samples: pl.DataFrame) -> Iterator[Bl
                 "reads it all."
             )
         shown = rows if whole < traces else rows.drop("traces_with_spike_at_most")
-        caption = "Dashed lines are this run's thresholds on the boundary signal." * bool(thresholds)
+        caption = "Dashed lines are this run's thresholds on the boundary signal." if thresholds else ""
         yield Figure("boundary spikes", _spikes(shown, thresholds), caption)
 
     yield from panels(counts, draw, most=_DRAWN)

@@ -41,7 +41,10 @@ def blocks(data: Data) -> Iterator[Block]:
     ranges = subgrids.group_by(CURVE).agg(lowest=pl.min("n_c"), highest=pl.max("n_c"))
     wide = estimates.pivot("estimator", index=CURVE, values=["n_c", "n_c_low", "n_c_high"])
     columns = [
-        *(Column(f"n_c_{key}", name, ".1f", f"n_c_low_{key}", f"n_c_high_{key}") for key, name in _ESTIMATORS.items()),
+        *(
+            Column(f"n_c_{key}", name, ".1f", low=f"n_c_low_{key}", high=f"n_c_high_{key}")
+            for key, name in _ESTIMATORS.items()
+        ),
         Column("lowest", "sub-grids, lowest", ".1f"),
         Column("highest", "highest", ".1f"),
     ]

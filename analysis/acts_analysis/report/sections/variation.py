@@ -18,10 +18,10 @@ _AXES = {"seed": "seeds", "ordering": "orderings", "demo_seed": "draws of demons
 
 _STRATA = [
     *[Column("key", "by"), Column("stratum", "stratum"), Column("n", "instances")],
-    Column("accuracy", "accuracy, %", "points", "ci_low", "ci_high"),
+    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high"),
 ]
 _SPREAD = [
-    *[Column("over", "over"), Column("levels", "how many"), Column("mean", "mean, %", "points", "min", "max")],
+    *[Column("over", "over"), Column("levels", "how many"), Column("mean", "mean, %", "points", low="min", high="max")],
     Column("sd", "standard deviation", "points"),
 ]
 _SPLIT = [Column(name, name, ".0%") for name in ("instances", "orderings", "seeds")]
