@@ -35,7 +35,8 @@ class Recording:
         norms = by_head(graded["norms"]) if len(graded) else np.empty((0, 0, 0))
         hashes = np.array(graded["instance_hash"].to_list(), dtype=str)
         correct = graded["correct"].to_numpy().astype(np.float64)
-        return cls(many["instance_hash"].to_list(), hashes, correct, norms, *many.select(SETTINGS).row(0))
+        settings = many.select(SETTINGS).row(0, named=True)
+        return cls(planned=many["instance_hash"].to_list(), hashes=hashes, correct=correct, norms=norms, **settings)
 
     def selecting(self, split: int) -> NDArray[np.bool_]:
         return np.isin(self.hashes, halves(self.planned, self.seed, split)[0])

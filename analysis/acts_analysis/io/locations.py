@@ -101,7 +101,7 @@ class ObjectPath:
         raise OSError("it keeps changing while it is read")
 
     def read_columns(self, columns: Collection[str] | None, without: Collection[str] = ()) -> pa.Table:
-        """Read those of the columns that a Parquet file has. Only their bytes are fetched, unless it changes meanwhile."""
+        """Read those of the columns that a Parquet file has. Only their bytes are fetched, unless it changes."""
 
         def read(file: pa.NativeFile) -> pa.Table:
             with pq.ParquetFile(file, pre_buffer=True) as parquet:

@@ -136,7 +136,7 @@ def _branch(branch: Row, end: int) -> Row:
 
 
 def _sample(name: str, row: Row) -> Row:
-    candidates, events = row["candidates"], row["events"]
+    candidates, events = row["candidates"] or [], row["events"] or []  # a failed sample has neither
     chosen = candidates[row["chosen"]] if candidates and row["chosen"] is not None else {}
     listed = sorted({*range(len(candidates))[:_CANDIDATES], row["chosen"] or 0}) if len(candidates) > 1 else []
     # Of very many events, the last ones hold the stop.
