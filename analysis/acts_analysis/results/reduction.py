@@ -4,13 +4,12 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from acts_analysis.io.columns import CELL, FAILED, GRADED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
+from acts_analysis.results.exact_sums import UNIT, in_units, mean_of_units
 from acts_analysis.results.failure_charges import charge_failures
 from acts_analysis.results.frames import COSTS
-from acts_analysis.results.groups import UNIT, Groups, in_units
 
 KEY = [*CELL, "split"]
 ERROR_CLASSES = ["correct", "wrong", "format", "truncated"]
@@ -96,8 +95,7 @@ class Reduction:
         )
         samples = samples.hstack(derived.collect(engine="in-memory"))
 
-        items = samples.select("task", "key", "instance_id", "instance_hash", "meta", "cluster")
-        items = items[Groups.alike(items.drop("key")).rows]
+        items = samples.select("task", "key", "instance_id", "instance_hash", "meta", "cluster").unique()
         items = items.with_columns(source=pl.lit(source, pl.UInt32), last_cluster="cluster")
         self._items = [_merged([*self._items, items])]
 
@@ -111,33 +109,27 @@ class Reduction:
             self._rows[bucket].append(pl.DataFrame([each for each in part if each.null_count() < len(part)]))
 
     def _add_totals(self, samples: pl.DataFrame, settings: list[str], source: int) -> pl.Series:
-        """Gives each row's cell."""
-        kinds = samples.select(*KEY, "samples", "simulated", "metric", *settings)
-        groups = Groups.alike(kinds)
-        kinds = kinds[groups.rows].rename({"samples": "counted"})
-        kinds = kinds.with_columns(
-            **{name: groups.sum(samples[name]) for name in _COUNTS},
-            **{name: groups.sum(samples[name]) for name in _MEANS},
-            **{f"{name}_n": groups.count(samples[name]) for name in _MEANS},
-        )
-        names = kinds.select(KEY).unique(maintain_order=True)
+        """Count the batch's samples into their cells, and give each row's cell."""
+        names = samples.select(KEY).unique(maintain_order=True)
         numbers = [self._cells.setdefault((source, *key), len(self._cells)) for key in names.rows()]
-        kinds = kinds.join(names.with_columns(cell=pl.Series(numbers, dtype=pl.UInt32)), KEY, maintain_order="left")
+        names = names.with_columns(cell=pl.Series(numbers, dtype=pl.UInt32))
+        cell = samples.select(KEY).join(names, KEY, maintain_order="left")["cell"]
+        graded = [pl.when("samples").then(name).alias(name) for name in [*_MEANS, "metric"]]
         totals = (
-            kinds.lazy()
+            samples.lazy()
+            .with_columns(*graded, cell, any_metric="metric")
             .group_by("cell")
             .agg(
                 pl.col(KEY).first(),
-                pl.col(list(_COUNTS)).sum(),
-                (pl.col(*_MEANS, *(f"{name}_n" for name in _MEANS)) * pl.col("counted")).sum(),
+                pl.col(*_COUNTS, *_MEANS).cast(pl.Int64).sum(),
+                pl.col(*_MEANS).count().cast(pl.Int64).name.suffix("_n"),
                 pl.col("simulated").any(),
-                *_ends(pl.when("counted").then("metric"), "metric"),
-                pl.col("metric").min().alias("any_metric"),
-                *(end for name in settings for end in _ends(pl.col(name), name)),
+                pl.col("any_metric").min(),
+                *(end for name in ["metric", *settings] for end in _ends(name)),
             )
         )
         self._totals.append(totals.with_columns(source=pl.lit(source, pl.UInt32)).collect(engine="in-memory"))
-        return kinds["cell"].gather(groups.index)
+        return cell
 
     def items(self) -> pl.DataFrame:
         """Gives source, task, key, instance_id, instance_hash, meta, and the first and last `cluster` of its rows."""
@@ -151,10 +143,9 @@ class Reduction:
 
         def reduce(bucket: int) -> _Bucket:
             rows = pl.concat([blank, *self._rows.pop(bucket)], how="diagonal", rechunk=True)
-            groups = Groups(rows["cell"], rows["key"].to_physical())
-            keys = rows.select("cell", "key")[groups.rows].join(places, on="cell", maintain_order="left")
-            keys = keys.join(numbers, on=["source", "task", "key"], maintain_order="left")
-            return _reduce(rows.with_columns(keys.select("instance", "cluster")[groups.index]))
+            keys = rows.select("cell", "key").unique().join(places, on="cell")
+            keys = keys.join(numbers, on=["source", "task", "key"]).select("cell", "key", "instance", "cluster")
+            return _reduce(rows.join(keys, on=["cell", "key"]))
 
         with ThreadPoolExecutor(2) as pool:
             parts = list(pool.map(reduce, sorted(self._rows)))
@@ -183,11 +174,6 @@ class Reduction:
         )
 
 
-def exact_mean(values: pl.Expr) -> pl.Expr:
-    """The mean of values from 0 to 1 in a group, whatever their order."""
-    return in_units(values).sum() / values.count() / UNIT
-
-
 def _with_failures(rows: pl.DataFrame) -> pl.DataFrame:
     """Marks failed samples wrong by every measure that their cell has, and clears their costs."""
     if not rows["failed"].any():
@@ -214,35 +200,29 @@ def _reduce(rows: pl.DataFrame) -> _Bucket:
     more = rows.lazy().select(value=value, square=in_units((value / UNIT) ** 2))
     rows = rows.hstack(more.collect(engine="in-memory"))
 
-    def keys(groups: Groups, *names: str) -> pl.DataFrame:
-        return rows.select(names)[groups.rows]
+    def mean(name: str) -> pl.Expr:
+        return mean_of_units(pl.col(name), _UNITS.get(name, 1))
 
-    by_instance = Groups(rows["cell"], rows["instance"])
-    instances = keys(by_instance, "cell", "instance", "cluster").hstack(
-        [by_instance.mean(rows[name], _UNITS.get(name, 1)) for name in _BY_INSTANCE]
+    instances = (
+        rows.group_by("cell", "instance").agg(pl.first("cluster"), *map(mean, _BY_INSTANCE)).sort("cell", "instance")
     )
     means = instances.group_by("cell", maintain_order=True).agg(
         pl.col("value", *COSTS).sort().mean(), n=pl.len().cast(pl.Int64)
     )
-    by_cell = Groups(rows["cell"])
-    means = means.with_columns(mean_square=by_cell.mean(rows["square"], UNIT))
     tokens = pl.when("failed").then(pl.max("tokens")).otherwise("tokens") if len(failures) else pl.col("tokens")
-    tails = rows.lazy().group_by("cell").agg(p95_tokens=tokens.quantile(0.95, "linear"))
-
-    by_prompt = Groups(by_instance.index, rows["demo_seed"], rows["ordering"])
-    prompts = keys(by_prompt, "cell", "instance").with_columns(
-        by_prompt.mean(rows["value"], UNIT),
-        seeds=by_prompt.counts.astype(np.uint32),
-        right=by_prompt.sum(rows["correct"]).astype(np.uint32),
+    by_cell = rows.group_by("cell").agg(
+        mean_square=mean_of_units(pl.col("square")), p95_tokens=tokens.quantile(0.95, "linear"), rows=pl.len()
     )
-    repeated = by_cell.counts > means["n"].to_numpy()
-    by_repeat = Groups(by_cell.index, *(rows[name] for name in REPEATS))
+    means = means.join(by_cell, on="cell", maintain_order="left")
+    repeated = rows.join(means.filter(pl.col("rows") > pl.col("n")), on="cell", how="semi")
+    prompt = ["cell", "instance", "demo_seed", "ordering"]
+    prompts = repeated.group_by(prompt).agg(mean("value"), seeds=pl.len(), right=pl.sum("correct").cast(pl.UInt32))
     return _Bucket(
-        means.join(tails.collect(engine="in-memory"), on="cell", maintain_order="left"),
-        instances.with_columns(pl.col("format_score", "failed", *COSTS).cast(pl.Float32)),
-        prompts.filter(repeated[by_cell.index[by_prompt.rows]]),
-        keys(by_repeat, "cell", *REPEATS).with_columns(by_repeat.mean(rows["value"], UNIT), n=by_repeat.counts),
-        failures,
+        means=means.drop("rows"),
+        instances=instances.with_columns(pl.col("format_score", "failed", *COSTS).cast(pl.Float32)),
+        prompts=prompts.sort(prompt).drop("demo_seed", "ordering"),
+        replicates=rows.group_by("cell", *REPEATS).agg(mean("value"), n=pl.len().cast(pl.Int64)),
+        failures=failures,
     )
 
 
@@ -256,8 +236,8 @@ def _level(samples: pl.DataFrame, name: str) -> pl.Series:
     return samples.select(pl.coalesce(text.cast(pl.Int32, strict=False), (text.hash() % 2**31).cast(pl.Int32)))[name]
 
 
-def _ends(values: pl.Expr, name: str) -> tuple[pl.Expr, pl.Expr]:
-    return values.min().alias(f"{name}_min"), values.max().alias(f"{name}_max")
+def _ends(name: str) -> tuple[pl.Expr, pl.Expr]:
+    return pl.min(name).alias(f"{name}_min"), pl.max(name).alias(f"{name}_max")
 
 
 def _if_constant(name: str) -> pl.Expr:

@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.io.columns import CELL, REPEATS
+from acts_analysis.results.exact_sums import exact_mean
 from acts_analysis.results.frames import Results
-from acts_analysis.results.groups import UNIT, Groups
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.results.reduction import exact_mean
 from acts_analysis.stats.basics import TIE
 from acts_analysis.stats.intervals import check_resampling, estimate_means
 from acts_analysis.tables.estimates import estimate_columns
@@ -24,16 +23,14 @@ def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     most = results.prompts.group_by("cell").agg(most=pl.col("seeds").max()).filter(pl.col("most") > 1)
     cells = cells.join(most, on="cell")
     largest = cells["most"].unique().to_list()
-    prompts = results.prompts
-    instances, outcomes = Groups(prompts["cell"], prompts["instance"]), Groups(prompts["seeds"], prompts["right"])
-    owners, tables = prompts.select("cell", "instance")[instances.rows], []
+    outcomes, tables = results.prompts.select("seeds", "right").unique(), []
     for k in sorted({*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}):
         chosen = cells if k.bit_count() == 1 else cells.filter(most=k)
-        counts = prompts.select("seeds", "right")[outcomes.rows].rows()
-        chances = pl.Series(
-            [round(UNIT * _passes(n, right, k)) if n >= k else None for n, right in counts], dtype=pl.Int64
+        chances = [_passes(n, right, k) if n >= k else None for n, right in outcomes.rows()]
+        prompts = results.prompts.join(
+            outcomes.with_columns(chance=pl.Series(chances, dtype=pl.Float64)), on=["seeds", "right"]
         )
-        means = owners.with_columns(chance=instances.mean(chances.gather(outcomes.index), UNIT))
+        means = prompts.group_by("cell", "instance").agg(exact_mean(pl.col("chance"))).sort("cell", "instance")
         means = means.drop_nulls().group_by("cell").agg("instance", "chance").join(chosen, on="cell", how="semi")
         clusters = [results.clusters_of(each.to_numpy()) for each in means["instance"]]
         estimates = estimate_means([each.to_numpy() for each in means["chance"]], resamples, seed, interval, clusters)
@@ -94,21 +91,13 @@ def _sums_of_squares(results: Results) -> pl.DataFrame:
     def total(values: pl.Expr) -> pl.Expr:
         return (values * 2**30).round().cast(pl.Int64).sum() / 2**30  # the same in any order
 
-    prompts = results.prompts
-    groups, seeds, value = (
-        Groups(prompts["cell"], prompts["instance"]),
-        prompts["seeds"].cast(pl.Int64),
-        prompts["value"],
-    )
-    instances = pl.DataFrame(
-        {
-            "cell": prompts["cell"].gather(groups.rows),
-            "prompts": groups.counts,
-            "size": groups.sum(seeds).astype(np.float64),
-            "sizes": groups.sum(seeds * seeds).astype(np.float64),
-            "total": groups.sum((seeds * value * 2**30).round()) / 2**30,
-            "by_prompt": groups.sum((seeds * value * value * 2**30).round()) / 2**30,
-        }
+    seeds, value = pl.col("seeds").cast(pl.Float64), pl.col("value")
+    instances = results.prompts.group_by("cell", "instance").agg(
+        prompts=pl.len().cast(pl.Int64),
+        size=seeds.sum(),
+        sizes=(seeds * seeds).sum(),
+        total=total(seeds * value),
+        by_prompt=total(seeds * value * value),
     )
     cells = instances.group_by("cell").agg(
         pl.col("prompts", "size").sum(),
