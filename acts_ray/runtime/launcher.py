@@ -9,7 +9,7 @@ from acts_ray.runtime.local_pool import LocalPool
 from acts_ray.runtime.pool import Allotment, Pool
 from acts_ray.runtime.scheduler import Scheduler, Sink
 from acts_ray.runtime.worker import Setup
-from acts_ray.support.errors import at
+from acts_ray.support.errors import InputError, at
 from acts_ray.support.progress import Progress, note
 
 
@@ -27,6 +27,12 @@ class Launcher:
 
     def check(self, *, weights: bool) -> None:
         """Fail now if no replica could start. Without `weights`, the models' GPUs are not needed."""
+        if not weights:
+            return
+        for model in self.inputs.models:
+            if model.spec.gpus and not model.simulated and model.spec.gpus > (here := _gpus_here()):
+                with self.inputs.source.errors(), at(*model.place):
+                    raise InputError(f"needs {model.spec.gpus:g} GPU, and this machine has {here}", "gpus")
 
     def schedule(
         self, model: Model, setup: Setup, sink: Sink, progress: Progress, *, weights: bool = True
@@ -68,3 +74,9 @@ class RayLauncher(Launcher):
         if gpus and self.inputs.job.replicas.max is None and not cluster.is_fixed():
             note(f"the cluster may autoscale; set replicas.max for more replicas than {allotment.max}")
         return RayPool(setup, self.inputs.user_code, allotment)
+
+
+def _gpus_here() -> int:
+    import torch
+
+    return torch.cuda.device_count()  # this opens no device

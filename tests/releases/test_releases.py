@@ -9,11 +9,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import acts_analysis
+from acts_analysis.io.migrations import from_format_1
 from acts_ray.runs.plan import make_plan
 from real_model import SMALL
-from running import acts
+from running import SIM, acts
 
 STORED = Path(__file__).parent / "format-1"
+OF_FORMAT_1 = """baseline wait n_spike accumulated last_interval peak_threshold prophet_lookback phase_shift fork
+self_critique n_critique answer_confidence answer_agreement self_consistency rerank best_of_n tree_of_thought""".split()
 
 
 @pytest.fixture
@@ -62,6 +65,19 @@ def test_a_fresh_run_has_the_ids_of_the_release(project):
     same = ["sample_id", "response", "correct", "total_tokens"]
     fresh, stored = (acts_analysis.load_samples(run, same).sort("sample_id") for run in ("fresh", "run"))
     assert_frame_equal(fresh, stored)
+
+
+def test_a_manifest_of_format_1_gets_the_traits_that_its_methods_declare():
+    variants = [
+        {"name": "fork", "min_score": 3, "every": ["spike", "paragraph"]},
+        {"name": "fork", "max_forks": 0},
+        {"name": "n_spike", "signal": "boundary"},
+        {"name": "n_critique", "every": "reflection"},
+    ]
+    (group,) = make_plan(SIM | {"methods": [*OF_FORMAT_1, *variants]}).groups
+    stored = [{"method": config.method, "params": json.loads(config.params)} for config in group.configs]
+    migrated = from_format_1({"tasks": [], "configs": stored})["configs"]
+    assert [config["traits"] for config in migrated] == [config.traits.describe() for config in group.configs]
 
 
 @pytest.mark.parametrize(

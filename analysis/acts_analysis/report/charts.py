@@ -39,6 +39,7 @@ ABOVE = alt.Legend(title=None, orient="top", offset=6)
 
 LONGEST_NAME = 84  # characters beside a row
 _ROW = 17  # pixels
+_TALL = 25  # rows, beyond which an axis at the bottom is out of sight of the first ones
 
 
 def percent(title: str, signed: bool = False) -> alt.Axis:
@@ -54,9 +55,13 @@ def points(title: str) -> alt.Axis:
 def row_axis(field: str = "name", names: bool = True, grid: bool = True) -> alt.Y:
     """One row for each value, in the order of the data."""
     text: dict[str, Any] = {"labelExpr": f"truncate(datum.label, {LONGEST_NAME}, 'center')", "labelLimit": 0}
-    text |= {"labels": names, "labelPadding": 8, "labelFontSize": 0}  # `to_svg` gives the names their size
+    text |= {"labels": names, "labelPadding": 8}
     axis = alt.Axis(title=None, ticks=False, domain=False, grid=grid, **text)
     return alt.Y(f"{field}:N", sort=None, axis=axis)
+
+
+def _in_sight(axis: alt.Axis, rows: int) -> alt.Axis:
+    return alt.Axis(**axis.to_dict() | {"orient": "top"}) if rows > _TALL else axis
 
 
 def forest(
@@ -75,6 +80,7 @@ def forest(
 
     `color` may encode a column named `group`.
     """
+    axis = _in_sight(axis, len(rows))
     columns = {"name": name, "value": value, "low": low, "high": high} | ({"group": "group"} if color else {})
     base = alt.Chart(rows.select(**columns)).encode(row_axis(names=names), *([color] if color else []))
     scale = alt.Scale(zero=False, padding=8, nice=False)
@@ -92,7 +98,8 @@ def forest(
 def dots(rows: pl.DataFrame, series: Mapping[str, str], axis: alt.Axis, ordered: bool = False) -> alt.LayerChart:
     """On the row of each `name`, a dot for each of several columns, joined by a line. `series` has their titles."""
     base = alt.Chart(_long(rows, series)).encode(
-        alt.X("value:Q", axis=axis, scale=alt.Scale(zero=False, padding=8, nice=False)), row_axis()
+        alt.X("value:Q", axis=_in_sight(axis, len(rows)), scale=alt.Scale(zero=False, padding=8, nice=False)),
+        row_axis(),
     )
     shades = alt.SchemeParams(name="viridis", extent=[0.8, 0.0])
     titles = list(series.values())
@@ -111,14 +118,15 @@ def stacked(
 ) -> alt.Chart:
     """On the row of each `name`, a bar made of several columns."""
     colour = alt.Color("series:N", scale=alt.Scale(domain=list(series.values()), range=colours), legend=ABOVE)
-    x = alt.X("value:Q", axis=axis, scale=alt.Scale(domain=[0, end]) if end else alt.Scale())
+    x = alt.X("value:Q", axis=_in_sight(axis, len(rows)), scale=alt.Scale(domain=[0, end]) if end else alt.Scale())
     chart = alt.Chart(_long(rows, series).fill_null(0), width=WIDTH, height=alt.Step(_ROW))
     return chart.mark_bar(height=_ROW - 5).encode(x, row_axis(), colour, order="order:Q")
 
 
 def beside(rows: pl.DataFrame, share: str, title: str) -> alt.Chart:
     """Narrow bars of one share, to stand to the right of a chart with the same rows."""
-    x = alt.X("value:Q", axis=alt.Axis(title=title, format="%", values=[0, 0.5, 1]), scale=alt.Scale(domain=[0, 1]))
+    axis = _in_sight(alt.Axis(title=title, format="%", values=[0, 0.5, 1]), len(rows))
+    x = alt.X("value:Q", axis=axis, scale=alt.Scale(domain=[0, 1]))
     chart = alt.Chart(rows.select("name", value=pl.col(share).fill_null(0)), width=110, height=alt.Step(_ROW))
     return chart.mark_bar(height=_ROW - 5, color=GREY).encode(x, row_axis(names=False))
 

@@ -13,7 +13,7 @@ import polars as pl
 from markupsafe import Markup
 
 from acts_analysis.report.blocks import Block, Csv, Figure, Note, Panel, Table
-from acts_analysis.report.figures import to_svg, with_title
+from acts_analysis.report.figures import to_svg
 from acts_analysis.report.files import csv_bytes, slug
 from acts_analysis.report.table_text import show, show_table
 from acts_analysis.support.labels import clip, some
@@ -88,11 +88,10 @@ class Page:
         name = self._free_name("figures/" + slug(f"{figure.name} {_title(keys)}"), ".svg")
         simulated = keys["model"] in self.simulated if "model" in keys else bool(self.simulated)
         mark = "Simulated" if "model" in keys else f"Simulated, where it is of {some(sorted(self.simulated))}"
-        svg = to_svg(figure.chart)
-        title = " · ".join(filter(None, [mark * simulated, _title(keys), detail]))
-        self.files[name] = with_title(svg, title).encode()
+        title = " · ".join(filter(None, [mark if simulated else "", _title(keys), detail]))
+        self.files[name] = to_svg(figure.chart, title).encode()
         # As an image, an SVG can run no script and load nothing.
-        return {"file": name, "image": b64encode(with_title(svg, mark * simulated).encode()).decode()}
+        return {"file": name, "image": b64encode(self.files[name]).decode()}
 
     def _free_name(self, stem: str, suffix: str) -> str:
         names = (f"{stem}{'' if number == 1 else f'-{number}'}{suffix}" for number in count(1))
