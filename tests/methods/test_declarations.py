@@ -14,7 +14,7 @@ from running import SIM, acts, job_file, samples
 MINE = """
 from acts_ray import Bound, method
 
-@method(needs={"thinking", "answers"}, trigger="control", bound=lambda settings, think: Bound(answers=settings["n"] + 1))
+@method(needs={"thinking", "answers"}, trigger="control", bound=lambda settings, _: Bound(answers=settings["n"] + 1))
 async def forks(think, *, n: int = 3):
     for _ in range(n):
         if await think.until(spike=0.01):
@@ -44,7 +44,7 @@ def test_the_manifest_records_it_and_a_recommended_vote_gets_its_grader(job, tmp
     (config,) = json.loads((run / "manifest.json").read_text())["configs"]
     assert config["traits"] == {"needs": ["answers", "signal", "thinking"], "trigger": "control", "forks": True}
     assert samples(run)["forks"].max() == 3
-    assert '"grader": "number"' in acts("recommend", run, "--budget", 10_000, "--json").out
+    assert '"grader": "number"' in acts("recommend", run, "--max-tokens", 10_000, "--json").out
 
 
 def test_planning_refuses_it_where_there_is_no_thinking(job):

@@ -15,8 +15,11 @@ from real_model import SMALL
 from running import SIM, acts
 
 STORED = Path(__file__).parent / "format-1"
-OF_FORMAT_1 = """baseline wait n_spike accumulated last_interval peak_threshold prophet_lookback phase_shift fork
-self_critique n_critique answer_confidence answer_agreement self_consistency rerank best_of_n tree_of_thought""".split()
+OF_FORMAT_1 = [
+    *("baseline", "wait", "n_spike", "accumulated", "last_interval", "peak_threshold", "prophet_lookback", "fork"),
+    *("phase_shift", "self_critique", "n_critique", "answer_confidence", "answer_agreement", "self_consistency"),
+    *("rerank", "best_of_n", "tree_of_thought"),
+]
 
 
 @pytest.fixture
