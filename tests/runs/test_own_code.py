@@ -13,7 +13,7 @@ from acts_ray.methods.registry import METHODS
 from running import SIM, acts, all_samples, job_file, run_locally, samples
 
 DOCS = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
-EXAMPLE, CHECK = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:2]
+EXAMPLE, CHECK, DECLARED = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:3]
 
 FAULTY = """
 import os
@@ -75,6 +75,11 @@ def test_the_documented_method_runs_on_the_replicas_and_passes_the_check(ray_clu
 
     assert "did you mean 'within'" in acts("plan", job, "--set", "methods.witin=3").err
     assert "should be a valid integer" in acts("plan", job, "--set", "methods.within=soon").err
+
+
+def test_the_documented_declaration_passes_the_check():
+    exec(DECLARED, names := {})
+    acts_ray.check_method(names["first_forks"])
 
 
 def test_an_edit_to_a_module_that_the_method_imports_gives_new_samples(ray_cluster, tmp_path, monkeypatch):
