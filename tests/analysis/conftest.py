@@ -15,7 +15,7 @@ class Run:
         self.task |= {"metric": "accuracy", "judge": None, "instances": [f"hash{i}" for i in range(4)]}
         self.config = {"config_id": "c", "model": "tiny", "task": "sums", "label": "baseline", "demos": 0}
         self.config |= {"demo_seed": 0, "orderings": 1, "seeds": 2, "current": True}
-        self.manifest = {"name": "run", "job": {}, "libraries": {}, "models": []}
+        self.manifest = {"name": "run", "job": {}, "libraries": {}, "models": [{"name": "tiny"}]}
         self.manifest |= {"samples_planned": 8, "tasks": [self.task], "configs": [self.config]}
         path.mkdir()
         self.save()

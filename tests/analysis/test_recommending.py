@@ -169,11 +169,11 @@ def test_the_printed_mappings_plan_the_same_configuration(run):
 
 
 def test_a_vote_comes_with_its_grader(run):
-    run.config |= {"method": "fork", "params": {"min_score": None}, "think_budget": 64, "answer_budget": 8}
+    run.config |= {"method": "fork", "params": {"max_forks": 2}, "think_budget": 64, "answer_budget": 8}
     run.save()
     run.write(run.all_rows())
     text = acts("recommend", run.path, "--max-tokens", 10).out
-    assert "method={'name': 'fork', 'min_score': None}\n  budget={'think': 64, 'answer': 8}\n  grader='number'" in text
+    assert "method={'name': 'fork', 'max_forks': 2}\n  budget={'think': 64, 'answer': 8}\n  grader='number'" in text
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def traces(*rows):
 def samples(*rows):
     defaults = {"model": "m", "task": "t", "demos": 0, "unit_id": "u", "instance_hash": "i", "params": "{}"}
     defaults |= {"metric": "accuracy", "think_budget": 100, "answer_budget": 10}
-    return frame([defaults | {"sample_id": str(i), "label": r["method"]} | r for i, r in enumerate(rows)], SAMPLES)
+    made = frame([defaults | {"sample_id": str(i), "label": r["method"]} | r for i, r in enumerate(rows)], SAMPLES)
+    method = pl.col("method")
+    trigger = pl.when(pl.col("params").str.contains("eos")).then(pl.lit("eos")).otherwise(pl.lit("control"))
+    return made.with_columns(is_policy=method != "baseline", forking=method == "fork", trigger=trigger)
 
 
 def own(*pairs):

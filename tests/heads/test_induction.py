@@ -13,12 +13,12 @@ from real_model import resolve, spec_of
 def test_the_score_finds_gpt2s_five_known_heads():
     model = resolve("openai-community/gpt2", engine="torch", gpus=0, options={"device": "cpu"})
     worker = HeadWorker(spec_of(model, 128, max_batch=8), model.chat_format.profile, 128)
-    unit = worker.prepare(0, HeadItem(Frame({}), NO_CASE, [Condition("id", "random_tokens", None, 0)]))
+    unit = worker.prepare(0, HeadItem(Frame(names={}), NO_CASE, [Condition("id", "random_tokens", None, 0)]))
     ended = worker.step([unit])
     while worker.busy:
         ended += worker.step([])
     with GradingProcess(".") as grader:
-        (row,) = worker.finish(ended, grader).samples
+        (row,) = worker.finish(ended, grader).rows
     top = torch.tensor(row["induction"]).flatten().topk(6)
     assert {divmod(index, 12) for index in top.indices[:5].tolist()} == {(5, 5), (7, 10), (6, 9), (5, 1), (7, 2)}
     assert top.values[4] > 0.75 > top.values[5]

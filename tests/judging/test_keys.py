@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from acts_ray.engines.endpoint import ask
-from acts_ray.job.judges import resolve_judge
+from acts_ray.job.datasets import job_settings
 from acts_ray.support.errors import InputError
 from judge_server import JudgeServer, completion
 
@@ -29,7 +29,7 @@ def sent(monkeypatch):
 
 
 def judge(url, **settings):
-    return resolve_judge({"url": url, "model": "judge"} | settings, []).endpoint
+    return job_settings({"judge": {"url": url, "model": "judge"} | settings}).judge
 
 
 @pytest.mark.parametrize(
