@@ -5,6 +5,7 @@ import pytest
 
 from acts_ray.engines.endpoint import ask
 from acts_ray.job.datasets import job_settings
+from acts_ray.job.judges import resolve_judge
 from acts_ray.support.errors import InputError
 from judge_server import JudgeServer, completion
 
