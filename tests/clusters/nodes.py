@@ -119,7 +119,7 @@ class Cluster:
         return found
 
     def replicas(self):
-        return [process for process in self.processes() if process.title.startswith("ray::Replica")]
+        return [process for process in self.processes() if process.title.startswith("ray::RayReplica")]
 
     def leftovers(self):
         """Replicas, graders and drivers."""
