@@ -42,7 +42,9 @@ def submit(
 
 
 def doctor(
-    job: Annotated[str | None, typer.Argument(help="A job whose models and data to check.", metavar="[JOB]")] = None,
+    job: Annotated[
+        str | None, typer.Argument(help="A job to check, or a model's id or folder.", metavar="[JOB|MODEL]")
+    ] = None,
     out: Annotated[str | None, typer.Option(metavar="RUN", help="Check that a run can be written there.")] = None,
     address: Annotated[str | None, _ADDRESS] = None,
     data_dir: DataDir = None,
@@ -51,19 +53,25 @@ def doctor(
     allow_http: AllowHttp = False,
     as_json: Json = False,
 ) -> None:
-    """Check versions, GPUs, storage and model access, here or on each node of a cluster. Exits 1 on an error."""
+    """Check a machine, a cluster or a job; or show how a model will be prompted. Exits 1 on an error."""
     from acts_ray.cli.output import print_table
     from acts_ray.job.source import parse_overrides
-    from acts_ray.runs.doctor import examine
+    from acts_ray.runs.doctor import examine, examine_model, is_job
 
+    model = job if job and not is_job(job) else None
+    if model and (address or out):
+        raise InputError(f"{model} is not a job file, and a model is checked here, without --address or --out")
     if address:
         if as_json:
             raise InputError("give either --address or --json, since the cluster's log holds other lines too")
         command = ["doctor", *([_lasting(out)] if out else [])]
         _on_cluster(address, command, job, data_dir, overrides, include, allow_http)
-    findings = list(examine(job, out, data_dir, parse_overrides(overrides or [])))
+    changes = parse_overrides(overrides or [])
+    findings = list(examine_model(model, changes) if model else examine(job, out, data_dir, changes))
     if as_json:
         print(json.dumps([finding._asdict() for finding in findings]))
+    elif model:
+        print_table(["", model, ""], [(state, *rest) for state, _, *rest in findings], text_columns=3)
     else:
         print_table(["", "where", "what", ""], findings, text_columns=4)
     raise typer.Exit(int(any(finding.state == "error" for finding in findings)))

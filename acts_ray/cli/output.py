@@ -60,7 +60,7 @@ def print_plan(plan: "Plan") -> None:
 def print_prompts(plan: "Plan") -> None:
     """The first prompt of each model, task and prompt setting, as the model gets it."""
     for group in plan.groups:
-        chat_format, shown = group.model.chat_format, set()
+        chat_format, shown = group.chat_format, set()
         for index, config in enumerate(group.configs):
             cuts = [WHOLE] if group.cuts is None else group.cuts[0, :, index].tolist()
             instance, cut = next(((i, cut) for i, cut in enumerate(cuts) if cut != SKIPPED), (0, SKIPPED))
@@ -68,7 +68,7 @@ def print_prompts(plan: "Plan") -> None:
                 continue
             shown.add((instance, cut))
             case, task = group.cases[instance], group.dataset.task
-            tokens = chat_format.prompt(group.prefix(0, cut) + case.query)
+            tokens = group.tokens(case, 0, cut)
             say(f"── {group.model.name} on {task.name}, {task.split} instance {case.id}", "bold")
             say(f"── {config.label}, demos={len(group.demos)}, {len(tokens):,} tokens", "bold")
             print(printable(chat_format.decode(tokens)), end="\n\n")  # not through Rich, which would expand tabs

@@ -8,6 +8,8 @@ import typer
 
 from acts_ray.cli.options import Cluster, Json
 
+_FRAMING = ("system", "template")  # the settings of a prompt that `generate` takes
+
 
 def recommend(
     runs: Annotated[list[str], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
@@ -61,8 +63,10 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
     yield f"{'Best guess' if row['verdict'] == 'cannot tell' else 'Deploy'}: {name}"
     yield from (f"  {key}={row[key]!r}" for key in ("method", "budget", "sampling", "grader") if row[key])
     if row["prompt"]:
+        yield from (f"  {key}={row['prompt'][key]!r}" for key in _FRAMING if key in row["prompt"])
+        prompt = {key: value for key, value in row["prompt"].items() if key not in _FRAMING}
         profile = f", under the profile {row['profile']}" if row["profile"] else ""
-        yield f"  Measured with the prompt {row['prompt']!r}{profile}."
+        yield f"  Measured with the prompt {prompt!r}{profile}."
     measure = "Win rate" if row["metric"] == "win_rate" else "Accuracy"
     yield (
         f"{measure}, held out: {row['value']:.1%} [{100 * row['value_low']:.1f}, {100 * row['value_high']:.1f}] on "

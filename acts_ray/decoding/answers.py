@@ -75,21 +75,17 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
 
 
 def _answer_text(reader: Reader) -> str:
-    place, pattern = reader.place, reader.run.stop
-    completes_pattern = reader.stopping and not reader.phase.ends[place.next_token]
-    extra = 1 if completes_pattern else 0
+    place, extra = reader.place, 1 if reader.end and reader.end.is_text else 0
     text = reader.chat_format.decode(place.branch.last(place.offset + extra, reader.position + extra))
-    if pattern and (match := pattern.search(text)):
-        return text[: match.start(match.lastindex or 0)]
-    return text
+    return reader.phase.matcher.cut(text)
 
 
 def _close_thinking(reader: Reader, *, sample: int, cut: Limit | None = None) -> None:
     chat_format, place = reader.chat_format, reader.place
-    if _ends_by_itself(reader):
-        place, cue = place.ahead(1), ""
+    if reader.end and _ends_by_itself(reader):
+        place, cue = place.ahead(reader.end.length), reader.end.trail
         written = chat_format.encode(chat_format.profile.after_control)
-        closing = 1 + len(written)
+        closing = reader.end.length + len(written)
     else:
         written, cue = chat_format.closing(place.last(2)), chat_format.profile.cue
         closing = len(written)
@@ -102,7 +98,7 @@ def _close_thinking(reader: Reader, *, sample: int, cut: Limit | None = None) ->
 
 
 def _ends_by_itself(reader: Reader) -> bool:
-    """Whether the pending token is the model's own control token, which then stays in the trace."""
+    """Whether the pending token starts the model's own end marker, which then stays in the trace."""
     return reader.stopping and reader.place.next_token not in reader.chat_format.eos
 
 

@@ -18,6 +18,7 @@ class Call:
     think: int  # ignored if the model has no thinking phase
     answer: int
     watch_eos: bool = False
+    closing: str | None = None  # a sentence that is written wherever the thinking is ended for the model
     total: int | None = None  # the most that the prompt and the usage may add up to
     traces: int = 1  # that it decodes side by side
     rating_tokens: int = 0  # what another model will read to rate one reply, apart from the reply

@@ -91,10 +91,10 @@ class Cursor:
     def inject(self, text: str | None = None) -> None:
         """Write `text`, by default the profile's `Wait`, in place of the pending token. It counts toward the budget."""
         self._need_thinking("inject()")
-        chat_format = self._reader.chat_format
-        if not (tokens := chat_format.encode(chat_format.profile.wait if text is None else text)):
+        text = self._reader.chat_format.profile.wait if text is None else text
+        if not self._reader.chat_format.encode(text):
             raise ActsError("inject() needs some text")
-        self._reader.inject(tokens)
+        self._reader.inject(text)
 
     async def probe(self, text: str, choices: Sequence[str]) -> tuple[float, ...]:
         """The probability of each one-token choice after the trace so far and `text`. The trace is untouched."""

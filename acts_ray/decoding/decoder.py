@@ -33,7 +33,7 @@ class Decoder:
         self._numbers = count()
 
     def start(self, job: TreeJob) -> TreeRun:
-        tree = Tree(job.key, job.prompt, self._format, job.stored)
+        tree = Tree(job.key, job.prompt, self._format.framed(job.framing), job.stored)
         self._running[tree] = owner = TreeRun(job=job, tree=tree, number=next(self._numbers), unfinished=len(job.calls))
         for call in job.calls:
             run = PolicyRun(call=call, tree=tree, context=self._context, stop=job.stop, schedule=self._ready.append)

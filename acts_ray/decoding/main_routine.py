@@ -13,7 +13,7 @@ from acts_ray.support.errors import ActsError
 async def main_routine(run: PolicyRun) -> None:
     call, prompt_tokens = run.call, run.tree.root.base
     purse = Purse(run.usage, UNLIMITED if call.total is None else call.total - prompt_tokens)
-    if purse.left <= run.tree.chat_format.longest_closing:
+    if purse.left <= run.chat_format.longest_closing:
         raise ActsError(f"a prompt of {prompt_tokens:,} tokens leaves no room for an answer within budget.total")
     reader = Reader(run, purse)
     if call.watch_eos:

@@ -1,11 +1,11 @@
 """The part of a reply that is being read, the thinking or the answer, and what ends it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from acts_ray.decoding.outcome import Limit
 from acts_ray.decoding.place import Place
 from acts_ray.decoding.policy_run import PolicyRun
+from acts_ray.formats.ends import EndMatcher
 
 
 class Thought(NamedTuple):
@@ -22,37 +22,32 @@ class Phase(NamedTuple):
     cap: int  # the most tokens that it may have
     limit: Limit  # what sets the cap
     columns: tuple[int, ...]  # the watched tokens whose probabilities add up to the signal
-    ends: Mapping[int, bool]  # the tokens that end it
-    may_end: Mapping[int, bool]  # those, and the ones that can complete a stop pattern
+    matcher: EndMatcher
     thought: Thought
 
 
 def thinking_phase(run: PolicyRun, start: Place) -> Phase:
-    chat_format = run.tree.chat_format
+    chat_format = run.chat_format
     cap, limit = _cap(run.call.think, room=run.context - start.length - chat_format.reserve(run.call.answer))
-    ends = chat_format.ends_thinking
     return Phase(
         thinking=True,
         cap=cap,
         limit=limit,
         columns=chat_format.control_columns,
-        ends=ends,
-        may_end=ends,
+        matcher=chat_format.thinking_end,
         thought=Thought(),
     )
 
 
 def answer_phase(run: PolicyRun, start: Place, thought: Thought) -> Phase:
-    chat_format = run.tree.chat_format
+    chat_format = run.chat_format
     cap, limit = _cap(run.call.answer, room=run.context - start.length)
-    may_end = chat_format.may_end_text if run.stop else chat_format.ends_text
     return Phase(
         thinking=False,
         cap=cap,
         limit=limit,
         columns=chat_format.eos_columns,
-        ends=chat_format.ends_text,
-        may_end=may_end,
+        matcher=chat_format.answer_end(run.stop),
         thought=thought,
     )
 

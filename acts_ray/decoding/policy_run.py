@@ -9,6 +9,7 @@ from acts_ray.decoding.call import Call
 from acts_ray.decoding.ledger import Ledger
 from acts_ray.decoding.outcome import Event, EventKind, Usage
 from acts_ray.decoding.tree import Tree
+from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.support.errors import ActsError
 
 MAX_EVENTS = 500_000  # several for each token of the longest budgets; past that, a method is going in circles
@@ -46,6 +47,10 @@ class PolicyRun:
     # Once it has ended, it has one of these.
     outcome: Any = None  # of the type `call.returns`
     error: ActsError | None = None
+
+    @property
+    def chat_format(self) -> ChatFormat:
+        return self.tree.chat_format.with_closing(self.call.closing)
 
     def spawn(self, coroutine: Coroutine[Any, Any, Any]) -> Routine:
         routine = Routine(coroutine=coroutine, run=self, clock=self.clock)

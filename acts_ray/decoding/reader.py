@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -12,8 +13,7 @@ from acts_ray.decoding.phase import Phase, Thought, answer_phase, thinking_phase
 from acts_ray.decoding.place import Place
 from acts_ray.decoding.policy_run import PolicyRun, Routine
 from acts_ray.decoding.purse import Purse
-
-_STOP_WINDOW = 48  # tokens in which to look for a stop pattern before decoding the whole answer
+from acts_ray.formats.ends import Doubt, End
 
 
 class Fork(NamedTuple):
@@ -41,17 +41,21 @@ class Reader:
     total: float  # the sum of this phase's signals, that one included
     cut: Limit | None  # the limit that has ended this phase before its cap
     pending: bool
-    stopping: bool  # the pending token is a stop attempt
+    end: End | None  # the stop attempt that starts at the pending token
     drawn: int  # the answers that were forked at this very point
 
     def __init__(self, run: PolicyRun, purse: Purse) -> None:
         self.run, self.purse, self.bookmarks = run, purse, Bookmarks()
-        self.chat_format = run.tree.chat_format
+        self.chat_format = run.chat_format
         self.place = start = Place(run.tree.root, due="start")
         self.forks: tuple[Fork, ...] = ()  # on the way here
         self.steered = True  # false while a reply merely runs to its end
-        thinks = self.chat_format.profile.thinks
-        self.begin(thinking_phase(run, start) if thinks else answer_phase(run, start, Thought()))
+        profile = self.chat_format.profile
+        self.begin(thinking_phase(run, start) if profile.thinks else answer_phase(run, start, Thought(cue=profile.cue)))
+
+    @property
+    def stopping(self) -> bool:
+        return self.end is not None
 
     @property
     def budget(self) -> int:
@@ -108,10 +112,10 @@ class Reader:
         if self.stopping:
             if not self.phase.thinking:
                 return False
-            self.inject(self.chat_format.encode(self.chat_format.profile.wait))
+            self.inject(self.chat_format.profile.wait)
         elif self.pending and self.position < self.budget:
             self.accept(1)
-        stops = self.phase.may_end if marks is None else marks
+        stops = self.phase.matcher.may_end if marks is None else marks
         while self.position < self.budget and not self.cut:
             if not await self._read(spike, total, position, stops):
                 break
@@ -144,8 +148,9 @@ class Reader:
                 self.bookmarks.longest_answer = self
         self._leave_point()
 
-    def inject(self, tokens: tuple[int, ...]) -> None:
-        """Write these in place of the pending token, or end the thinking if they do not fit."""
+    def inject(self, text: str) -> None:
+        """Write this in place of the pending token, or end the thinking if it does not fit."""
+        tokens = self.chat_format.encode(self.end.lead + text if self.end else text)
         self._leave_point()
         if self.position + len(tokens) > self.budget:
             self._run_out()
@@ -182,8 +187,23 @@ class Reader:
         if found == end:
             return False
         self.signal, self.pending = signal.values[found], True
-        self.stopping = self.phase.ends[branch.tokens[found]] or self._completes_stop_pattern()
+        if self.phase.matcher.may_end[token := branch.tokens[found]]:
+            self.end = await self._match_end()
+            if not self.end and self.phase.thinking and token in self.chat_format.control:
+                # It only began like the marker, as an HTML tag does, so its probability was no wish to stop.
+                self.total, self.signal = self.total - self.signal, 0.0
         return True
+
+    async def _match_end(self) -> End | None:
+        """Read ahead of the pending token for as long as it may be the start of a marker."""
+        branch, start, matcher = self.place.branch, self.place.offset, self.phase.matcher
+        seen, behind = start + 1, partial(branch.last, start)
+        while (end := matcher.match(branch.tokens[start:seen], behind, self.position)) is Doubt.READ_ON:
+            signal = branch.signal(self.phase.columns)
+            await Read(branch=branch, at=seen, end=seen + 1, stops=matcher.may_end, signal=signal)
+            seen += 1
+            self.run.count_sampled(self.run.ledger.unpaid((branch, "sampled"), start, seen))
+        return end
 
     def _enter_child(self) -> None:
         run, place = self.run, self.place
@@ -201,16 +221,7 @@ class Reader:
             run.usage.calls += 1
 
     def _leave_point(self) -> None:
-        self.pending = self.stopping = False
-        self.drawn = 0
+        self.pending, self.end, self.drawn = False, None, 0
 
     def _run_out(self) -> None:
         self.cut = "budget" if self.budget < self.phase.cap else self.limit
-
-    def _completes_stop_pattern(self) -> bool:
-        pattern, place = self.run.stop, self.place
-        if self.phase.thinking or pattern is None or not self.phase.may_end[place.next_token]:
-            return False
-        lengths = min(self.position, _STOP_WINDOW), self.position
-        tails = (place.branch.last(place.offset + 1, length + 1) for length in lengths)
-        return all(pattern.search(self.chat_format.decode(tail)) for tail in tails)

@@ -46,7 +46,7 @@ class Runner:
         return self._decoder.requests.decoded
 
     def submit(self, job: TreeJob) -> None:
-        self._queue.append(_Queued(job, claim_of(job, self.chat_format.profile.thinks)))
+        self._queue.append(_Queued(job, claim_of(job, self.chat_format.framed(job.framing).profile.thinks)))
 
     def step(self, timeout: float = STEP_TIMEOUT) -> list[TreeRun]:
         """Admit what fits, take one step of the engine, and return the jobs that have finished."""

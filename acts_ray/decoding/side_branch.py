@@ -35,7 +35,7 @@ class SideBranch:
     ) -> tuple[float, ...]:
         """The probability of each choice as the token after `question`."""
         branch = await self._open(question, 1, kind, choices)
-        await Read(branch=branch, at=0, end=1, stops=self._format.ends_text, signal=branch.signal(()))
+        await Read(branch=branch, at=0, end=1, stops=self._format.answer_end(None).may_end, signal=branch.signal(()))
         self._charge(branch, len(question), 1)
         return tuple(branch.watched[: len(choices)])
 
@@ -50,7 +50,7 @@ class SideBranch:
             )
             length = min(found + 1, TRIAL_TOKENS)
             tokens = branch.tokens[:length]
-            ended = chat_format.ends_thinking[tokens[-1]]
+            ended = tokens[-1] in chat_format.thinking_end.tokens
             trial = NO_ANSWER if ended else read_trial(chat_format.pieces(tokens), branch.logprobs[:length])
         self._charge(branch, len(cue), length)
         return trial or NO_ANSWER

@@ -10,6 +10,7 @@ from acts_ray.decoding.branch import Branch
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.policy_run import PolicyRun
 from acts_ray.decoding.tree import Tree
+from acts_ray.formats.messages import Framing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,6 +20,7 @@ class TreeJob:
     key: str  # the root of the tree, and so of its seeds
     prompt: Sequence[int]
     calls: Sequence[Call]
+    framing: Framing = Framing()  # noqa: RUF009 (a tuple); the prompt was made with it
     stop: re.Pattern[str] | None = None  # ends an answer; the text is cut where its last group starts
     stored: Sequence[Mapping[str, Any]] = ()  # segments that an earlier run decoded
 

@@ -17,7 +17,12 @@ def load_tokenizer(spec: EngineSpec) -> Tokenizer:
         return SimTokenizer()
     from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(spec.id, revision=spec.revision, trust_remote_code=spec.trust_remote_code)
+    tokenizer = AutoTokenizer.from_pretrained(
+        spec.id,
+        revision=spec.revision,
+        trust_remote_code=spec.trust_remote_code,
+        mistral_format=False,  # Mistral's own backend, which vLLM installs, has no chat template
+    )
     return HubTokenizer(tokenizer, sorted({*spec.eos, tokenizer.eos_token_id} - {None}), spec.template)
 
 
@@ -31,7 +36,7 @@ def capabilities(spec: EngineSpec) -> Capabilities:
 
 
 def _vllm(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
-    from acts_ray.engines.vllm import VllmEngine
+    from acts_ray.engines.vllm.engine import VllmEngine
 
     return VllmEngine(spec)
 

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from acts_ray.engines.base import Capabilities, Chunk, Request, finish_after
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.messages import Framing
 from acts_ray.support.settings import Settings
 
 _MASK = 2**64 - 1
@@ -53,7 +54,10 @@ class SimEngine:
         self._thoughts = self._words * 4
         self._thoughts[:3] = map(chat_format.token, (_PARAGRAPH_END, _PARAGRAPH_END, _REFLECTION))
         self._twin, self._trial_cue = chat_format.token(_TWIN), array("i", chat_format.trial_cue()[-2:])
-        self._control, self._eos = min(chat_format.control), min(chat_format.eos)
+        self._eos, self._spelled = min(chat_format.eos), "".join(chat_format.long_markers[:1])
+        self._marker = chat_format.encode(self._spelled) or (min(chat_format.control),)
+        self._control = self._marker[0]
+        self._at_once = array("i", chat_format.framed(Framing(thinking=False)).prompt("?")[-3:])
         self._open: dict[int, Iterator[Chunk]] = {}
 
     def add(self, request: Request) -> None:
@@ -82,7 +86,7 @@ class SimEngine:
             yield Chunk(request.id, (token,), (logprob,), (watched,), finish_after(request, produced, token))
 
     def _stream(self, request: Request) -> Iterator[Token]:
-        if self._control not in request.watch:
+        if self._eos not in request.watch:
             return repeat(self._probe(request))
         start = len(request.tokens) - request.position
         is_trial = request.tokens[start - len(self._trial_cue) : start] == self._trial_cue
@@ -110,11 +114,11 @@ class SimEngine:
         """Thinking of a drawn length, the control token, then an answer. Resumes anywhere with the same tokens."""
         options, seed, watch = self._options, request.seed, request.watch
         before = np.frombuffer(request.tokens, np.int32)[request.prompt_length : len(request.tokens) - request.position]
-        end = -1
-        if self._format.profile.thinks and not (before == self._control).any():
+        end, marker = -1, self._marker
+        if self._is_thinking(request, before):
             # After a Wait there is less left to say.
             end = self._length(options.think_length / (4 if len(before) else 1), _uniform(seed, -1))
-        filler = end + 1 + self._length(options.answer_length, _uniform(seed, -2))
+        filler = (end + len(marker) if end >= 0 else 0) + self._length(options.answer_length, _uniform(seed, -2))
         digit = _noise(seed, -3) % 10
         ending = (*self._format.encode(f" \\boxed{{{digit}}}\nAnswer: {digit}"), self._eos)
         spike_bar = options.spike_rate * 2**20
@@ -123,8 +127,8 @@ class SimEngine:
             level = (bits >> 40) / 2**24
             signal = 0.9 * 1e-3**level if bits & 0xFFFFF < spike_bar else 1e-7 * level
             target = self._control if position <= end else self._eos
-            if position == end:
-                token = target
+            if 0 <= end <= position < end + len(marker):
+                token = marker[position - end]
             elif position < end:
                 token = self._thoughts[(bits >> 20) & 63]
             elif position < filler:
@@ -134,6 +138,14 @@ class SimEngine:
             if token == target:
                 signal = 0.5 + level / 2
             yield token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
+
+    def _is_thinking(self, request: Request, before: np.ndarray) -> bool:
+        prompt_end = request.tokens[request.prompt_length - len(self._at_once) : request.prompt_length]
+        if not self._format.profile.thinks or prompt_end == self._at_once:
+            return False
+        if self._spelled:
+            return self._spelled not in self._format.decode(before.tolist())
+        return not (before == self._control).any()
 
     def _length(self, median: float, quantile: float) -> int:
         return int(median * exp(self._options.spread * NormalDist().inv_cdf(quantile)))

@@ -1,7 +1,11 @@
 """The simulator's tokenizer: lossless, about three bytes a token, with no files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from acts_ray.formats.messages import Message
+from acts_ray.formats.tokenizer import any_of
 
 _SPECIAL = (b"<|im_start|>", b"<|im_end|>", b"<think>", b"</think>")
 _PLAIN = rb"\.\n\n?|[0-9\n:]|[^0-9\n:<]{1,3}|<"
@@ -26,8 +30,12 @@ _pieces = _Pieces(enumerate(_SPECIAL))
 
 
 class SimTokenizer:
+    bos: tuple[int, ...] = ()
     eos: tuple[int, ...] = (_ids[b"<|im_end|>"],)
-    has_chat = True
+    template = "ChatML, with Qwen3's switch for thinking"
+    variables: Mapping[str, Any] = {}
+    added: Sequence[str] = [name.decode() for name in _SPECIAL]
+    special = any_of(added)
 
     def encode(self, text: str, *, literal: bool = False) -> list[int]:
         return list(map(_ids.__getitem__, (_LITERAL if literal else _WITH_SPECIAL).findall(text.encode())))
@@ -35,10 +43,12 @@ class SimTokenizer:
     def decode(self, tokens: Sequence[int]) -> str:
         return b"".join(map(_pieces.__getitem__, tokens)).decode(errors="replace")
 
-    def chat(self, turns: Sequence[str]) -> str:
-        past = (f"<|im_start|>{('user', 'assistant')[i % 2]}\n{turn}<|im_end|>\n" for i, turn in enumerate(turns))
-        return "".join(past) + "<|im_start|>assistant\n"
+    def render(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
+        """Any other variable goes into a system turn, so that a job for a real model can be rehearsed."""
+        others = [Message("system", f"{key}: {value}") for key, value in variables.items() if key != "enable_thinking"]
+        turns = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in [*others, *messages])
+        skip = "" if variables.get("enable_thinking", True) else "<think>\n\n</think>\n\n"
+        return f"{turns}<|im_start|>assistant\n{skip}"
 
-    def prompt(self, text: str, suffix: str = "") -> list[int]:
-        before, _, after = self.chat(["\0"]).partition("\0")
-        return self.encode(before) + self.encode(text, literal=True) + self.encode(after + suffix)
+    def reads(self, variable: str) -> bool:
+        return True

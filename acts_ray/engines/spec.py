@@ -19,6 +19,7 @@ class EngineSpec:
     options: dict[str, Any] = field(default_factory=dict)
     template: dict[str, Any] = field(default_factory=dict)  # variables of the chat template
     eos: tuple[int, ...] = ()  # besides the tokenizer's own
+    presence_penalty: bool = False  # some request will have one
 
     def with_context(self, needed: int) -> "EngineSpec":
         """Ask for no more context than the work needs, since engines reserve memory by it."""

@@ -1,11 +1,17 @@
 """A profile in one tokenizer's ids."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from copy import copy
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate
 
+from acts_ray.formats.ends import EndMatcher
 from acts_ray.formats.landmarks import Landmarks
+from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.pieces import Pieces, TokenSet
 from acts_ray.formats.profiles import Profile
+from acts_ray.formats.prompt_writer import PromptWriter
 from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.formats.trials import TRIAL_CUE, TRIAL_TOKENS
 from acts_ray.support.errors import InputError
@@ -19,56 +25,56 @@ VERIFY = (
     "step follows from those before it, and how confident you are that the answer is correct. Give only the digit."
 )
 RATING_CUE = "Rating: "
+_LEADS = ("", " ", ".")  # what most often shares a token with the start of a marker
 
 
 class ChatFormat:
-    def __init__(self, profile: Profile, tokenizer: Tokenizer) -> None:
-        self.profile = profile
-        self.tokenizer = tokenizer
-        self.encode: Callable[[str], tuple[int, ...]] = lru_cache(1024)(lambda text: tuple(tokenizer.encode(text)))
-        pieces = Pieces(tokenizer)
-        self.pieces = pieces.of
+    """`family` is the model's profile. `profile` is the one in effect: `plain`, where the prompt skips the thinking."""
+
+    def __init__(self, family: Profile, tokenizer: Tokenizer, framing: Framing = Framing()) -> None:  # noqa: B008
         if not tokenizer.eos:
             raise InputError("the model names no end-of-sequence token")
+        self.family, self.tokenizer, self.framing = family, tokenizer, framing
+        self.writer = PromptWriter(family, tokenizer, framing)
+        skipping = Profile("plain", cue=self.writer.cue, sampling=family.sampling)
+        self.profile = family if self.writer.thinks else skipping
+        self.encode: Callable[[str], tuple[int, ...]] = lru_cache(1024)(lambda text: tuple(tokenizer.encode(text)))
+        self._pieces = pieces = Pieces(tokenizer)
+        self.pieces = pieces.of
         self.eos = frozenset(tokenizer.eos)
-        self.control = frozenset(map(self.token, profile.control)) or self.eos
+
+        self.long_markers = [marker for marker in self.profile.control if not self._is_token(marker)]
+        single = {self.token(marker) for marker in self.profile.control if marker not in self.long_markers}
+        # The signal is the probability of these. For a marker of several tokens it is an upper bound.
+        self.control = frozenset(single.union(*map(self._first_tokens, self.long_markers))) or self.eos
         self.watch = (*sorted(self.control), *sorted(self.eos - self.control))
         self.control_columns = self._columns(self.control)
         self.eos_columns = self._columns(self.eos)
-        self.ends_thinking = TokenSet((self.control | self.eos).__contains__)
-        self.ends_text = TokenSet(self.eos.__contains__)
-        # Stop patterns end in a colon or a newline, so only these tokens can complete one.
-        self.may_end_text = TokenSet(lambda token: token in self.eos or bool({":", "\n"} & set(self.decode([token]))))
-        self.may_end_trial = TokenSet(lambda token: self.ends_thinking[token] or bool({"}", "\n"} & {*pieces[token]}))
-        self.landmarks = Landmarks(tokenizer, pieces, self.ends_thinking)
-        self._close = self._next_turn(profile.ask) if profile.ask else profile.close
-        opened = tokenizer.has_chat and tokenizer.chat(["?"]).rstrip().endswith(profile.open.strip())
-        self._open = "" if opened else profile.open
+        self.thinking_end = end = EndMatcher(pieces, tokens=single | self.eos, markers=self.long_markers)
+        self.may_end_trial = TokenSet(lambda token: token in end.tokens or bool({"}", "\n"} & {*pieces[token]}))
+        self.landmarks = Landmarks(tokenizer, pieces, end.may_end)
+        self._close_with(self.writer.close if self.profile.thinks else "")
 
-    def prompt(self, text: str) -> list[int]:
-        return self.tokenizer.prompt(text, self._open)
+        # Each gives one object for the same argument, so that what that has worked out is kept.
+        self.framed: Callable[[Framing], ChatFormat] = cache(self._framed)
+        self.with_closing: Callable[[str | None], ChatFormat] = cache(self._with_closing)
+        self.answer_end: Callable[[re.Pattern[str] | None], EndMatcher] = cache(self._answer_end)
+
+    def prompt(self, text: str, history: History = ()) -> list[int]:
+        return self.writer.encode(text, history)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self.tokenizer.decode(tokens)
 
     def token(self, text: str) -> int:
         """The id of a text that is one token. SentencePiece may put a space before it."""
-        tokens = self.encode(text)
-        if not tokens or self.decode(tokens[-1:]).strip() != text.strip():
+        if not self._is_token(text):
             raise InputError(f"{text!r} is not one token of this model, so profile {self.profile.name!r} cannot use it")
-        return tokens[-1]
+        return self.encode(text)[-1]
 
     def closing(self, tail: Sequence[int] = ()) -> tuple[int, ...]:
         """What ends thinking after `tail`, less the newlines that are already there."""
         return self.encode(self._after(tail, self._close) + self.profile.cue)
-
-    @cached_property
-    def longest_closing(self) -> int:
-        """In tokens, whoever ends the thinking."""
-        if not self.profile.thinks:
-            return 0
-        written = (len(self.closing(self.encode("." + "\n" * there))) for there in range(3))
-        return max(*written, 1 + len(self.encode(self.profile.after_control)))
 
     @cached_property
     def rating_tokens(self) -> int:
@@ -90,21 +96,61 @@ class ChatFormat:
             return f"under profile {self.profile.name!r}, no newline leads into the end of thinking"
         return None if self.landmarks.has_twins() else "its tokenizer writes a blank line as two tokens"
 
-    def unthinking(self, cue: str) -> str:
-        """The start of a reply that goes to `cue` at once, where the prompt has opened the thinking."""
-        return self.profile.close.removeprefix("\n") + cue
-
     def follow_up(self, question: str) -> str:
-        """What ends a reply, asks for a rating of it, and leads up to the digit."""
-        turn = self._next_turn(question) if self.tokenizer.has_chat else f"\n\n{question}\n"
-        return turn + self._open + self.unthinking(RATING_CUE)
+        """Give what ends a reply, asks for a rating of it, and leads up to the digit."""
+        turn = self.writer.next_turn(question) if self.tokenizer.template else f"\n\n{question}\n"
+        return turn + self.writer.opening + self.profile.close.removeprefix("\n") + RATING_CUE
 
     def reserve(self, answer_budget: int, question: str = CRITIQUE) -> int:
-        """The context that must be left after the thinking: room for an answer, or for a critique."""
+        """Give the context that must be left after the thinking: room for an answer, or for a critique."""
         if not self.profile.thinks:
             return answer_budget
-        opening = max(len(self.closing()), 1 + len(self.encode(self.profile.after_control)))
+        opening = max(len(self.closing()), self._longest_own_closing)
         return max(opening + answer_budget, len(self.encode(question)) + 1)
+
+    def _framed(self, framing: Framing) -> "ChatFormat":
+        return self if framing == self.framing else ChatFormat(self.family, self.tokenizer, framing)
+
+    def _with_closing(self, sentence: str | None) -> "ChatFormat":
+        """Give the same format, but for a sentence that is written before the thinking is ended for the model."""
+        if not sentence or not self.profile.thinks:
+            return self
+        if marker := next((marker for marker in self.profile.control if marker in sentence), None):
+            raise InputError(f"should not hold {marker}, which is written after it", "closing")
+        other = copy(self)
+        other._close_with(f"\n\n{sentence.strip()}{self._close}")
+        return other
+
+    def _close_with(self, close: str) -> None:
+        self._close = close
+        # A model may spell a marker out letter by letter.
+        self._longest_own_closing = max([1, *map(len, self.long_markers)]) + len(
+            self.encode(self.profile.after_control)
+        )
+        written = (len(self.closing(self.encode("." + "\n" * there))) for there in range(3))
+        self.longest_closing = max(*written, self._longest_own_closing) if self.profile.thinks else 0  # in tokens
+
+    def _answer_end(self, pattern: re.Pattern[str] | None) -> EndMatcher:
+        return EndMatcher(self._pieces, tokens=self.eos, pattern=pattern)
+
+    def _is_token(self, text: str) -> bool:
+        return bool(tokens := self.encode(text)) and self.decode(tokens[-1:]).strip() == text.strip()
+
+    def _first_tokens(self, marker: str) -> set[int]:
+        """Give the tokens with which the model would begin a marker of several."""
+        profile, tokenizer = self.profile, self.tokenizer
+        is_known = tokenizer.special.match(marker) or profile.open.strip() in tokenizer.template
+        if not is_known and profile.name != "custom":
+            raise InputError(
+                f"this model has no {marker!r}, in its tokens or its chat template, so {profile.name!r} is not for it"
+            )
+        found = set()
+        for lead in _LEADS:
+            tokens = self.encode(f"0{lead}{marker}")
+            lengths = accumulate(map(len, self.pieces(tokens)))
+            start = "".join(self.pieces(tokens)).index(marker)
+            found.add(next(token for token, length in zip(tokens, lengths, strict=True) if length > start))
+        return found
 
     def _after(self, tail: Sequence[int], text: str) -> str:
         written = self.decode(tail)
@@ -113,8 +159,3 @@ class ChatFormat:
 
     def _columns(self, tokens: Iterable[int]) -> tuple[int, ...]:
         return tuple(sorted(map(self.watch.index, tokens)))
-
-    def _next_turn(self, question: str) -> str:
-        if not self.tokenizer.has_chat:
-            raise InputError(f"profile {self.profile.name!r} needs a chat template, and this model has none")
-        return self.tokenizer.chat(["?", "\0", question]).partition("\0")[2]

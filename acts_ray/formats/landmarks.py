@@ -14,8 +14,8 @@ REFLECTION_WORDS = ("Wait", "Alternatively", "Hmm")
 
 
 class Landmarks:
-    def __init__(self, tokenizer: Tokenizer, pieces: Pieces, ends_thinking: TokenSet) -> None:
-        self._tokenizer, self._pieces, self._ends_thinking = tokenizer, pieces, ends_thinking
+    def __init__(self, tokenizer: Tokenizer, pieces: Pieces, may_end: TokenSet) -> None:
+        self._tokenizer, self._pieces, self._may_end = tokenizer, pieces, may_end
         self.reflects = TokenSet(lambda token: pieces[token].strip() in REFLECTION_WORDS)
         # One object for each kind of wait, so that a branch tests a token once for all that wait alike.
         self.stops = cache(self._stops)
@@ -39,7 +39,7 @@ class Landmarks:
             piece = self._pieces[token]
             may_end_paragraph = piece == "\n" or piece.endswith("\n\n")
             wanted = (paragraphs and may_end_paragraph) or (reflections and self.reflects[token])
-            return wanted or self._ends_thinking[token]
+            return wanted or self._may_end[token]
 
         return TokenSet(test)
 

@@ -21,7 +21,7 @@ class TokenSet(dict[int, bool]):
 
 class Pieces(dict[int, str]):
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._decode = tokenizer.decode
+        self.decode = tokenizer.decode
         # SentencePiece drops the space before a text's first token, so tokens are decoded after another.
         self._anchor = tokenizer.encode("0")
         self._skip = len(tokenizer.decode(self._anchor))
@@ -44,4 +44,4 @@ class Pieces(dict[int, str]):
         return pieces
 
     def _text(self, tokens: Sequence[int]) -> str:
-        return self._decode([*self._anchor, *tokens])[self._skip :]
+        return self.decode([*self._anchor, *tokens])[self._skip :]

@@ -40,4 +40,11 @@ def _frame(study: Study, demos: int | None) -> Frame:
     if demos is None:
         return Frame(names={"model": study.model.name})
     group, donor = study.groups[demos], study.groups[study.settings.many]
-    return Frame(names=study.names, prefix=group.prefix(0), stop=group.stop, answer=study.answer, donor=donor.prefix(0))
+    return Frame(
+        names=study.names,
+        framing=group.chat_format.framing,
+        prefix=group.prefix(0),
+        stop=group.stop,
+        answer=study.answer,
+        donor=donor.prefix(0),
+    )

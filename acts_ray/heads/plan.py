@@ -16,6 +16,7 @@ from acts_ray.job.models import Model
 from acts_ray.job.plan import Plan
 from acts_ray.job.prompts import read_prompts
 from acts_ray.job.schema import Budget, Control, HeadsEntry, JobFile, PromptEntry
+from acts_ray.job.variant import framing_of, prompt_words
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import expand
@@ -177,7 +178,11 @@ def _groups(
     for count in dict.fromkeys([settings.many, settings.few, *(settings.induction or ())]):
         try:
             groups[count] = Group(
-                job=job, model=model, dataset=dataset, prompt=prompt.model_copy(update={"demos": count})
+                job=job,
+                model=model,
+                dataset=dataset,
+                prompt=prompt.model_copy(update={"demos": count}),
+                chat_format=model.chat_format.framed(framing_of(prompt)),
             )
         except InputError as error:  # its place is the task's, and the count is ours
             raise InputError(str(error), _key(count, settings)) from None
@@ -189,7 +194,7 @@ def _key(demos: int, settings: HeadsEntry) -> str:
 
 
 def _name(prompt: PromptEntry) -> str:
-    changed = [f"{key}={value}" for key, value in prompt.model_dump(exclude_defaults=True, exclude={"style"}).items()]
+    changed = prompt_words(prompt.model_dump(exclude_defaults=True, exclude={"style"}))
     return prompt.style + (f"({', '.join(changed)})" if changed else "")
 
 
@@ -197,9 +202,10 @@ def _measure(study: Study, cap: int | None) -> None:
     model, settings = study.model, study.settings
     prompter = Prompter(model.chat_format)
     for count, group in study.groups.items():
-        lengths = study.dataset.query_lengths(group.style, model.chat_format.tokenizer)
+        lengths = study.dataset.query_lengths(group.style, group.chat_format)
         rivals = [group.cases[index] for index in (-lengths).argsort(kind="stable")[:_SEAM]]
-        prompts = {case.id: prompter.split(group.prefix(0), case.query) for case in rivals}
+        framing = group.chat_format.framing
+        prompts = {case.id: prompter.split(framing, group.prefix(0), case.query, case.history) for case in rivals}
         length, instance = max((len(prefix) + len(query), name) for name, (prefix, query) in prompts.items())
         answer = study.answer if count in (settings.few, settings.many) else 0
         what = f"the prompt for {study.dataset.task.name} instance {instance} with {count} demonstrations"

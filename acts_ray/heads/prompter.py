@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.ends import EndMatcher
+from acts_ray.formats.messages import Framing, History
 
 Tokens = tuple[int, ...]
 
@@ -15,27 +17,30 @@ class Prompter:
     def __init__(self, chat_format: ChatFormat) -> None:
         self.chat_format = chat_format
         self.split = lru_cache(4096)(self._split)
-        self._before_query = lru_cache(16)(lambda prefix: tuple(chat_format.prompt(prefix + "\1")))
+        self._before_query = lru_cache(16)(lambda framing, prefix: self._tokens(framing, prefix + "\1", ()))
 
     def ends(self, stop: str | None, reply: Sequence[int]) -> bool:
-        chat_format, last = self.chat_format, reply[-1]
-        return last in chat_format.eos or bool(
-            stop and chat_format.may_end_text[last] and re.search(stop, chat_format.decode(reply))
+        matcher, before = self._matcher(stop), len(reply) - 1
+        return matcher.may_end[reply[-1]] and bool(
+            matcher.match(reply[-1:], lambda n: reply[before - n : before], before)
         )
 
     def text(self, stop: str | None, reply: Sequence[int]) -> str:
         chat_format = self.chat_format
-        text = chat_format.decode(reply[:-1] if reply[-1] in chat_format.eos else reply)
-        if stop and (match := re.search(stop, text)):
-            text = text[: match.start(match.lastindex or 0)]
+        text = self._matcher(stop).cut(chat_format.decode(reply[:-1] if reply[-1] in chat_format.eos else reply))
         return ((chat_format.profile.cue if chat_format.profile.close else "") + text).strip()
 
-    def _split(self, prefix: str, query: str) -> tuple[Tokens, Tokens]:
-        """The tokens that any query would follow, and the rest. The whole is tokenized at once, as for a sample."""
-        tokens = tuple(self.chat_format.prompt(prefix + query))
-        if self.chat_format.profile.close:
-            tokens += self.chat_format.closing(tokens[-2:])
-        before = self._before_query(prefix)
+    def _matcher(self, stop: str | None) -> EndMatcher:
+        return self.chat_format.answer_end(re.compile(stop) if stop else None)
+
+    def _tokens(self, framing: Framing, text: str, history: History) -> Tokens:
+        chat_format = self.chat_format.framed(framing)
+        tokens = tuple(chat_format.prompt(text, history))
+        return tokens + chat_format.closing(tokens[-2:]) if chat_format.profile.close else tokens
+
+    def _split(self, framing: Framing, prefix: str, query: str, history: History) -> tuple[Tokens, Tokens]:
+        """Give the tokens that any query would follow, and the rest. All are tokenized at once, as for a sample."""
+        tokens, before = self._tokens(framing, prefix + query, history), self._before_query(framing, prefix)
         most = min(len(tokens) - 1, len(before))
         count = next((index for index in range(most) if tokens[index] != before[index]), most)
         # Cut from the one stored tuple where possible, so that the cached prompts share it.

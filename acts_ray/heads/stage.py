@@ -91,7 +91,7 @@ def _schedule(launcher: Launcher, studies: Sequence[Study], store: Store, progre
     model = studies[0].model
     spec = model.spec.with_context(max(study.context for study in studies) + 16)
     note(f"{model.name}: attention heads, on {spec.describe()}")
-    setup = HeadSetup(spec=spec, profile=model.chat_format.profile, room=max(study.room for study in studies))
+    setup = HeadSetup(spec=spec, profile=model.chat_format.family, room=max(study.room for study in studies))
     return launcher.schedule(model, setup, store, progress)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from acts_ray.formats.messages import Framing
 from acts_ray.grading import GradingProcess, Submission
 from acts_ray.heads.conditions import REPLYING, Condition
 from acts_ray.job.work import Case
@@ -18,6 +19,7 @@ class Frame:
     """What the units of one study and number of demonstrations have in common."""
 
     names: Mapping[str, str]
+    framing: Framing = Framing()  # noqa: RUF009 (a tuple)
     prefix: str = ""
     stop: str | None = None
     answer: int = 0

@@ -93,7 +93,7 @@ class HeadWorker:
     def _trial(self, work: HeadItem, condition: Condition) -> HeadTrial:
         frame, kind = work.frame, condition.kind
         answer = 0 if kind in ("induction", "attention") else frame.answer
-        prompt = self._prompt(frame.prefix, work.case.query, answer)
+        prompt = self._prompt(work, frame.prefix, answer)
         if not answer:
             tokens = prompt.prefix + prompt.query
             observer = Induction(tokens) if kind == "induction" else Picture(condition.heads, len(tokens))
@@ -103,12 +103,12 @@ class HeadWorker:
             max_tokens=answer,
             ends=partial(self._watcher.ends, frame.stop),
             edit=Edit(condition.heads, condition.mlp) if condition.target else None,
-            donor=self._prompt(frame.donor, work.case.query, answer) if kind == "patch" else None,
+            donor=self._prompt(work, frame.donor, answer) if kind == "patch" else None,
             record=kind in ("few", "many"),
         )
 
-    def _prompt(self, prefix: str, query: str, answer: int) -> Prompt:
-        prompt = Prompt(*self._writer.split(prefix, query))
+    def _prompt(self, work: HeadItem, prefix: str, answer: int) -> Prompt:
+        prompt = Prompt(*self._writer.split(work.frame.framing, prefix, work.case.query, work.case.history))
         own = len(prompt.query) + answer
         if own > self._room or len(prompt.prefix) + own > self._context:
             raise ActsError(f"a prompt and answer of {len(prompt.prefix) + own:,} tokens are longer than was planned")

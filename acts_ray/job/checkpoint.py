@@ -3,11 +3,13 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from acts_ray.formats.sampling import Sampling
 from acts_ray.support.errors import InputError, describe
 from acts_ray.support.hashing import digest
 
@@ -21,6 +23,7 @@ class Checkpoint:
     revision: str  # the commit, or a hash of the folder's content
     config: Any
     eos: tuple[int, ...]
+    sampling: Mapping[str, float]  # what its maker advises, in generation_config.json
 
     @property
     def context(self) -> int | None:
@@ -41,15 +44,17 @@ def inspect(model_id: str, revision: str | None, folder: Path, trust_remote_code
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the configuration of {model_id}: {describe(error):.400}", "id") from None
     try:
-        eos = GenerationConfig.from_pretrained(model_id, revision=commit).eos_token_id
+        advice = GenerationConfig.from_pretrained(model_id, revision=commit).to_dict()
     except OSError:  # many models have no such file
-        eos = getattr(config, "eos_token_id", None)
+        advice = {"eos_token_id": getattr(config.get_text_config(), "eos_token_id", None)}
+    eos = advice.get("eos_token_id")
     return Checkpoint(
         id=model_id,
         commit=commit,
         revision=revision,
         config=config,
         eos=(eos,) if isinstance(eos, int) else tuple(eos or ()),
+        sampling={key: advice[key] for key in Sampling._fields if advice.get(key) is not None},
     )
 
 

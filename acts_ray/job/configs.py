@@ -10,7 +10,7 @@ from acts_ray.job import budgets
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.groups import Group
 from acts_ray.job.models import Model
-from acts_ray.job.needs import check_model
+from acts_ray.job.needs import applicable, check_model
 from acts_ray.job.schema import JobFile, PromptEntry
 from acts_ray.job.variant import Variant
 from acts_ray.job.work import Config
@@ -21,15 +21,19 @@ from acts_ray.support.hashing import digest
 def make_groups(
     job: JobFile, model: Model, dataset: Dataset, variants: Sequence[Variant], models: Mapping[str, Model]
 ) -> list[Group]:
-    by_prompt: dict[PromptEntry, Group] = {}
+    by_prompt: dict[tuple[PromptEntry, bool], Group] = {}
     groups: dict[str, Group] = {}
     by_id: dict[str, int] = {}
     labels = set()
-    for variant in variants:
-        if variant.prompt not in by_prompt:
-            group = Group(job=job, model=model, dataset=dataset, prompt=variant.prompt, models=models)
-            by_prompt[variant.prompt] = groups.setdefault(group.id, group)
-        group = by_prompt[variant.prompt]
+    for variant in applicable(model, variants):
+        if (key := (variant.prompt, variant.spec.thinking)) not in by_prompt:
+            with at("prompts"):
+                chat_format = model.chat_format.framed(variant.framing)
+            group = Group(
+                job=job, model=model, dataset=dataset, prompt=variant.prompt, chat_format=chat_format, models=models
+            )
+            by_prompt[key] = groups.setdefault(group.id, group)
+        group = by_prompt[key]
         config = configure(group, variant)
         if (twin := by_id.get(config.id)) is not None:  # it cannot differ, so it runs once
             if group.variants[twin].own_label != variant.own_label and dataset.task.split != "dev":
@@ -49,7 +53,7 @@ def make_groups(
 
 
 def configure(group: Group, variant: Variant) -> Config:
-    job, chat_format = group.job, group.model.chat_format
+    job, chat_format = group.job, group.format_for(variant)
     profile = chat_format.profile
     with at(*variant.place):
         _check(group, variant)
@@ -74,6 +78,7 @@ def configure(group: Group, variant: Variant) -> Config:
         settings=settings,
         traits=variant.traits,
         watch_eos=variant.watch_eos and profile.thinks,
+        closing=params.get("closing"),
         sampling=sampling,
         think=think,
         answer=answer,

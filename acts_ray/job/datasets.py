@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from acts_ray import grading
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.messages import History
 from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.job.judges import Judge
 from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, TaskEntry
@@ -42,7 +44,7 @@ class Dataset:
     @cached_property
     def hashes(self) -> list[str]:
         """Hash what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
-        return [digest(instance.id, instance.question, *instance.layout) for instance in self.task.instances]
+        return [digest(each.id, each.question, *each.layout, *each.history) for each in self.task.instances]
 
     def style(self, prompt: PromptEntry) -> Style:
         """Give the same object for the same style, so that what is made from it can be kept by its id."""
@@ -62,18 +64,22 @@ class Dataset:
                     gold=instance.gold,
                     rubric=self.rubric(instance, style.format, style.fields, style.state).to_json(),
                     meta=json.dumps(instance.meta, ensure_ascii=False),
+                    history=instance.history,
                 )
                 for instance, instance_hash in zip(self.task.instances, self.hashes, strict=True)
             ]
         return self._cases[id(style)]
 
-    def query_lengths(self, style: Style, tokenizer: Tokenizer) -> np.ndarray:
-        """Count each query's tokens as it is split after a prefix."""
+    def query_lengths(self, style: Style, chat_format: ChatFormat) -> np.ndarray:
+        """Count each query's tokens as it is split after a prefix, with those of the turns before it."""
+        tokenizer = chat_format.tokenizer
         if (key := (id(style), id(tokenizer))) not in self._lengths:
             seam = style.prefix(())[-8:]
             lengths = (len(tokenizer.encode(seam + case.query, literal=True)) for case in self.cases(style))
             self._lengths[key] = np.fromiter(lengths, np.int64)
-        return self._lengths[key]
+        if (of_histories := (0, id(chat_format))) not in self._lengths:
+            self._lengths[of_histories] = self._history_lengths(chat_format)
+        return self._lengths[key] + self._lengths[of_histories]
 
     def distractor_tokens(self, tokenizer: Tokenizer) -> float:
         """Count the tokens of an instance's distractors, on average."""
@@ -116,7 +122,21 @@ class Dataset:
 
     @cached_property
     def _pool(self) -> Sequence[Instance]:
-        return self.task.pool() if self.task.pool else ()
+        pool = self.task.pool() if self.task.pool else ()
+        if chats := [demo for demo in pool if any(turn.role != "system" for turn in demo.history)]:
+            raise InputError(f"a demonstration is one question, and {chats[0].id} of the pool is a longer chat")
+        return pool
+
+    def _history_lengths(self, chat_format: ChatFormat) -> np.ndarray:
+        """Rendering each chat also finds those that the model's template refuses."""
+        lengths: dict[History, int] = {(): len(chat_format.prompt("?"))}
+        for instance in self.task.instances:
+            if instance.history not in lengths:
+                try:
+                    lengths[instance.history] = len(chat_format.prompt("?", instance.history))
+                except InputError as error:
+                    raise InputError(f"instance {instance.id} of {self.task.name}: {error}", *self.place) from None
+        return np.array([lengths[instance.history] for instance in self.task.instances]) - lengths[()]
 
 
 def job_settings(entry: Mapping[str, Any]) -> TaskEntry:

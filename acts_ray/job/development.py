@@ -31,6 +31,10 @@ class Sweep:
     seeds: int
     largest: Group  # its test samples at the largest count, which stand for them until the choice is made
 
+    @property
+    def label(self) -> str:
+        return self.at(0).label(self.largest.chat_format.profile)
+
     def at(self, count: int) -> Variant:
         return self.variant.with_demos(count, auto=True)
 

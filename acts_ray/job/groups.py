@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from acts_ray.formats.chat_format import VERIFY
+from acts_ray.formats.chat_format import VERIFY, ChatFormat
 from acts_ray.job import budgets
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.models import Model
@@ -32,6 +32,7 @@ class Group:
     model: Model
     dataset: Dataset
     prompt: PromptEntry
+    chat_format: ChatFormat  # the model's, with this prompt's framing
     models: Mapping[str, Model] = field(default_factory=dict)  # all of the job's, for verifiers
     configs: list[Config] = field(default_factory=list)
     variants: list[Variant] = field(default_factory=list)  # one for each config
@@ -51,8 +52,11 @@ class Group:
         wording = self.style.prefix(self.demos), self.style.query(_PROBE), self.stop
         # These act on each query in its own way, so one query does not show them.
         altered = [self.prompt.audit] if self.prompt.audit in ("shuffled_fields", "corrupted_delimiters") else []
+        # By what the model reads, so that settings which change nothing, or which ask for the same, share a group.
+        own, usual = self.chat_format.writer, self.model.chat_format.writer
+        framed = [] if own is usual or own.wording() == usual.wording() else own.wording()
         self.id = digest(
-            self.model.identity, self.dataset.identity, task.split, self.prompt.style, seed, wording, altered
+            self.model.identity, self.dataset.identity, task.split, self.prompt.style, seed, wording, altered, *framed
         )
 
     @property
@@ -61,12 +65,11 @@ class Group:
 
     @cached_property
     def ruler(self) -> Ruler:
-        chat_format = self.model.chat_format
-        queries = self.dataset.query_lengths(self.style, chat_format.tokenizer)
-        longest = self.cases[queries.argmax()].query
+        queries = self.dataset.query_lengths(self.style, self.chat_format)
+        longest = self.cases[queries.argmax()]
         return Ruler(
             queries=queries,
-            longest=lambda ordering, cut: len(chat_format.prompt(self.prefix(ordering, cut) + longest)),
+            longest=lambda ordering, cut: len(self.tokens(longest, ordering, cut)),
             orderings=len(self.orderings),
             cuts=lambda remedy: overflow.remedies(remedy, len(self.demos), self.style),
         )
@@ -111,10 +114,17 @@ class Group:
     def prefix(self, ordering: int, cut: int = WHOLE) -> str:
         return overflow.prefix(self.style, self.demos, self.orderings[ordering], cut)
 
+    def tokens(self, case: Case, ordering: int, cut: int = WHOLE) -> list[int]:
+        return self.chat_format.prompt(self.prefix(ordering, cut) + case.query, case.history)
+
+    def format_for(self, variant: Variant) -> ChatFormat:
+        with at(*variant.place):
+            return self.chat_format.with_closing(variant.closing)
+
     def cap(self, variant: Variant) -> int:
         """Give the length of the longest prompt that its budgets and the model's context allow."""
-        room = self.model.spec.context - budgets.output_room(variant, self.model.chat_format)
-        return min(room, budgets.prompt_cap(variant, self.model.chat_format) or room)
+        room = self.model.spec.context - budgets.output_room(variant, self.format_for(variant))
+        return min(room, budgets.prompt_cap(variant, self.format_for(variant)) or room)
 
     def longest(self, variant: Variant) -> int:
         """Give the length of its longest prompt, after any cut."""
@@ -122,7 +132,7 @@ class Group:
 
     def most_tokens(self, variant: Variant, verifier: str | None) -> int:
         """Give the most that one sample of a method with a bound could be billed, were there no `budget.total`."""
-        most = budgets.most_tokens(variant, self.model.chat_format)
+        most = budgets.most_tokens(variant, self.format_for(variant))
         if verifier:
             most += variant.bound.answers * self.verifier_context(verifier, variant.budget.answer)
         return most
@@ -134,7 +144,7 @@ class Group:
 
     def verifier_context(self, verifier: str, answer: int) -> int:
         """Count all that it reads. A reply gets a margin, since its budget is in another tokenizer's tokens."""
-        queries = self.dataset.query_lengths(self.style, self.models[verifier].chat_format.tokenizer)
+        queries = self.dataset.query_lengths(self.style, self.models[verifier].chat_format)
         return self.verifier_wording(verifier) + int(queries.max()) + answer * 3 // 2
 
     def prompt_prefix(self, ordering: int, cut: int = WHOLE) -> PromptPrefix:
@@ -155,6 +165,7 @@ class Group:
         return PromptPrefix(
             prompt_id=self.id,
             ordering=ordering,
+            framing=self.chat_format.framing,
             text=self.prefix(ordering, cut),
             stop=self.stop,
             configs=self.configs,

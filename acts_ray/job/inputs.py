@@ -10,6 +10,7 @@ from acts_ray.job.identities import Identities, user_method
 from acts_ray.job.judges import resolve_judge
 from acts_ray.job.methods import read_variants
 from acts_ray.job.models import Model
+from acts_ray.job.needs import check_variables
 from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.section import Place
 from acts_ray.job.source import Source
@@ -60,6 +61,7 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
     if (count := len(evaluated) * len(datasets) * len(variants)) > MAX_CONFIGS:
         raise InputError(f"the job has {count:,} configurations; the limit is {MAX_CONFIGS:,}")
     resolved = _resolve_models(entries, folder)
+    check_variables([model for model in resolved if model.evaluate], variants)
     for dataset in datasets:
         if dataset.task.grader == "judge":
             with at(*dataset.place):

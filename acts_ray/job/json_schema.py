@@ -46,6 +46,8 @@ def _field(key: str, field: FieldInfo, *, axes: bool) -> Schema:
         value: Schema = {"anyOf": list(map(_value, options))}
     else:
         value = _value(Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation)
+    if axes and key == "template" and "additionalProperties" in value:  # each of its variables is an axis too
+        value["additionalProperties"] = _one_or_more(value["additionalProperties"])
     if axes and not takes_list(field.annotation):
         value = _one_or_more(value)
     return value | {"default": field.default} if isinstance(field.default, bool | int | float | str) else value

@@ -21,13 +21,13 @@ def measure(groups: Iterable[Group]) -> None:
             cuts.append(own)
             group.longest_prompt = max(group.longest_prompt, int(lengths.max()))
             group.mean_prompt = max(group.mean_prompt, lengths.sum() / max(1, np.count_nonzero(lengths)))
-            needed = int(lengths.max()) + budgets.output_room(variant, group.model.chat_format)
+            needed = int(lengths.max()) + budgets.output_room(variant, group.format_for(variant))
             group.context = max(group.context, needed if lengths.any() else 0)
         group.cuts = np.stack(cuts, -1, dtype=np.int16) if any(own.any() for own in cuts) else None
 
 
 def template_tokens(group: Group) -> int:
-    return len(group.model.chat_format.prompt(group.style.prefix(()) + group.style.query(Instance("", "", ""))))
+    return len(group.chat_format.prompt(group.style.prefix(()) + group.style.query(Instance("", "", ""))))
 
 
 def most_tokens(group: Group) -> int | None:
@@ -42,7 +42,7 @@ def most_tokens(group: Group) -> int | None:
 
 
 def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) -> None:
-    model, length = group.model, int(lengths.max())
+    model, chat_format, length = group.model, group.format_for(variant), int(lengths.max())
     instance = group.cases[lengths.max(0).argmax()].id
     what = f"the prompt for {group.dataset.task.name} instance {instance} with {len(group.demos)} demonstrations"
     what += f" has {length:,} tokens"
@@ -50,13 +50,13 @@ def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) 
         source = "" if variant.budget.prompt else " that budget.total leaves"
         key = "prompt" if variant.budget.prompt else "total"
         raise InputError(f"{what}, over the cap of {cap:,}{source}; `overflow` in `prompts` allows that", "budget", key)
-    if length and config.total and length + (closing := model.chat_format.longest_closing) >= config.total:
+    if length and config.total and length + (closing := chat_format.longest_closing) >= config.total:
         raise InputError(
             f"{what}; with the {closing} that end the thinking, no answer fits within {config.total:,}",
             "budget",
             "total",
         )
-    if length and (needed := length + budgets.output_room(variant, model.chat_format)) > model.spec.context:
+    if length and (needed := length + budgets.output_room(variant, chat_format)) > model.spec.context:
         raise InputError(
             f"{what}; with the budgets of {config.label!r} it needs {needed:,}, "
             f"and the context of {model.name} is {model.spec.context:,}. Lower the budgets or the demonstrations",

@@ -19,7 +19,7 @@ from acts_ray.support.settings import MAX_COMBINATIONS, Settings, check, expand,
 
 S = TypeVar("S", bound=Settings)
 
-_ALWAYS_SHOWN = frozenset({"watch", "style", "think", "answer", *PHASEPILOT_KEYS})
+_ALWAYS_SHOWN = frozenset({"watch", "style", "think", "answer", "closing", "system", "template", *PHASEPILOT_KEYS})
 
 
 def read_variants(job: JobFile, folder: Path) -> list[Variant]:
@@ -51,11 +51,12 @@ def _variants(entry: dict[str, Any], place: Place, job: JobFile, folder: Path) -
     own = {key: value for key, value in entry.items() if key not in MethodEntry.model_fields}
     refuse_unknown_keys(own, [*schema.model_fields, *MethodEntry.model_fields])
     watches = common.watch if isinstance(common.watch, list) else [common.watch]
+    closings = common.closing if isinstance(common.closing, list) else [common.closing]
     settings = [checked.model_dump() for checked in expand(schema, own)]
     prompts = read_prompts(common.prompts or job.prompts)
     budgets = _merged(Budget, job.budget, common.budget)
     samplings = _merged(SamplingEntry, job.sampling, common.sampling)
-    if (count := len(settings) * len(prompts) * len(budgets) * len(samplings)) > MAX_COMBINATIONS:
+    if (count := len(settings) * len(closings) * len(prompts) * len(budgets) * len(samplings)) > MAX_COMBINATIONS:
         raise InputError(f"its axes multiply to {count:,} configurations; the limit is {MAX_COMBINATIONS:,}")
     try:
         digest(settings)
@@ -66,12 +67,13 @@ def _variants(entry: dict[str, Any], place: Place, job: JobFile, folder: Path) -
     # A label depends on its own entry alone, so adding a method to a job renames no other.
     axes = (settings, *([item.model_dump() for item in axis] for axis in (prompts, budgets, samplings)))
     varying = {key for axis in axes for key in axis[0] if any(item[key] != axis[0][key] for item in axis)}
-    if len(watches) > 1:
-        varying.add("watch")
+    varying |= {key for key, axis in {"watch": watches, "closing": closings}.items() if len(axis) > 1}
     own_total = common.budget is not None and "total" in common.budget.sets()
     shows_total = len({budget.total for budget in budgets}) > 1 or (own_total and not common.label)
     overridden = common.sampling.sets() if common.sampling else set()
-    for given, watch, prompt, budget, sampling in product(settings, watches, prompts, budgets, samplings):
+    for given, watch, closing, prompt, budget, sampling in product(
+        settings, watches, closings, prompts, budgets, samplings
+    ):
         values = in_effect(given, schema, spec)
         telling = {key for key, value in values.items() if _tells(value, schema.model_fields[key].default)}
         if prompt.overflow in ("drop_demos", "shorten"):
@@ -83,6 +85,7 @@ def _variants(entry: dict[str, Any], place: Place, job: JobFile, folder: Path) -
             traits=spec.traits(given, budget.think),
             settings=values,
             watch_eos=watch == "eos",
+            closing=closing,
             prompt=prompt,
             budget=budget,
             sampling=sampling,

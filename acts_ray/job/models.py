@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
@@ -11,10 +11,13 @@ from acts_ray.engines.registry import load_tokenizer
 from acts_ray.engines.sim import SimOptions
 from acts_ray.engines.spec import TORCH_MODEL_TYPES, EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
-from acts_ray.formats.profiles import PROFILES, Profile, detect
+from acts_ray.formats.detection import detect
+from acts_ray.formats.messages import Message
+from acts_ray.formats.profiles import PROFILES, Profile
+from acts_ray.formats.sampling import Sampling
 from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.job import checkpoint
-from acts_ray.job.schema import ModelEntry, ProfileEntry
+from acts_ray.job.schema import ModelEntry, ProfileEntry, SamplingEntry
 from acts_ray.job.section import Place, Section
 from acts_ray.support.errors import InputError, at, describe, unknown
 from acts_ray.support.hashing import digest
@@ -26,11 +29,17 @@ SIM_CONTEXT = 131_072
 _SPEED_OPTIONS = frozenset(
     {"step_time", "device", "gpu_memory_utilization", "kv_cache_memory_bytes", "enforce_eager", "block_size"}
     | {"max_num_seqs", "max_num_batched_tokens", "async_scheduling", "enable_prefix_caching", "download_dir"}
+    | {"speculative_config", "prefix_cache_retention_interval", "language_model_only", "limit_mm_per_prompt"}
+    | {"enable_chunked_prefill", "long_prefill_token_threshold", "cpu_offload_gb", "num_gpu_blocks_override"}
+    | {"compilation_config", "optimization_level", "max_cudagraph_capture_size", "cudagraph_capture_sizes"}
+    | {"attention_backend", "enable_expert_parallel", "disable_custom_all_reduce", "mamba_cache_mode"}
+    | {"disable_log_stats", "disable_hybrid_kv_cache_manager", "safetensors_load_strategy"}
 )
 _REFUSED_VLLM_OPTIONS = {
     "hf_token": "it would be written to the manifest; set HF_TOKEN in the environment",
-    "speculative_config": "the signal is needed at every token",
     "tensor_parallel_size": "set `gpus`",
+    "pipeline_parallel_size": "it needs GPUs that the replica was not given; set `gpus`",
+    "data_parallel_size": "it needs GPUs that the replica was not given; set `replicas`",
     "max_model_len": "set `context`",
     **dict.fromkeys(("dtype", "revision", "trust_remote_code"), "it is a key of the model entry"),
     **dict.fromkeys(("model", "tokenizer", "generation_config", "logprobs_mode", "stream_interval"), "acts sets it"),
@@ -85,23 +94,23 @@ def resolve(entry: ModelEntry, place: Place, folder: Path) -> Model:
             gpus=entry.gpus or 0,
             options=options,
         )
-        revision, model_type = entry.id, "qwen3"
+        revision, model_type, advice = entry.id, "qwen3", SamplingEntry()
     else:
         found = checkpoint.inspect(entry.id, entry.revision, folder, entry.trust_remote_code)
         spec, revision, model_type = _spec(entry, found), found.revision, found.config.model_type
+        advice = _advice(found)
     spec = replace(spec, max_batch=entry.max_batch)
     if spec.gpus > 1 and spec.gpus % 1:
         raise InputError(f"more than one GPU must be a whole number, got {spec.gpus}", "gpus")
     try:
         tokenizer = load_tokenizer(spec)
-        tokenizer.prompt("?")
+        if tokenizer.template:
+            tokenizer.render([Message("user", "?")], {})
     except Exception as error:  # tokenizers and chat templates raise whatever they like
         raise InputError(f"cannot use the tokenizer of {entry.id}: {describe(error):.400}", "id") from None
     with at("profile"):
-        chat_format = ChatFormat(_profile(entry, model_type, tokenizer), tokenizer)
-    profile = {
-        key: value for key, value in asdict(chat_format.profile).items() if key not in ("name", "sampling") and value
-    }
+        chat_format = ChatFormat(_with_sampling(_profile(entry, model_type, tokenizer), advice), tokenizer)
+    profile = {key: value for key, value in chat_format.profile.markers().items() if value}
     deciding = {key: value for key, value in spec.options.items() if key not in _SPEED_OPTIONS}
     identity = digest(revision, spec.engine, spec.dtype, deciding, profile, chat_format.prompt("?"), tokenizer.eos)
     return Model(
@@ -186,14 +195,29 @@ def _profile(entry: ModelEntry, model_type: str, tokenizer: Tokenizer) -> Profil
             raise InputError("a profile of your own needs either `close` or `ask`")
         control = (own.control,) if isinstance(own.control, str) else tuple(own.control)
         return Profile("custom", **{**own.model_dump(), "control": control})
-    name = detect(entry.id, model_type, tokenizer) if entry.profile == "auto" else own
-    if name is None:
-        raise InputError(
-            f"{entry.id} has a </think> token but is of no family we know; choose from {', '.join(PROFILES)}"
-        )
-    if name not in PROFILES:
-        raise InputError(unknown("profile", name, PROFILES))
-    return PROFILES[name]
+    if own == "auto":
+        return detect(entry.id, model_type, tokenizer)
+    if own not in PROFILES:
+        raise InputError(unknown("profile", own, PROFILES))
+    return PROFILES[own]
+
+
+def _advice(found: checkpoint.Checkpoint) -> SamplingEntry:
+    given = dict(found.sampling)
+    if given.get("top_k") == -1:  # vLLM's word for no limit
+        given["top_k"] = 0
+    try:
+        return check(SamplingEntry, given)
+    except InputError as error:
+        raise InputError(f"`{error.place[0]}` in its generation_config.json {error}", "id") from None
+
+
+def _with_sampling(profile: Profile, advice: SamplingEntry) -> Profile:
+    """Take the maker's sampling. Advice that names a temperature is whole: what it leaves out is off."""
+    if profile.fixed_sampling:
+        return profile
+    usual = profile.sampling if advice.temperature is None else Sampling()
+    return replace(profile, sampling=usual._replace(**advice.model_dump(exclude_none=True)))
 
 
 def _name(entry: ModelEntry, everyone: list[ModelEntry]) -> str:

@@ -14,6 +14,7 @@ from acts_ray.job.groups import Group
 from acts_ray.job.identities import Identities
 from acts_ray.job.inputs import Inputs
 from acts_ray.job.models import Model
+from acts_ray.job.needs import applicable
 from acts_ray.job.schema import Development, JobFile
 from acts_ray.job.source import Source
 from acts_ray.job.variant import Variant
@@ -71,7 +72,7 @@ class Plan:
         most = [lengths.most_tokens(group) for group in groups]
         units = [group.units() for group in groups]
         labels = [config.label for group in self.groups for config in group.configs]
-        labels += [sweep.at(0).label(sweep.model.chat_format.profile) for sweep in self.sweeps]
+        labels += [sweep.label for sweep in self.sweeps]
         return {
             "name": self.name,
             "samples": self.samples,
@@ -139,8 +140,9 @@ def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> 
             splits.append((dataset, development_split(dataset, settings, variants)))
     sweeps = [
         plan_sweep(plan.job, settings, model, pair, variant, by_name)
-        for model, pair, variant in product(plan.models, splits, variants)
+        for model, pair in product(plan.models, splits)
         if model.evaluate
+        for variant in applicable(model, variants)
     ]
     # Variants that cannot differ on a model, such as its thinking budgets if it has no thinking, are swept once.
     distinct = {(tuple(sweep.config_ids), sweep.variant.prompt): sweep for sweep in reversed(sweeps)}

@@ -1,5 +1,9 @@
 """Multiplies out the `prompts` section."""
 
+from itertools import product
+from math import prod
+from typing import Any
+
 from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry
 from acts_ray.job.section import Section
 from acts_ray.support.errors import InputError, at
@@ -13,7 +17,7 @@ def read_prompts(section: Section[PromptEntry]) -> list[PromptEntry]:
     found: dict[PromptEntry, None] = {}
     for place, given in section.entries():
         with at(*place):
-            prompts = expand(PromptEntry, given)
+            prompts = expand(PromptEntry, _with_template_axes(given))
             for key in (*PHASEPILOT_KEYS, "proxy"):
                 changed = [prompt for prompt in prompts if getattr(prompt, key) != getattr(_DEFAULT, key)]
                 if changed and all(key in _idle(prompt) for prompt in changed):
@@ -23,6 +27,21 @@ def read_prompts(section: Section[PromptEntry]) -> list[PromptEntry]:
         if len(found) > MAX_COMBINATIONS:
             raise InputError(f"more than {MAX_COMBINATIONS:,} combinations", "prompts")
     return list(found)
+
+
+def _with_template_axes(given: dict[str, Any]) -> dict[str, Any]:
+    """Multiply out the lists among a template's variables, so that `template` itself is an axis like any other."""
+    templates = given.get("template", {})
+    found: list[object] = []
+    for template in templates if isinstance(templates, list) else [templates]:
+        if not isinstance(template, dict):
+            found.append({} if template is None else template)
+            continue
+        axes = [value if isinstance(value, list) else [value] for value in template.values()]
+        if not 0 < prod(map(len, axes)) <= MAX_COMBINATIONS:
+            raise InputError(f"its lists should make from 1 to {MAX_COMBINATIONS:,} combinations", "template")
+        found += [dict(zip(template, values, strict=True)) for values in product(*axes)]
+    return given | {"template": found}
 
 
 def _idle(prompt: PromptEntry) -> dict[str, str]:

@@ -20,9 +20,12 @@ from acts_ray.support.settings import Settings, check
 
 MOST_DEMOS = 10_000
 PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
+# Arguments of transformers' `apply_chat_template`, which would not reach the template.
+_NO_VARIABLES = {"messages", "add_generation_prompt", "continue_final_message", "chat_template", "tokenize", "tools"}
 
 Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
+Text = Annotated[str, Field(pattern=r"\S")]
 Seconds = Annotated[float, Field(gt=0)]
 Demos = Annotated[int, Field(ge=0, le=MOST_DEMOS)]
 Watch = Literal["think", "eos"]
@@ -75,7 +78,9 @@ class TaskEntry(Settings):
 
 
 class PromptEntry(Settings):
-    style: Literal["direct", "cot", "phasepilot"] = "cot"
+    style: Literal["direct", "cot", "phasepilot", "raw"] = "cot"
+    system: Text | None = None
+    template: dict[str, bool | int | float | str] = Field(default_factory=dict)
     ablation: Literal["none", "no_state", "free_form", "no_layout"] = "none"
     audit: Literal["none", "permuted_names", "shuffled_fields", "removed_delimiters", "corrupted_delimiters"] = "none"
     scaffold: Literal["own", "dyck", "logictree", "modarith", "deduction", "distractor"] = "own"
@@ -84,6 +89,16 @@ class PromptEntry(Settings):
     proxy: Literal["none", "agreement", "margin", "format"] = "none"
     demo_seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     overflow: Literal["error", "skip", "drop_demos", "shorten"] = "error"
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @field_validator("template")
+    @classmethod
+    def _in_order(cls, variables: dict[str, Any]) -> dict[str, Any]:
+        if taken := sorted(variables.keys() & _NO_VARIABLES):
+            raise ValueError(f"{taken[0]!r} is not a variable that a job can set")
+        return dict(sorted(variables.items()))
 
     @field_validator("demos", mode="wrap")
     @classmethod
@@ -110,6 +125,8 @@ class SamplingEntry(Settings):
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     top_k: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    repetition_penalty: Annotated[float, Field(gt=0, le=2)] | None = None
 
 
 class MethodEntry(Settings):
@@ -118,6 +135,7 @@ class MethodEntry(Settings):
     name: Name
     label: Name | None = None
     watch: Watch | Annotated[list[Watch | None], Field(min_length=1)] | None = None
+    closing: Text | Annotated[list[Text | None], Field(min_length=1)] | None = None
     prompts: Section[PromptEntry] | None = None
     budget: Section[Budget] | None = None
     sampling: Section[SamplingEntry] | None = None

@@ -1,14 +1,19 @@
 """One way to answer: everything about a configuration but the model and the task."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import Any
 
+from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.messages import Framing
 from acts_ray.formats.profiles import Profile
-from acts_ray.formats.sampling import GREEDY, Sampling
+from acts_ray.formats.sampling import GREEDY, PENALTIES, Sampling
 from acts_ray.job.schema import Budget, PromptEntry, SamplingEntry
 from acts_ray.job.section import Place
 from acts_ray.methods.spec import Bound, Spec, Traits
+from acts_ray.support.errors import at
 from acts_ray.support.hashing import digest
 
 
@@ -19,6 +24,7 @@ class Variant:
     traits: Traits
     settings: Mapping[str, Any]  # those that have an effect
     watch_eos: bool
+    closing: str | None
     prompt: PromptEntry
     budget: Budget
     sampling: SamplingEntry
@@ -40,29 +46,71 @@ class Variant:
         prompt = self.prompt.model_copy(update={"demos": "auto" if self.auto else 0})
         return prompt.model_dump(exclude_defaults=True, exclude={"style", "demo_seed"})
 
+    @property
+    def framing(self) -> Framing:
+        return framing_of(self.prompt, thinking=self.spec.thinking)
+
+    def format_for(self, model_format: ChatFormat) -> ChatFormat:
+        """Give a model's format as this variant uses it."""
+        with at(*self.place):
+            return model_format.framed(self.framing).with_closing(self.closing)
+
+    def for_model(self, model_format: ChatFormat) -> "Variant":
+        """Drop the variables that this model's template would not read, so that no label claims them."""
+        family, reads = model_format.family, model_format.tokenizer.reads
+        overruled = () if self.spec.thinking else (*family.on, *family.off)
+        kept = {key: value for key, value in self.prompt.template.items() if reads(key) and key not in overruled}
+        return replace(self, prompt=self.prompt.model_copy(update={"template": kept}))
+
     def with_demos(self, count: int, *, auto: bool = False) -> "Variant":
         changes = {"demos": count, "demo_seed": self.prompt.demo_seed if count else 0}
         return replace(self, prompt=self.prompt.model_copy(update=changes), auto=auto)
 
     def sampling_for(self, profile: Profile) -> Sampling:
-        sampling = profile.sampling._replace(**self.sampling.model_dump(exclude_none=True))
-        return GREEDY if sampling.temperature == 0 else sampling
+        own = self.sampling.model_dump(exclude_none=True)
+        sampling = profile.sampling._replace(**own)
+        # Greedy decoding takes no penalty but one that the job asks for.
+        return sampling if sampling.temperature else GREEDY._replace(**{k: own[k] for k in PENALTIES if k in own})
 
     def params(self, profile: Profile) -> dict[str, Any]:
-        return {**self.settings, **({"watch": "eos"} if self.watch_eos and profile.thinks else {})}
+        of_thinking = {"watch": "eos" if self.watch_eos else None, "closing": self.closing} if profile.thinks else {}
+        return {**self.settings, **{key: value for key, value in of_thinking.items() if value}}
 
     def label(self, profile: Profile) -> str:
-        params = [f"{key}={_short(value)}" for key, value in self.params(profile).items() if key in self.shown]
+        shown = {key: value for key, value in self.params(profile).items() if key in self.shown}
+        params = [f"{key}={_gist(value) if key == 'closing' else _short(value)}" for key, value in shown.items()]
         rest = {"think": self.budget.think if profile.thinks else None, "answer": self.budget.answer}
         if self.prompt.overflow != "error":  # otherwise a cap changes nothing
             rest = {"prompt": self.budget.prompt, **rest, "total": None if self.budget.prompt else self.budget.total}
         rest |= {"total": self.budget.total} if self.shows_total else {}
-        look = [f"{key}={value}" for key, value in self.prompt_params.items() if key in self.shown]
+        look = prompt_words({key: value for key, value in self.prompt_params.items() if key in self.shown})
         words = [self.prompt.style + (f"({', '.join(look)})" if look else "")] if look or "style" in self.shown else []
         for key, value in (rest | self.sampling.model_dump()).items():
             if (key in self.shown or (key == "total" and self.shows_total)) and value is not None:
                 words.append(f"{key}={_short(value)}")
         return " ".join([(self.own_label or self.method) + (f"({', '.join(params)})" if params else ""), *words])
+
+
+def framing_of(prompt: PromptEntry, *, thinking: bool = True) -> Framing:
+    return Framing(system=prompt.system, template=tuple(prompt.template.items()), thinking=thinking)
+
+
+def prompt_words(settings: Mapping[str, Any]) -> list[str]:
+    """Write a prompt's settings for a label. Each variable of the template stands as a setting of its own."""
+    pairs = (
+        pair for key, value in settings.items() for pair in (value.items() if key == "template" else [(key, value)])
+    )
+    return [f"{key}={_gist(value) if key == 'system' else _short(value)}" for key, value in pairs]
+
+
+def _gist(text: str) -> str:
+    """Name a text by its first words, and by a hash if those are not all of it."""
+    words = " ".join(re.findall(r"\w+", text))
+    return (
+        text
+        if words == text.rstrip(".") and len(text) <= 32
+        else f"{shorten(words, 24, placeholder='')}…{digest(text)[:4]}"
+    )
 
 
 def _short(value: Any) -> str:

@@ -52,10 +52,10 @@ def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
 def _unrated(groups: list[Group]) -> Iterator[str]:
     """Planning checks that the replies fit within `budget.total`, but their ratings may not."""
     for group in groups:
-        chat_format = group.model.chat_format
         for config, variant in zip(group.configs, group.variants, strict=True):
             if config.total is None or variant.traits.pick != "verifier":
                 continue
+            chat_format = group.format_for(variant)
             rating = (
                 group.verifier_context(config.verifier, config.answer) if config.verifier else chat_format.rating_tokens
             )

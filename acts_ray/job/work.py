@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.sampling import Sampling
 from acts_ray.methods.spec import Traits
 from acts_ray.support.hashing import digest
@@ -18,6 +19,7 @@ class Case(NamedTuple):
     gold: str
     rubric: str
     meta: str
+    history: History = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,7 @@ class Config:
     settings: Mapping[str, Any]
     traits: Traits
     watch_eos: bool
+    closing: str | None
     sampling: Sampling
     think: int
     answer: int
@@ -46,6 +49,7 @@ class PromptPrefix:
 
     prompt_id: str
     ordering: int
+    framing: Framing
     text: str
     stop: str | None
     configs: Sequence[Config]

@@ -65,6 +65,7 @@ class Spec:
     bound: Bound | Callable[[Settings, int], Bound] | None = None
     pick: str | None = None
     check: Callable[[Settings, int], str | None] | None = None
+    thinking: bool = True
 
     def trigger_at(self, settings: Settings) -> Trigger | None:
         trigger = _evaluated("trigger", self.trigger, settings)
@@ -98,12 +99,13 @@ def method(
     bound: Bound | Callable[[Settings, int], Bound] | None = None,
     check: Callable[[Settings, int], str | None] | None = None,
     pick: str | None = None,
+    thinking: bool = True,
 ) -> Callable[[F], F]:
     """Declare a method's properties.
 
     `trigger` may be a function of the settings, and `bound` one of the settings and the thinking budget. `check` takes
     those two as well: it raises InputError for settings that cannot work, or returns a warning. `pick` is the rule
-    that chooses among whole replies, for a method that draws several.
+    that chooses among whole replies, for a method that draws several. With `thinking` off, its prompt asks for none.
     """
     if isinstance(needs, str):
         raise InputError(f"`needs` should be a set, as in needs={{{needs!r}}}")
@@ -112,7 +114,9 @@ def method(
 
     def declare(function: F) -> F:
         all_needs = spec_of(function).needs.union(needs)
-        spec = Spec(needs=all_needs, declared=True, trigger=trigger, bound=bound, pick=pick, check=check)
+        spec = Spec(
+            needs=all_needs, declared=True, trigger=trigger, bound=bound, pick=pick, check=check, thinking=thinking
+        )
         setattr(function, _ATTRIBUTE, spec)
         return function
 

@@ -52,7 +52,7 @@ class Style(Protocol):
 
 @dataclass(frozen=True)
 class Prose:
-    """The `direct` and `cot` styles."""
+    """The `direct`, `cot` and `raw` styles."""
 
     name: str
     task: Task
@@ -81,8 +81,8 @@ class Prose:
 
     @property
     def _bare(self) -> bool:
-        """An instruction that a judge rates goes to the model as it is."""
-        return self.task.grader == "judge"
+        """An instruction that a judge rates goes to the model as it is, in any style."""
+        return self.name == "raw" or self.task.grader == "judge"
 
     def _reply(self, demo: Instance, whole: bool) -> str:
         reasoning = f"{demo.solution}\n" if self.name == "cot" and demo.solution and whole else ""

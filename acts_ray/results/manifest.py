@@ -16,6 +16,7 @@ from acts_ray import grading
 from acts_ray.job import lengths
 from acts_ray.job.groups import Group
 from acts_ray.job.identities import Identities
+from acts_ray.job.models import Model
 from acts_ray.job.plan import Plan
 from acts_ray.job.work import Config
 from acts_ray.results.folder import RunFolder, as_input_errors
@@ -65,20 +66,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
         "samples_planned": plan.samples,
         "libraries": current,
         "libraries_before": [versions for versions in before if versions != current],
-        "models": [
-            {
-                "name": model.name,
-                "identity": model.identity,
-                "id": model.spec.id,
-                "revision": model.revision,
-                "engine": model.spec.engine,
-                "dtype": model.spec.dtype,
-                "simulated": model.simulated,
-                "profile": asdict(model.chat_format.profile),
-                "spec": asdict(model.spec),
-            }
-            for model in plan.models
-        ],
+        "models": list(map(describe_model, plan.models)),
         "models_before": [model for model in models_before if model["identity"] not in identities],
         "tasks": [
             {
@@ -100,6 +88,20 @@ def update(folder: RunFolder, plan: Plan) -> None:
     same = earlier and earlier["grading_version"] == grading.VERSION and _scope(earlier) == _scope(manifest)
     is_empty = not folder.parts("samples") and not folder.parts(RETIRED)
     _write(folder, manifest | {"grading_version": grading.VERSION if same or is_empty else None})
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    return {
+        "name": model.name,
+        "identity": model.identity,
+        "id": model.spec.id,
+        "revision": model.revision,
+        "engine": model.spec.engine,
+        "dtype": model.spec.dtype,
+        "simulated": model.simulated,
+        "profile": model.chat_format.profile.describe(),
+        "spec": asdict(model.spec),
+    }
 
 
 def set_grading_version(folder: RunFolder, version: int | None) -> None:
@@ -167,7 +169,7 @@ def _entry(group: Group, config: Config) -> dict[str, Any]:
         "params": json.loads(config.params),
         "think_budget": config.think,
         "answer_budget": config.answer,
-        "sampling": config.sampling._asdict(),
+        "sampling": config.sampling.describe(),
     }
 
 

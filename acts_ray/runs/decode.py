@@ -80,11 +80,13 @@ class _Decoding:
         return chain.from_iterable(map(self._backlog.work, groups)), sum(map(self._backlog.units, groups))
 
     def _setup(self, model: Model, groups: Sequence[Group]) -> SampleSetup:
-        methods = sorted({config.method for group in groups for config in group.configs})
+        configs = [config for group in groups for config in group.configs]
+        methods = sorted({config.method for config in configs})
         margin = USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16
+        spec = model.spec.with_context(max(group.context for group in groups) + margin)
         return SampleSetup(
-            spec=model.spec.with_context(max(group.context for group in groups) + margin),
-            profile=model.chat_format.profile,
+            spec=replace(spec, presence_penalty=any(config.sampling.presence_penalty for config in configs)),
+            profile=model.chat_format.family,
             methods=methods,
             alone=self._plan.job.timing == "isolated",
             replay=False,

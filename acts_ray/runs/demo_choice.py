@@ -24,8 +24,8 @@ def choose(plan: Plan, folder: RunFolder) -> dict[Sweep, dict[str, Any]]:
 
 
 def _choice(plan: Plan, sweep: Sweep, rows: pl.DataFrame) -> dict[str, Any]:
-    model, task, prompt = sweep.model, sweep.dataset.task, sweep.variant.prompt
-    label = sweep.at(0).label(model.chat_format.profile)
+    task, prompt = sweep.dataset.task, sweep.variant.prompt
+    label = sweep.label
     rows = rows.filter(
         pl.col("config_id").is_in(sweep.config_ids),
         pl.col("instance_hash").is_in(sweep.development.hashes),

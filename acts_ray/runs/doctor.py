@@ -19,8 +19,10 @@ from acts_analysis.io.locations import put
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.job.models import vllm_build
 from acts_ray.job.plan import Plan
+from acts_ray.job.source import shipped_jobs
 from acts_ray.results.folder import RunFolder, cause_of
 from acts_ray.results.manifest import libraries
+from acts_ray.runs import model_check
 from acts_ray.runs.plan import make_plan
 from acts_ray.support.errors import ActsError, describe
 
@@ -59,6 +61,30 @@ def examine(job: str | None, out: str | None, data_dir: Path | None, overrides: 
             yield Finding("error", "cluster", "ray", str(error))
     elif plan and (most := max(model.spec.gpus for model in plan.models) * max(1, plan.job.replicas.min)) > here.gpus:
         yield Finding("error", "here", "gpus", f"the job needs {most:g}, and this machine has {here.gpus}")
+
+
+def is_job(argument: str) -> bool:
+    """A job is a file or a shipped job's name. Anything else is taken for a model."""
+    return Path(argument).is_file() or argument in shipped_jobs() or argument.endswith((".yaml", ".yml", ".json"))
+
+
+def examine_model(model_id: str, overrides: Mapping[str, Any]) -> Iterator[Finding]:
+    try:
+        model = model_check.resolve(model_id, overrides)
+    except ActsError as error:
+        yield Finding("error", "here", "model", str(error))
+        return
+    yield from (Finding("ok", "here", subject, detail) for subject, detail in model_check.facts(model))
+    refusals = model_check.methods(model)
+    for reason in dict.fromkeys([None, *refusals.values()]):
+        names = ", ".join(name for name, own in refusals.items() if own == reason)
+        yield (
+            Finding("warning", "here", "will not work", f"{names}: {reason}")
+            if reason
+            else Finding("ok", "here", "will work", names)
+        )
+    if not model.simulated:
+        yield _weights(model.spec)._replace(subject="weights")
 
 
 def examine_machine(specs: Sequence[EngineSpec]) -> Machine:

@@ -11,7 +11,7 @@ from acts_analysis.io.layout import REPORT
 from acts_ray import grading
 from acts_ray.heads.stage import run_heads
 from acts_ray.job.plan import Plan
-from acts_ray.results import manifest, ownership, recovery, retirement, revise
+from acts_ray.results import changes, manifest, ownership, recovery, retirement, revise
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.status import Status, read_status
@@ -58,6 +58,9 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
         ownership.check(folder, plan)
         recovery.recover(folder)
         plan = continuing(plan, manifest.known_identities(folder))
+        if earlier := manifest.read_if_any(folder):
+            for reason in changes.reasons(earlier, plan):
+                note(reason)
         if plan.sweeps:
             _complete(plan, folder, launcher, development=True)
             plan = plan.with_choices(demo_choice.choose(plan, folder))

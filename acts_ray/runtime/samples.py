@@ -14,6 +14,7 @@ from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.absent import AbsentEngine
 from acts_ray.engines.registry import load_engine
 from acts_ray.engines.spec import EngineSpec
+from acts_ray.formats.messages import transcript
 from acts_ray.formats.profiles import Profile
 from acts_ray.grading import GradingProcess
 from acts_ray.job.work import Case, Config, WorkItem
@@ -56,7 +57,8 @@ class SampleWorker(TreeWorker[WorkItem]):
         prefix = work.prefix
         job = TreeJob(
             key=work.key,
-            prompt=self.prompt(prefix.text + work.case.query),
+            prompt=self.prompt(prefix.framing, prefix.text + work.case.query, work.case.history),
+            framing=prefix.framing,
             calls=[self._call(prefix.configs[index], work.case) for index in work.configs],
             stop=re.compile(prefix.stop) if prefix.stop else None,
             stored=work.stored,
@@ -87,11 +89,12 @@ class SampleWorker(TreeWorker[WorkItem]):
                 think=config.think,
                 answer=config.answer,
                 watch_eos=config.watch_eos,
+                closing=config.closing,
                 total=config.total,
                 traces=(config.traits.bound or Bound()).traces,
                 tag=tag,
             )
         if not config.verifier_wording:
             return self._calls[config.id]
-        question = self.prompt_format.tokenizer.encode(case.query, literal=True)
+        question = self.prompt_format.tokenizer.encode(transcript(case.history, case.query), literal=True)
         return replace(self._calls[config.id], rating_tokens=config.verifier_wording + len(question))

@@ -12,6 +12,7 @@ from acts_ray.engines.base import Engine
 from acts_ray.engines.registry import load_engine, load_tokenizer
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.profiles import Profile
 from acts_ray.support.errors import ActsError
 
@@ -32,7 +33,7 @@ class TreeWorker(Generic[W]):
     ) -> None:
         # A tokenizer for each thread: they are not safe to share.
         self.prompt_format, chat_format = (ChatFormat(profile, load_tokenizer(spec)) for _ in range(2))
-        self._tokens = lru_cache(16)(self.prompt_format.prompt)
+        self._tokens = lru_cache(16)(self._encode)
         self._runner = Runner(load(spec, chat_format), chat_format, spec.context, alone=alone, activity=activity)
         self.max_batch = self._runner.engine.max_batch
         self.tickets: dict[TreeJob, tuple[int, W]] = {}  # from `prepare` until `finish`
@@ -45,8 +46,8 @@ class TreeWorker(Generic[W]):
     def busy(self) -> bool:
         return self._runner.busy
 
-    def prompt(self, text: str) -> Sequence[int]:
-        tokens, context = array("i", self._tokens(text)), self._runner.context
+    def prompt(self, framing: Framing, text: str, history: History = ()) -> Sequence[int]:
+        tokens, context = array("i", self._tokens(framing, text, history)), self._runner.context
         if len(tokens) >= context:
             raise ActsError(f"a prompt of {len(tokens):,} tokens does not fit a context of {context:,}")
         return tokens
@@ -58,3 +59,6 @@ class TreeWorker(Generic[W]):
 
     def close(self) -> None:
         self._runner.engine.close()
+
+    def _encode(self, framing: Framing, text: str, history: History) -> list[int]:
+        return self.prompt_format.framed(framing).prompt(text, history)

@@ -35,7 +35,8 @@ def listed_options(options: Mapping[str, str]) -> str:
 def fingerprint(instance: Instance) -> str:
     """Equal for two copies of a question, whatever their spacing, letter case or order of options."""
     stem = instance.question.removesuffix(_option_lines(instance.options))
-    return digest(fold(stem), sorted(fold(text) for text in instance.options.values() if text))[:16]
+    options = sorted(fold(text) for text in instance.options.values() if text)
+    return digest(fold(stem), options, *(fold(turn.content) for turn in instance.history))[:16]
 
 
 def fold(text: str) -> str:
@@ -68,7 +69,7 @@ def sample(instances: Sequence[Instance], limit: int | None) -> list[Instance]:
 
 
 def revision_of(instances: Iterable[Instance]) -> str:
-    return digest(sorted(digest(i.id, i.question, i.gold, i.accepted) for i in instances))
+    return digest(sorted(digest(i.id, i.question, i.gold, i.accepted, *i.history) for i in instances))
 
 
 def lazy_pool(load: Callable[[], Iterable[Instance]], test: Sequence[Instance]) -> Callable[[], list[Instance]]:

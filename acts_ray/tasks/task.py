@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
+from acts_ray.formats.messages import History
+
 
 class Step(NamedTuple):
     """One line of a structured trace: what is done, and the state variable that it sets."""
@@ -15,12 +17,13 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Instance:
-    """One problem. `question` is all that the model reads of it, passage and lettered options included."""
+    """One problem. `question` is the turn that the model replies to, passage and lettered options included."""
 
     id: str
     question: str
     gold: str
     _: KW_ONLY
+    history: History = ()  # the turns of a chat that come before `question`
     accepted: tuple[str, ...] = ()  # answers that are right besides `gold`
     options: Mapping[str, str] = field(default_factory=dict)  # for `choice`: key -> text; for `label`: label -> ""
     solution: str = ""  # worked reasoning, shown when this is a demonstration

@@ -16,7 +16,7 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from acts_analysis import load_samples
-from acts_ray.engines.vllm import engine_arguments
+from acts_ray.engines.vllm.loader import engine_arguments
 from acts_ray.job.groups import Group
 from benchmarks.speed.commands import run, timed
 from benchmarks.speed.plain import peer_environment

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
-from acts_ray.engines.vllm import ENVIRONMENT, engine_arguments
+from acts_ray.engines.vllm.loader import ENVIRONMENT, engine_arguments
 from benchmarks.speed.commands import run, timed
 from benchmarks.speed.prompts import plan_of, spec_of, token_ids
 from benchmarks.speed.rounds import ratio, side_by_side, spread

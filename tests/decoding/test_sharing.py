@@ -13,11 +13,14 @@ from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine, SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
-from acts_ray.formats.profiles import PROFILES
+from acts_ray.formats.profiles import PROFILES, Profile
 from acts_ray.formats.sampling import Sampling
 from acts_ray.methods.registry import METHODS
 from acts_ray.methods.spec import spec_of
 from chunky import ChunkyEngine
+
+SPELLED = Profile("custom", open="<think>", control=("[the end]",), close="\n[the end]\n")
+ON_SIM = [*(PROFILES[name] for name in ("qwen3", "smollm3", "glm", "s1", "prompted", "plain")), SPELLED]
 
 thresholds = st.sampled_from([0.0, 0.002, 0.05, 0.25, 1.0])
 signals = st.sampled_from(["control", "boundary"])
@@ -29,6 +32,7 @@ TRIGGER = {
 CRITIQUE = {**TRIGGER, "min_confidence": st.none() | st.floats(0, 1)}
 SETTINGS = {
     "baseline": {"force_answer": st.booleans()},
+    "no_thinking": {},
     "wait": {"n": st.integers(0, 4)},
     "n_spike": {**TRIGGER, "n": st.integers(1, 5)},
     "accumulated": {"total": st.floats(0.001, 3), "signal": signals},
@@ -58,7 +62,7 @@ SETTINGS = {
 
 @st.composite
 def sweeps(draw):
-    profile = PROFILES[draw(st.sampled_from(sorted(PROFILES)))]
+    profile = draw(st.sampled_from(ON_SIM))
     calls = []
     for name in draw(st.lists(st.sampled_from(sorted(METHODS)), min_size=2, max_size=8)):
         needs_thinking = "thinking" in spec_of(METHODS[name]).needs
@@ -69,7 +73,7 @@ def sweeps(draw):
             watch_eos = not needs_thinking and draw(st.booleans())
             if watch_eos or not profile.thinks:
                 values.pop("every", None)
-            if watch_eos or not profile.close:
+            if watch_eos or not profile.close.startswith("\n"):
                 values.pop("signal", None)
             calls.append(
                 Call(
@@ -79,6 +83,7 @@ def sweeps(draw):
                     think=think,
                     answer=answer,
                     watch_eos=watch_eos,
+                    closing=draw(st.sampled_from([None, None, "Time is up."])),
                 )
             )
     options = SimOptions(think_length=draw(st.integers(1, 80)), spike_rate=draw(st.sampled_from([0.0, 0.05, 0.5])))

@@ -36,7 +36,7 @@ class Rig:
         if name == "chunky":
             self.engine = ChunkyEngine(self.chat_format, SimOptions(), 4, fails=lambda request: request.seed == FAILING)
         else:
-            self.engine = load_engine(spec_of(self.model, max_batch=4), self.chat_format)
+            self.engine = load_engine(spec_of(self.model, max_batch=4, presence_penalty=True), self.chat_format)
 
     def request(self, text=STORY, *, after=(), seed=1, tokens=8, sampling=GREEDY, stop=(), watch=None):
         prompt = self.chat_format.prompt(text)
@@ -179,6 +179,24 @@ def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, r
             assert watched == pytest.approx([exp(row[t].item()) for t in request.watch], rel=5e-3, abs=1e-12)
             highest = max(highest, *watched)
     assert highest > 0.1
+
+
+@real
+@pytest.mark.parametrize("penalty", [{"presence_penalty": 2.0}, {"repetition_penalty": 1.5}], ids=str)
+def test_a_penalty_counts_the_whole_reply_wherever_it_was_paused(rig, reference, penalty):
+    import torch
+
+    sampling, chant = GREEDY._replace(**penalty), rig.chat_format.encode("go on, go on, go on, go on,")
+    request = rig.request("Go on.", after=chant, sampling=sampling, tokens=6)
+    tokens = list(request.tokens)
+    for _ in range(6):
+        logits = reference(torch.tensor([tokens])).logits[0, -1].detach()
+        for token in set(tokens):
+            logits[token] *= sampling.repetition_penalty ** (-1 if logits[token] > 0 else 1)
+        logits[list(set(tokens[request.prompt_length :]))] -= sampling.presence_penalty
+        tokens.append(int(logits.argmax()))
+    penalised, plain = rig.tokens(request, rig.request("Go on.", after=chant, tokens=6))
+    assert penalised == tokens[-6:] != plain
 
 
 @real

@@ -79,7 +79,7 @@ def test_a_manifest_of_format_1_gets_the_traits_that_its_methods_declare():
     ]
     (group,) = make_plan(SIM | {"methods": [*OF_FORMAT_1, *variants]}).groups
     stored = [{"method": config.method, "params": json.loads(config.params)} for config in group.configs]
-    migrated = from_format_1({"tasks": [], "configs": stored})["configs"]
+    migrated = from_format_1({"tasks": [], "models": [], "models_before": [], "configs": stored})["configs"]
     assert [config["traits"] for config in migrated] == [config.traits.describe() for config in group.configs]
 
 

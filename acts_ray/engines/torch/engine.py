@@ -11,7 +11,7 @@ from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
 from acts_ray.engines.torch.model import cache_memory, device_of, load_model
-from acts_ray.engines.torch.sampler import sample, uniform
+from acts_ray.engines.torch.sampler import penalised, sample, uniform
 from acts_ray.support.errors import ActsError
 
 _WORTH_WAITING = 16  # shared tokens for which a request waits a step, while another prefills them
@@ -78,8 +78,8 @@ class TorchEngine:
         for running in self._running:
             new.append(max(1, min(room, len(running.tokens) - running.done)))
             room -= new[-1]
-        ready, logprobs = self._forward(new)
-        chunks = self._draw(ready, logprobs) if ready else []
+        ready, logits = self._forward(new)
+        chunks = self._draw(ready, logits) if ready else []
         for row, chunk in reversed(list(zip(ready, chunks, strict=True))):
             running = self._running[row]
             running.tokens.extend(chunk.tokens)
@@ -119,7 +119,7 @@ class TorchEngine:
 
     @torch.no_grad()
     def _forward(self, new: list[int]) -> tuple[list[int], torch.Tensor]:
-        """Feed each row its next `new` tokens. Returns the rows that reached their end, and their log-probabilities."""
+        """Feed each row its next `new` tokens. Returns the rows that reached their end, and their logits."""
         packing = attention.Packing(self._cache.rows, [running.done for running in self._running], new)
         self._cache.prepare(len(new), max(packing.lengths))
         inputs: list[int] = []
@@ -134,10 +134,10 @@ class TorchEngine:
             use_cache=False,
             packing=packing,
         ).logits
-        return ready, logits[0].float().log_softmax(-1)
+        return ready, logits[0].float()
 
-    def _draw(self, ready: list[int], logprobs: torch.Tensor) -> list[Chunk]:
-        rows = [self._running[row] for row in ready]
+    def _draw(self, ready: list[int], logits: torch.Tensor) -> list[Chunk]:
+        rows, logprobs = [self._running[row] for row in ready], logits.log_softmax(-1)
         draws = [uniform(row.request.seed, row.request.position + row.produced) for row in rows]
         by_sampling = defaultdict(list)
         for i, row in enumerate(rows):
@@ -148,7 +148,12 @@ class TorchEngine:
             [(0, *row.request.watch, *[0] * width)[: width + 1] for row in rows], device=self._device
         )
         for sampling, members in by_sampling.items():
-            columns[members, 0] = sample(logprobs[members], sampling, [draws[i] for i in members])
+            scores = logprobs[members]
+            if sampling.presence_penalty or sampling.repetition_penalty != 1:
+                scores = torch.stack(
+                    [penalised(logits[i], sampling, rows[i].tokens, rows[i].request.prompt_length) for i in members]
+                )
+            columns[members, 0] = sample(scores, sampling, [draws[i] for i in members])
         found = logprobs.gather(1, columns)
         if found.isnan().any():
             raise ActsError("the model's output is not a number; a wider `dtype` may help")

@@ -1,5 +1,7 @@
 """Draws each row's token from one number fixed by its seed and position, so the batch around it changes nothing."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -11,11 +13,23 @@ def uniform(seed: int, position: int) -> float:
     return (int(digest(seed, position)[:5], 16) + 0.5) / 2**20  # few enough bits to stay below 1 in float32
 
 
-def sample(logprobs: Tensor, sampling: Sampling, draws: list[float]) -> Tensor:
+def penalised(logits: Tensor, sampling: Sampling, tokens: Sequence[int], prompt_length: int) -> Tensor:
+    """Give one row's logits after the penalties, as vLLM defines them."""
+    seen, logits = torch.tensor(tokens, device=logits.device), logits.clone()
+    repeated = logits[seen]
+    logits[seen] = torch.where(
+        repeated > 0, repeated / sampling.repetition_penalty, repeated * sampling.repetition_penalty
+    )
+    reply = seen[prompt_length:]
+    logits[reply] = logits[reply] - sampling.presence_penalty  # once, however often a token is there
+    return logits
+
+
+def sample(logits: Tensor, sampling: Sampling, draws: list[float]) -> Tensor:
     """Temperature, then min-p, top-k and top-p: the order that vLLM uses."""
     if sampling.temperature == 0:
-        return logprobs.argmax(-1)
-    probs = (logprobs / sampling.temperature).softmax(-1)
+        return logits.argmax(-1)
+    probs = (logits / sampling.temperature).softmax(-1)
     if sampling.min_p:
         probs *= probs >= sampling.min_p * probs.amax(-1, keepdim=True)
     if 0 < sampling.top_k < probs.shape[-1]:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.tree_job import TreeJob
+from acts_ray.formats.messages import History, read_chat, transcript
 from acts_ray.grading import GRADERS, Rubric
-from acts_ray.job import budgets, models
+from acts_ray.job import budgets, models, prompts
 from acts_ray.job.methods import read_variants
-from acts_ray.job.needs import check_model
-from acts_ray.job.schema import JobFile, ModelEntry, PromptEntry
+from acts_ray.job.needs import check_model, check_variables
+from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.source import read
 from acts_ray.job.variant import Variant
 from acts_ray.methods import registry
@@ -18,6 +19,8 @@ from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.support.hashing import digest
 from acts_ray.support.plugins import is_plugin
 from acts_ray.support.settings import check
+
+Chat = tuple[History, str]  # the earlier turns, and the one to reply to
 
 _ARGUMENTS = {"models": "model", "methods": "method"}  # by the section of a job file that checks each
 
@@ -32,31 +35,48 @@ def naming_arguments() -> Iterator[None]:
         raise InputError(f"{_ARGUMENTS.get(str(first), first)}{path}: {error}") from None
 
 
-def read_prompts(prompts: object) -> list[str]:
-    if isinstance(prompts, str | bytes | Mapping | set | frozenset) or not isinstance(prompts, Iterable):
-        raise InputError(f"should be a list of texts, even for one, got {type(prompts).__name__}", "prompts")
-    texts = list(prompts)
-    for index, text in enumerate(texts):
-        if not isinstance(text, str) or not text.strip():
-            raise InputError(f"should be some text, got {text!r:.80}", "prompts", index)
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            raise InputError("is not valid Unicode", "prompts", index) from None
-    return texts
+def read_chats(given: object) -> list[Chat]:
+    if isinstance(given, str | bytes | Mapping | set | frozenset) or not isinstance(given, Iterable):
+        raise InputError(f"should be a list of texts or chats, even for one, got {type(given).__name__}", "prompts")
+    chats = []
+    for index, each in enumerate(given):
+        with at("prompts", index):
+            chats.append(_chat(each))
+    return chats
 
 
-def read_choice(model: object, method: object, budget: object, sampling: object) -> tuple[ModelEntry, Variant]:
-    given = read({"models": model, "methods": method, "budget": budget, "sampling": sampling}).data
+def _chat(given: object) -> Chat:
+    if isinstance(given, list | tuple):
+        history, text = read_chat(given)
+    elif isinstance(given, str) and given.strip():
+        history, text = (), given
+    else:
+        raise InputError(f"should be some text, or a chat as a list of turns, got {given!r:.80}")
+    try:
+        transcript(history, text).encode()
+    except UnicodeEncodeError:
+        raise InputError("is not valid Unicode") from None
+    return history, text
+
+
+def read_choice(
+    model: object, method: object, *, budget: object, sampling: object, system: object, template: object
+) -> tuple[ModelEntry, Variant]:
+    framing = {"system": system, "template": template}
+    given = read({"models": model, "methods": method, "budget": budget, "sampling": sampling, "prompts": framing}).data
     given |= {key: {} for key in ("budget", "sampling") if given[key] is None}
     job = check(JobFile, given | {"tasks": None})
+    try:
+        (own_prompt, *_) = prompts.read_prompts(job.prompts)
+    except InputError as error:  # its keys are arguments of their own here
+        raise InputError(str(error), *error.place[1:]) from None
     entries, variants = models.read_entries(job.models), read_variants(job, Path.cwd())
     if len(entries) > 1:
         raise InputError(f"should be one model, and its lists make {len(entries)}", "models")
     if len(variants) > 1:
         raise InputError(f"applies one configuration, and the lists in these settings make {len(variants)}")
     (variant,) = variants
-    if variant.prompt != PromptEntry():
+    if variant.prompt != own_prompt:
         raise InputError("has no effect here: prompts go to the model as they are", "methods", "prompts")
     if variant.traits.pick == "verifier" and variant.settings.get("verifier"):
         raise InputError("only a run can use a second model; leave it out to use the same one", "methods", "verifier")
@@ -79,10 +99,14 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
 
 
 def make_jobs(
-    model: models.Model, variant: Variant, texts: Sequence[str], *, seed: int, may_vote: bool
-) -> tuple[dict[str, TreeJob], int]:
+    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, may_vote: bool
+) -> tuple[dict[Chat, TreeJob], int]:
     """Make a job for each distinct prompt, and give the context that the longest needs."""
-    chat_format, budget = model.chat_format, variant.budget
+    try:
+        check_variables([model], [variant])
+    except InputError as error:
+        raise InputError(str(error), "template") from None
+    chat_format, budget = variant.format_for(model.chat_format), variant.budget
     with at("methods"):
         check_model(model, variant)
     cap, room = budgets.prompt_cap(variant, chat_format), budgets.output_room(variant, chat_format)
@@ -93,21 +117,24 @@ def make_jobs(
         think=budget.think,
         answer=budget.answer,
         watch_eos=variant.watch_eos and chat_format.profile.thinks,
+        closing=variant.closing,
         total=budget.total,
         traces=variant.bound.traces,
         may_vote=may_vote,
     )
-    jobs: dict[str, TreeJob] = {}
-    for index, text in enumerate(texts):
-        if text in jobs:
+    jobs: dict[Chat, TreeJob] = {}
+    for index, (history, text) in enumerate(chats):
+        if (history, text) in jobs:
             continue
-        prompt = chat_format.prompt(text)
+        with at("prompts", index):
+            prompt = chat_format.prompt(text, history)
         if cap is not None and len(prompt) > cap:
             raise InputError(f"has {len(prompt):,} tokens, over the budget's cap of {cap:,}", "prompts", index)
         if len(prompt) + room > model.spec.context:
             needs = f"has {len(prompt):,} tokens; with the budgets it needs {len(prompt) + room:,}"
             raise InputError(f"{needs}, and the context of {model.name} is {model.spec.context:,}", "prompts", index)
-        jobs[text] = TreeJob(key=digest(model.identity, text, seed), prompt=prompt, calls=[call])
+        key = digest(model.identity, text, seed, *history)
+        jobs[history, text] = TreeJob(key=key, prompt=prompt, framing=variant.framing, calls=[call])
     if is_plugin(variant.method):
         room += budgets.USER_METHOD_ROOM
     return jobs, room + max((len(job.prompt) for job in jobs.values()), default=0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
-from acts_ray.runs.generate.arguments import make_jobs, naming_arguments, read_choice, read_grader, read_prompts
+from acts_ray.runs.generate.arguments import Chat, make_jobs, naming_arguments, read_chats, read_choice, read_grader
 from acts_ray.runs.generate.model_cache import ModelCache
 from acts_ray.runs.generate.replies import Generation, Reply, choose, read_reply
 from acts_ray.support.errors import ActsError, InputError
@@ -16,52 +16,60 @@ _cache = ModelCache()
 
 def generate(
     model: str | Path | Mapping[str, Any],
-    prompts: Iterable[str],
+    prompts: Iterable[str | Sequence[Mapping[str, Any]]],
     *,
     method: str | Mapping[str, Any] = "baseline",
     budget: Mapping[str, Any] | None = None,
     sampling: Mapping[str, Any] | None = None,
+    system: str | None = None,
+    template: Mapping[str, Any] | None = None,
     seed: int = 0,
     grader: str | None = None,
     labels: Sequence[str] | None = None,
 ) -> list[Generation]:
-    """One reply for each prompt, in order. `model`, `method`, `budget` and `sampling` are as in a job file.
+    """Give one reply for each prompt, in order. A prompt is a text, or a chat as a list of `{role, content}`.
 
+    `model`, `method`, `budget`, `sampling`, `system` and `template` are as in a job file.
     A method that votes needs `grader` to tell which answers are the same, and the `label` grader needs `labels`.
     The model stays loaded for the next call.
     """
     with _cache.lock:
         with naming_arguments():
-            texts = read_prompts(prompts)
+            chats = read_chats(prompts)
             if type(seed) is not int or seed < 0:
                 raise InputError(f"should be a whole number from 0, got {seed!r:.80}", "seed")
-            entry, variant = read_choice(model, method, budget, sampling)
+            entry, variant = read_choice(
+                model, method, budget=budget, sampling=sampling, system=system, template=template
+            )
             rubric = read_grader(variant, grader, labels)
             resolved = _cache.resolve(entry)
-            jobs, needed = make_jobs(resolved, variant, texts, seed=seed, may_vote=rubric is not None)
+            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, may_vote=rubric is not None)
         if not jobs:
             return []
+        sampling_used = variant.sampling_for(resolved.chat_format.profile)
         try:
-            replies, errors = _decode(_cache.runner(entry, resolved, needed), jobs)
+            replies, errors = _decode(
+                _cache.runner(entry, resolved, needed, presence_penalty=bool(sampling_used.presence_penalty)), jobs
+            )
         except BaseException:
             _cache.release()  # it may be halfway through a step, with requests of this call still open
             raise
     if errors:
-        index = min(map(texts.index, errors))
-        raise type(errors[texts[index]])(f"prompts[{index}]: {errors[texts[index]]}")
+        index = min(map(chats.index, errors))
+        raise type(errors[chats[index]])(f"prompts[{index}]: {errors[chats[index]]}")
     chosen = choose(replies, rubric)
-    return [chosen[text] for text in texts]
+    return [chosen[chat] for chat in chats]
 
 
-def _decode(runner: Runner, jobs: Mapping[str, TreeJob]) -> tuple[dict[str, Reply], dict[str, ActsError]]:
+def _decode(runner: Runner, jobs: Mapping[Chat, TreeJob]) -> tuple[dict[Chat, Reply], dict[Chat, ActsError]]:
     """After an error only the earlier prompts go on, so that the first prompt that fails is the one that is named."""
-    replies: dict[str, Reply] = {}
-    errors: dict[str, ActsError] = {}
-    texts, ordered = {job: text for text, job in jobs.items()}, list(jobs.values())
+    replies: dict[Chat, Reply] = {}
+    errors: dict[Chat, ActsError] = {}
+    chats, ordered = {job: chat for chat, job in jobs.items()}, list(jobs.values())
     for tree_run in runner.run(ordered):
         if error := tree_run.policies[0].error:
-            errors[texts[tree_run.job]] = error
+            errors[chats[tree_run.job]] = error
             runner.cancel(ordered[ordered.index(tree_run.job) :])
         else:
-            replies[texts[tree_run.job]] = read_reply(tree_run)
+            replies[chats[tree_run.job]] = read_reply(tree_run)
     return replies, errors

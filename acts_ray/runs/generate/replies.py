@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from acts_ray.decoding.tree_job import TreeRun
 from acts_ray.grading import PICKS, WITHOUT_GRADER, Ballots, GradingProcess, Submission
+from acts_ray.runs.generate.arguments import Chat
 from acts_ray.support.errors import ActsError
 
 
@@ -55,9 +56,9 @@ def read_reply(tree_run: TreeRun) -> Reply:
     return Reply(generations, ballots, outcome.pick)
 
 
-def choose(replies: Mapping[str, Reply], rubric: str | None) -> dict[str, Generation]:
-    votes = {text: reply for text, reply in replies.items() if reply.pick not in WITHOUT_GRADER}
-    picks = {text: PICKS[reply.pick](reply.ballots) for text, reply in replies.items() if text not in votes}
+def choose(replies: Mapping[Chat, Reply], rubric: str | None) -> dict[Chat, Generation]:
+    votes = {chat: reply for chat, reply in replies.items() if reply.pick not in WITHOUT_GRADER}
+    picks = {chat: PICKS[reply.pick](reply.ballots) for chat, reply in replies.items() if chat not in votes}
     submissions = [
         Submission(
             rubric=str(rubric),
@@ -69,8 +70,8 @@ def choose(replies: Mapping[str, Reply], rubric: str | None) -> dict[str, Genera
         for reply in votes.values()
     ]
     with GradingProcess() as grading:
-        for text, verdict in zip(votes, grading.grade(submissions), strict=True):
+        for chat, verdict in zip(votes, grading.grade(submissions), strict=True):
             if verdict.error:
-                raise ActsError(f"cannot compare the answers to {text!r:.80}: {verdict.error}")
-            picks[text] = verdict.chosen
-    return {text: replies[text].generations[index] for text, index in picks.items()}
+                raise ActsError(f"cannot compare the answers to {chat[1]!r:.80}: {verdict.error}")
+            picks[chat] = verdict.chosen
+    return {chat: replies[chat].generations[index] for chat, index in picks.items()}

@@ -6,6 +6,7 @@ import polars as pl
 
 from acts_analysis.io.schemas import JUDGMENTS
 from acts_ray.engines import endpoint
+from acts_ray.formats.messages import transcript
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.judges import CUE, PROMPT, Judge
 from acts_ray.job.plan import Plan
@@ -41,7 +42,7 @@ class JudgeStage(ScoringStage):
         if ours == instance.gold.strip():
             return []
         a, b = (ours, instance.gold) if _goes_first(sample) else (instance.gold, ours)
-        prompt = PROMPT.format(request=instance.question, a=a, b=b)
+        prompt = PROMPT.format(request=transcript(instance.history, instance.question), a=a, b=b)
         return [(digest(self._judge.identity, prompt), prompt)]
 
     def ask(self, prompts: Mapping[str, str], launcher: Launcher, progress: Progress) -> None:

@@ -12,6 +12,7 @@ from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.decoder import IDLE, Activity
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.spec import EngineSpec
+from acts_ray.formats.messages import Framing
 from acts_ray.formats.profiles import Profile
 from acts_ray.formats.sampling import GREEDY
 from acts_ray.grading import GradingProcess
@@ -24,6 +25,8 @@ from acts_ray.runtime.worker import Finished
 from acts_ray.support.errors import ActsError
 from acts_ray.support.hashing import digest
 from acts_ray.support.progress import Progress, note
+
+AT_ONCE = Framing(thinking=False)
 
 # `probabilities` are those of the choices, and add up to 1. `tokens` were read and written.
 _REPLIES = pa.schema(
@@ -48,13 +51,12 @@ def ask(
     progress: Progress,
 ) -> None:
     """Give `record` a row of `_REPLIES` for each prompt. A thinking model answers without thinking."""
-    chat_format = model.chat_format
-    cue = chat_format.unthinking(cue)
+    chat_format = model.chat_format.framed(AT_ONCE)
     # No tokenizer gives more tokens than bytes.
     longest = max(len(prompt.encode()) for prompt in prompts.values()) + len(chat_format.prompt(cue)) + 64
     setup = _Setup(
         spec=model.spec.with_context(longest),
-        profile=chat_format.profile,
+        profile=chat_format.family,
         identity=model.identity,
         cue=cue,
         choices=choices,
@@ -101,7 +103,7 @@ class _Worker(TreeWorker[_Question]):
 
     def prepare(self, ticket: int, work: _Question) -> TreeJob:
         key = digest(self._setup.identity, work.id, 0, 0)  # as a sample's, at the first ordering and seed
-        job = TreeJob(key=key, prompt=self.prompt(work.prompt), calls=[self._call])
+        job = TreeJob(key=key, prompt=self.prompt(AT_ONCE, work.prompt), framing=AT_ONCE, calls=[self._call])
         self.tickets[job] = ticket, work
         return job
 

@@ -7,6 +7,7 @@ import polars as pl
 from acts_analysis.io.schemas import RATINGS
 from acts_ray.decoding.outcome import Rating
 from acts_ray.formats.chat_format import RATING_CUE, VERIFY
+from acts_ray.formats.messages import transcript
 from acts_ray.grading import GradingProcess
 from acts_ray.job.models import Model
 from acts_ray.job.plan import Plan
@@ -51,7 +52,8 @@ class VerifierStage(ScoringStage):
     def questions(self, sample: Row) -> list[tuple[str, str]]:
         """The verifier sees the instruction and the question, without the demonstrations."""
         group = self._groups[sample["config_id"]]
-        problem = group.style.prefix(()) + self._cases[group][sample["instance_hash"]].query
+        case = self._cases[group][sample["instance_hash"]]
+        problem = transcript(case.history, group.style.prefix(()) + case.query)
         prompts = (_PROMPT.format(problem=problem, reply=candidate["text"]) for candidate in sample["candidates"])
         return [
             (digest(self.model.identity, prompt, self._plan.job.timing), prompt)
@@ -73,8 +75,11 @@ class VerifierStage(ScoringStage):
         """Keep those within `budget.total`. Decoding kept tokens back for all, but by another tokenizer's count."""
         if (total := self._totals[row["config_id"]]) is None:
             return list(prompts)
-        chat_format, left = self.model.chat_format, total - sum(row[column] for column in _SPENT)
-        cue, paid = len(chat_format.encode(chat_format.unthinking(RATING_CUE))) + 1, []
+        chat_format, left = (
+            self.model.chat_format.framed(questions.AT_ONCE),
+            total - sum(row[column] for column in _SPENT),
+        )
+        cue, paid = len(chat_format.encode(RATING_CUE)) + 1, []
         for prompt in prompts:
             if (left := left - len(chat_format.prompt(prompt)) - cue) < 0:
                 break

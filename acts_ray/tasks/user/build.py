@@ -82,7 +82,7 @@ def build_task(
         with at("pool"):
             return _finish(entry, list(demos()), labels) if demos else []
 
-    repeats = len(whole) - len({instance.question for instance in whole})
+    repeats = len(whole) - len({(instance.history, instance.question) for instance in whole})
     return Task(
         name=name,
         grader=entry.grader,

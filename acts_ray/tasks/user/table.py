@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from acts_ray.formats.messages import History, read_chat
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.settings import expand
 from acts_ray.tasks.entry import Places, Text, task_name
@@ -107,7 +108,7 @@ def _require(drafts: list[Draft], name: str) -> None:
 
 
 def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
-    question, layout, context = row.text(entry.input), [], ""
+    (history, question), layout, context = _input(row, entry.input), [], ""
     if entry.context and (context := row.as_text(row.get(entry.context), entry.context)):
         question, layout = f"{context}\n\n{question}", laid_out(question, passages=[context])
     if entry.grader == "span" and isinstance(row.get(entry.target), list):
@@ -119,6 +120,7 @@ def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
         id=(row.optional(entry.id) if demo else row.text(entry.id)) if entry.id else "",
         question=question,
         gold=answers[0],
+        history=history,
         accepted=tuple(answers[1:]),
         options=options_of(row, _choices(row, entry.choices)) if entry.choices else {},
         solution=row.optional(entry.solution) if entry.solution else "",
@@ -128,6 +130,15 @@ def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
         state=state_of(row, entry.state or ()) if demo else {},
     )
     return Draft(row, instance)
+
+
+def _input(row: Row, column: str) -> tuple[History, str]:
+    if not isinstance(chat := row.get(column), list):
+        return (), row.text(column)
+    try:
+        return read_chat(chat)
+    except InputError as error:
+        raise row.fault(f"{column!r}: {error}") from None
 
 
 def _choices(row: Row, columns: list[str]) -> list[str]:

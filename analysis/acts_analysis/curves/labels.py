@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-STYLES = ("cot", "direct", "phasepilot")  # in the order in which they serve as a baseline
+STYLES = ("cot", "direct", "phasepilot", "raw")  # in the order in which they serve as a baseline
 
 _WORD = re.compile(r"(?:\([^)]*\)|\S)+")  # a space in brackets does not end one
 

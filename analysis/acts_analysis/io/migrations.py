@@ -24,6 +24,8 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     try:
         added = {
             "identities": {"tasks": {task["name"]: task["name"] for task in manifest["tasks"]}, "methods": {}},
+            "models": list(map(_model, manifest["models"])),
+            "models_before": list(map(_model, manifest["models_before"])),
             "configs": [
                 config | {"traits": _traits(config["method"], config["params"])} for config in manifest["configs"]
             ],
@@ -31,6 +33,12 @@ def from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     except (KeyError, TypeError, AttributeError):
         added = {"identities": {"tasks": {}, "methods": {}}}
     return manifest | added | {"grading_version": _GRADING_OF_FORMAT_1}
+
+
+def _model(model: dict[str, Any]) -> dict[str, Any]:
+    """Name the values of the profile's sampling, which were a list."""
+    sampling = zip(("temperature", "top_p", "top_k", "min_p"), model["profile"].get("sampling", ()), strict=False)
+    return model | {"profile": model["profile"] | {"sampling": dict(sampling)}}
 
 
 def _traits(method: str, params: dict[str, Any]) -> dict[str, Any]:

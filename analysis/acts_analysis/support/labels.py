@@ -19,7 +19,7 @@ def short_labels(labels: Sequence[str]) -> tuple[list[str], str]:
 
 def _ending(words: list[str]) -> int:
     count = 0
-    while count < len(words) - 1 and re.fullmatch(r"cot|direct|phasepilot|\w+=[\d.]+", words[-count - 1]):
+    while count < len(words) - 1 and re.fullmatch(r"cot|direct|phasepilot|raw|\w+=[\d.]+", words[-count - 1]):
         count += 1
     return count
 

@@ -16,7 +16,8 @@ Cell = dict[str, Any]
 PAIRS = pl.Schema({"cell": pl.UInt32, "baseline_cell": pl.UInt32})
 
 _USUAL = r"(?i)^(baseline|greedy|control|default|vanilla)\b"  # in the labels of other harnesses
-_STYLES = {"cot": 0, "direct": 1}  # the plain prompts, best reference first
+_STYLES = {"raw": 0, "cot": 1, "direct": 2}  # the plain prompts, best reference first
+_FRAMING = ("system", "template")
 _BUDGETS = ["think_budget", "answer_budget", "prompt_budget"]
 
 
@@ -47,7 +48,7 @@ def main_baselines(cells: pl.DataFrame, baseline: str | None) -> dict[tuple[str,
         rows = [row | {"settings": _settings(row["prompt_params"])} for row in group.sort("demos").to_dicts()]
         if named := [row for row in rows if row["named"]]:
             plainest = min(map(_plain_settings, named))
-            rows = [row for row in named if _plain_settings(row) == plainest]
+            rows = _dearest_framing([row for row in named if _plain_settings(row) == plainest])
         elif baseline is not None:
             rows = []
         found[key] = list({row["label"]: row for row in rows}.values())
@@ -59,6 +60,16 @@ def ask_for_baseline(cells: list[Cell]) -> str:
     labels = some(sorted(repr(cell["label"]) for cell in cells))
     place = "model {model!r} and task {task!r}".format(**cells[0])
     return f"{len(cells):,} labels could be the baseline of {place}: {labels}; name one with --baseline"
+
+
+def _dearest_framing(cells: list[Cell]) -> list[Cell]:
+    """Of baselines that differ in their system prompt or their effort, keep those with the one that thinks longest."""
+
+    def framing(cell: Cell) -> set[tuple[str, str]]:
+        return {setting for setting in cell["settings"] if setting[0] in _FRAMING}
+
+    dearest = max(cells, key=lambda cell: cell["tokens"] or 0)
+    return [cell for cell in cells if framing(cell) == framing(dearest)]
 
 
 def _candidates(rows: list[Cell], baseline: str | None) -> list[Cell]:
@@ -113,9 +124,11 @@ def _plainness(cell: Cell) -> tuple[object, ...]:
 def _plain_settings(cell: Cell) -> tuple[object, ...]:
     return (
         _STYLES.get(cell["prompt"], len(_STYLES)),
+        cell["think_budget"] == 0,
         len(cell["settings"]),
         '"force_answer":false' in (cell["params"] or "").replace(" ", ""),
-        [-(cell[name] or inf) for name in _BUDGETS],
+        '"closing"' in (cell["params"] or ""),
+        [-inf if cell[name] is None else -cell[name] for name in _BUDGETS],
     )
 
 

@@ -1,35 +1,25 @@
-"""The production engine, through vLLM's public API. To intervene is to submit a prefix that its cache already holds."""
+"""Drives vLLM's `LLMEngine`. To intervene is to submit a prefix that its cache already holds."""
 
-import os
 from array import array
-from math import ceil, exp
+from math import exp
 from typing import Any
 
 from acts_ray.engines.base import Capabilities, Chunk, Request
 from acts_ray.engines.spec import EngineSpec
+from acts_ray.engines.vllm.loader import load, uses_v2_runner
 from acts_ray.formats.sampling import Sampling
 from acts_ray.support.errors import ActsError, describe
 from acts_ray.support.hashing import digest
 
-ENVIRONMENT = {
-    # As a child process the engine core can outlive a killed replica, and keep its GPU.
-    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_LOGGING_LEVEL": "WARNING",
-    "VLLM_CPU_KVCACHE_SPACE": "4",  # GiB; only CPU builds read it
-}
+_DRAIN_STEPS = 4
 
 
 class VllmEngine:
     def __init__(self, spec: EngineSpec) -> None:
-        for name, value in ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        from vllm import EngineArgs, LLMEngine
-        from vllm.usage.usage_lib import UsageContext
-
-        # The batch sizes that `LLM()` gets for this GPU; the default context gets the smallest on any.
-        self._engine = LLMEngine.from_engine_args(EngineArgs(**engine_arguments(spec)), UsageContext.LLM_CLASS)
+        self._engine = load(spec)
         config = self._engine.vllm_config
+        # The GPU's sampler hashes the seed with the position. The others restart their generator with each request.
+        self._reseeds = not spec.gpus or not uses_v2_runner(config)
         self.max_batch = config.scheduler_config.max_num_seqs
         cache = config.cache_config
         self.capabilities = Capabilities(kv_tokens=cache.kv_cache_size_tokens, cache_block=cache.block_size)
@@ -42,10 +32,13 @@ class VllmEngine:
         from vllm.exceptions import VLLMClientError
         from vllm.sampling_params import RequestOutputKind
 
+        sampling = request.sampling._asdict()
+        # vLLM's own penalty would forget the reply so far at each request, and so wherever another method paused it.
+        presence = sampling.pop("presence_penalty")
         params = SamplingParams(
-            **request.sampling._asdict(),
-            # vLLM restarts its generator with each request: the same seed would repeat the branch's first noise.
-            seed=int(digest(request.seed, request.position)[:15], 16),
+            **sampling,
+            extra_args={"presence": (presence, request.prompt_length)} if presence else None,
+            seed=int(digest(request.seed, request.position if self._reseeds else 0)[:15], 16),
             max_tokens=request.max_tokens,
             logprob_token_ids=list(request.watch),
             ignore_eos=True,
@@ -71,7 +64,12 @@ class VllmEngine:
             self._engine.abort_request([str(request)])
 
     def forget(self) -> None:
-        self._engine.reset_prefix_cache()
+        tries = 0
+        while not self._engine.reset_prefix_cache():
+            # Under asynchronous scheduling, the blocks of an aborted request are held until its last step is done.
+            if (tries := tries + 1) > _DRAIN_STEPS:
+                raise ActsError("vLLM did not empty its prefix cache, so a sample could not be timed alone")
+            self._engine.step()
 
     def close(self) -> None:
         self._engine.engine_core.shutdown()
@@ -83,6 +81,10 @@ class VllmEngine:
         if completion.finish_reason not in (None, "stop", "length"):
             return Chunk(request, finish="error", error=f"vLLM ended it with {completion.finish_reason!r}")
         tokens, rows = completion.token_ids, completion.logprobs or ()
+        if len(rows) < len(tokens) or any(token not in row for row in rows for token in watch):
+            raise ActsError(
+                "vLLM left out the probabilities of watched tokens; with speculative decoding it needs 0.35"
+            )
         return Chunk(
             request=request,
             tokens=tokens,
@@ -101,7 +103,7 @@ class VllmEngine:
                 prompt_length=1,
                 seed=0,
                 position=0,
-                max_tokens=2,
+                max_tokens=8,  # enough for a draft model to have its turn
                 sampling=Sampling(0.6, 0.95),
                 watch=(0,),
                 stop=frozenset(),
@@ -111,31 +113,3 @@ class VllmEngine:
             for chunk in self.step(0):
                 if chunk.error:
                     raise ActsError(f"vLLM cannot serve a first request: {chunk.error}")
-
-
-def engine_arguments(spec: EngineSpec) -> dict[str, Any]:
-    arguments: dict[str, Any] = {"disable_log_stats": True, "enable_prefix_caching": True}
-    if spec.gpus == 0:
-        # On a CPU, vLLM 0.32 crashes when it splits the prefill of a seeded request.
-        arguments |= {"enable_chunked_prefill": False, "max_num_batched_tokens": max(spec.context, 2048)}
-        # Its default block there is 128 tokens, of which every fork would compute the last again.
-        arguments |= {"enforce_eager": True, "max_num_seqs": 64, "block_size": 32}
-    elif spec.gpus < 1:
-        arguments["gpu_memory_utilization"] = 0.9 * spec.gpus
-    elif spec.gpus > 1:
-        # Inside Ray, vLLM would choose its Ray backend, and wait for the GPUs that this replica already holds.
-        arguments |= {"tensor_parallel_size": ceil(spec.gpus), "distributed_executor_backend": "mp"}
-    if spec.max_batch:
-        arguments["max_num_seqs"] = spec.max_batch
-    return {
-        **arguments,
-        **spec.options,
-        "model": spec.id,
-        "revision": spec.revision,
-        "tokenizer_revision": spec.revision,
-        "dtype": spec.dtype,
-        "max_model_len": spec.context,
-        "trust_remote_code": spec.trust_remote_code,
-        "generation_config": "vllm",  # or the model's own file would cap and change our sampling
-        "logprobs_mode": "raw_logprobs",
-    }

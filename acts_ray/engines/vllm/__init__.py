@@ -1,0 +1,1 @@
+"""The production engine, through vLLM's public API."""
