@@ -13,7 +13,8 @@ tasks:                         # `acts list` shows them all
   # - {name: mine, path: mine.csv, input: question, target: answer, grader: number}
 
 prompts:
-  - {style: cot, demos: 2}     # cot, direct or phasepilot; try demos: [0, 2, 4]
+  - {style: cot, demos: 2}     # cot, direct, raw or phasepilot; try demos: [0, 2, 4]
+  # - {style: raw, system: Be brief., template: {reasoning_effort: [low, high]}}
 
 methods:                       # all of them read the same decoded tokens, so more cost little
   - {name: baseline}
@@ -21,7 +22,7 @@ methods:                       # all of them read the same decoded tokens, so mo
   - {name: n_spike, threshold: [0.01, 0.1], n: [1, 3]}
 
 budget: {think: 128, answer: 32}              # tokens
-# sampling: {temperature: 0.6, top_p: 0.95}   # default: the profile's
+# sampling: {temperature: 0.6, top_p: 0.95}   # default: the model's own
 seeds: 1
 # orderings: 3                 # of the demonstrations
 # replicas: {min: 1, max: 8}
