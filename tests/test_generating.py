@@ -59,7 +59,7 @@ def test_a_vote_gives_the_most_frequent_answer(how, monkeypatch):
     monkeypatch.setattr(call, "choose", lambda replies, rubric: seen.update(replies) or choose(replies, rubric))
     replies = acts_ray.generate("sim", PROMPTS, method={"name": "self_consistency", "samples": 9}, **how)
     for prompt, reply in zip(PROMPTS, replies, strict=True):
-        votes = Counter(each.text[-1] for each in seen[prompt].generations)
+        votes = Counter(each.text[-1] for each in seen[(), prompt].generations)
         assert votes[reply.text[-1]] == max(votes.values())
 
 
@@ -110,7 +110,7 @@ def test_a_method_that_forks_without_a_grader_is_refused_at_its_first_fork(loads
     ("given", "message"),
     [
         ({"prompts": "Hello"}, "prompts: should be a list of texts"),
-        ({"prompts": ["Hello", [{"role": "user"}]]}, r"prompts\[1\]: should be some text"),
+        ({"prompts": ["Hello", [{"role": "user"}]]}, r"prompts\[1\]: turn 1 of the chat is not text"),
         ({"prompts": ["\ud800"]}, "not valid Unicode"),
         ({"method": "n_spik"}, "method.name: unknown method 'n_spik'; did you mean 'n_spike'"),
         ({"method": {"name": "n_spike", "threshold": 2}}, "method.threshold: should be less"),

@@ -15,11 +15,13 @@ class PromptWriter:
     def __init__(self, profile: Profile, tokenizer: Tokenizer, framing: Framing) -> None:
         self._profile, self._tokenizer, self._system = profile, tokenizer, framing.system
         own = {**tokenizer.variables, **dict(framing.template)}
-        is_switched = not own.keys().isdisjoint({*profile.on, *profile.off})
-        switch = profile.off if not framing.thinking else {} if is_switched else profile.on
-        self._variables = {**own, **switch}
+        # A family's templates may know the switch by different names. To set one of them is to set all.
+        switched = [value for key, value in own.items() if key in {*profile.on, *profile.off}]
+        is_wanted = framing.thinking and all(switched[-1:])
+        switch = profile.on if is_wanted else profile.off
+        self._variables = {**switch, **own} if framing.thinking else {**own, **switch}
         self._template_skips = self._is_closed(self._sample)
-        if self._template_skips and framing.thinking and not own and not framing.system:
+        if self._template_skips and is_wanted and self._is_closed(tokenizer.render([_QUESTION], profile.on)):
             raise InputError(
                 f"its chat template ends the thinking at once, and profile {profile.name!r} cannot switch it on; "
                 "set the template's variable for that in `template`"

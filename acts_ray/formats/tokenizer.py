@@ -37,13 +37,14 @@ class HubTokenizer:
     """A transformers tokenizer."""
 
     def __init__(self, tokenizer: Any, eos: Sequence[int], variables: Mapping[str, Any] | None = None) -> None:
-        self._tokenizer, self.eos, self.variables = tokenizer, tuple(eos), dict(variables or {})
+        self._tokenizer, self.eos = tokenizer, tuple(eos)
+        self.variables: Mapping[str, Any] = variables or {}
         source = tokenizer.get_chat_template() if tokenizer.chat_template else ""
         self.template = _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), source)
         first = tuple(tokenizer.encode("a")[:1])
-        self.bos = first if first == (tokenizer.bos_token_id,) else ()
+        self.bos: tuple[int, ...] = first if first == (tokenizer.bos_token_id,) else ()
         added = list(tokenizer.added_tokens_decoder.values())
-        self.added = [token.content for token in added]
+        self.added: Sequence[str] = [token.content for token in added]
         # Makers often leave `</think>` and the like unmarked, so that they show in decoded text.
         if unmarked := [token for token in added if not token.special and self._is_markup(token.content)]:
             for token in unmarked:

@@ -30,11 +30,14 @@ class Checkpoint:
         return getattr(self.config.get_text_config(), "max_position_embeddings", None)
 
 
-def inspect(model_id: str, revision: str | None, folder: Path, trust_remote_code: bool) -> Checkpoint:
+def inspect(
+    model_id: str, revision: str | None, folder: Path, trust_remote_code: bool, *, hashed: bool = True
+) -> Checkpoint:
+    """Unless it is `hashed`, a folder needs no weights, and gets no revision."""
     path = folder / os.path.expanduser(model_id)
     commit = None
     if os.path.isdir(path):
-        model_id, revision = str(path.resolve()), _hash_folder(path)
+        model_id, revision = str(path.resolve()), _hash_folder(path) if hashed else ""
     else:
         commit = revision = _hub_commit(model_id, revision, path)
     from transformers import AutoConfig, GenerationConfig

@@ -67,7 +67,7 @@ def _variants(entry: dict[str, Any], place: Place, job: JobFile, folder: Path) -
     # A label depends on its own entry alone, so adding a method to a job renames no other.
     axes = (settings, *([item.model_dump() for item in axis] for axis in (prompts, budgets, samplings)))
     varying = {key for axis in axes for key in axis[0] if any(item[key] != axis[0][key] for item in axis)}
-    varying |= {key for key, axis in {"watch": watches, "closing": closings}.items() if len(axis) > 1}
+    varying |= {key for key, count in {"watch": len(watches), "closing": len(closings)}.items() if count > 1}
     own_total = common.budget is not None and "total" in common.budget.sets()
     shows_total = len({budget.total for budget in budgets}) > 1 or (own_total and not common.label)
     overridden = common.sampling.sets() if common.sampling else set()

@@ -59,6 +59,7 @@ class Model:
     identity: str  # hashes all that decides what it generates
     evaluate: bool
     place: Place
+    engine_fault: str | None  # why its engine cannot run it here; such a model is only looked at
 
     @property
     def simulated(self) -> bool:
@@ -80,7 +81,9 @@ def read_entries(section: Section[ModelEntry]) -> list[tuple[Place, ModelEntry]]
     return named
 
 
-def resolve(entry: ModelEntry, place: Place, folder: Path) -> Model:
+def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = True) -> Model:
+    """A model that is only to be looked at needs no weights, and no engine that can run it."""
+    engine_fault = None
     if entry.engine == "sim" or entry.id == "sim":
         if entry.engine not in ("auto", "sim"):
             raise InputError("`sim` runs only on the sim engine", "engine")
@@ -96,9 +99,15 @@ def resolve(entry: ModelEntry, place: Place, folder: Path) -> Model:
         )
         revision, model_type, advice = entry.id, "qwen3", SamplingEntry()
     else:
-        found = checkpoint.inspect(entry.id, entry.revision, folder, entry.trust_remote_code)
+        found = checkpoint.inspect(entry.id, entry.revision, folder, entry.trust_remote_code, hashed=to_run)
         spec, revision, model_type = _spec(entry, found), found.revision, found.config.model_type
         advice = _advice(found)
+        try:
+            _check_engine(entry, found, spec)
+        except InputError as error:
+            if to_run:
+                raise
+            engine_fault = str(error)
     spec = replace(spec, max_batch=entry.max_batch)
     if spec.gpus > 1 and spec.gpus % 1:
         raise InputError(f"more than one GPU must be a whole number, got {spec.gpus}", "gpus")
@@ -121,6 +130,7 @@ def resolve(entry: ModelEntry, place: Place, folder: Path) -> Model:
         identity=identity,
         evaluate=entry.evaluate,
         place=place,
+        engine_fault=engine_fault,
     )
 
 
@@ -140,10 +150,6 @@ def _spec(entry: ModelEntry, found: checkpoint.Checkpoint) -> EngineSpec:
     has_gpu = build == "gpu" if engine == "vllm" else shutil.which("nvidia-smi") is not None
     default_gpus = 1.0 if has_gpu and entry.options.get("device") != "cpu" else 0.0
     gpus = default_gpus if entry.gpus is None else entry.gpus
-    if engine == "vllm":
-        _check_vllm(entry, build, gpus)
-    else:
-        _check_torch(entry, found, gpus)
     dtype: str = entry.dtype
     if dtype == "auto":
         stored = str(found.config.dtype).removeprefix("torch.")
@@ -165,6 +171,13 @@ def _spec(entry: ModelEntry, found: checkpoint.Checkpoint) -> EngineSpec:
         template=entry.template,
         eos=found.eos,
     )
+
+
+def _check_engine(entry: ModelEntry, found: checkpoint.Checkpoint, spec: EngineSpec) -> None:
+    if spec.engine == "vllm":
+        _check_vllm(entry, vllm_build(), spec.gpus)
+    else:
+        _check_torch(entry, found, spec.gpus)
 
 
 def _check_vllm(entry: ModelEntry, build: str | None, gpus: float) -> None:

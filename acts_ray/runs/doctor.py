@@ -75,6 +75,8 @@ def examine_model(model_id: str, overrides: Mapping[str, Any]) -> Iterator[Findi
         yield Finding("error", "here", "model", str(error))
         return
     yield from (Finding("ok", "here", subject, detail) for subject, detail in model_check.facts(model))
+    if model.engine_fault:
+        yield Finding("warning", "here", "cannot run here", model.engine_fault)
     refusals = model_check.methods(model)
     for reason in dict.fromkeys([None, *refusals.values()]):
         names = ", ".join(name for name, own in refusals.items() if own == reason)
@@ -83,8 +85,6 @@ def examine_model(model_id: str, overrides: Mapping[str, Any]) -> Iterator[Findi
             if reason
             else Finding("ok", "here", "will work", names)
         )
-    if not model.simulated:
-        yield _weights(model.spec)._replace(subject="weights")
 
 
 def examine_machine(specs: Sequence[EngineSpec]) -> Machine:

@@ -28,7 +28,7 @@ def resolve(model_id: str, overrides: Mapping[str, Any]) -> models.Model:
     entries = models.read_entries(check(JobFile, source.data | {"tasks": None}).models)
     if len(entries) > 1:
         raise InputError(f"checks one model, and the lists in --set make {len(entries)}")
-    return models.resolve(entries[0][1], (), Path.cwd())
+    return models.resolve(entries[0][1], (), Path.cwd(), to_run=False)
 
 
 def facts(model: models.Model) -> Iterator[tuple[str, str]]:

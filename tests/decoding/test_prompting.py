@@ -84,6 +84,13 @@ def test_thinking_is_switched_on_unless_the_user_has_switched_it_off():
     assert text_of(by_model.framed(Framing(template=(("enable_thinking", True),)))) == text_of(usual)
 
 
+def test_either_name_of_a_switch_sets_it():
+    template = OFF_BY_DEFAULT.replace("enable_thinking", "thinking")
+    for value in True, False:
+        chat_format = ChatFormat(PROFILES["deepseek_v3"], tokenizer_with(template, *THINK, enable_thinking=value))
+        assert chat_format.profile.thinks is value
+
+
 def test_earlier_replies_lose_their_thinking():
     history = Message("user", "Hi"), Message("assistant", "<think>\nA greeting.\n</think>\n\nGood day.")
     assert "assistant\nGood day.<|im_end|>" in text_of(

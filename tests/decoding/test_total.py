@@ -61,6 +61,8 @@ def group_of(method, budget, profile="qwen3"):
 
 
 def works_on(entry, profile):
+    if entry["name"] == "no_thinking":  # it has a prompt of its own, which is as under `plain`
+        return profile == "plain"
     if profile == "plain":
         return "thinking" not in spec_of(METHODS[entry["name"]]).needs and not entry.keys() & {"signal", "watch"}
     return profile != "prompted" or "signal" not in entry

@@ -168,3 +168,16 @@ def test_speed_options_leave_a_models_identity_alone(monkeypatch):
         resolve(engine="vllm", options=options).identity for options in ({}, speed, {"quantization": "fp8"})
     )
     assert usual == fast != other
+
+
+def test_the_doctor_shows_a_model_that_has_no_weights_and_no_engine_here(checkpoint):
+    (checkpoint / "model.safetensors").unlink()
+    (checkpoint / "config.json").write_text('{"model_type": "olmo3"}')
+    (checkpoint / "chat_template.jinja").write_text("{{ messages[0].content }}<think>")
+    shown = acts("doctor", checkpoint, "--set", "engine=torch")
+    assert shown.code == 0
+    for words in "olmo3", "'</' (", "an upper bound", "use vLLM", "n_spike(signal=boundary): ":
+        assert words in shown.out
+    (checkpoint / "config.json").write_text('{"model_type": "llama"}')
+    unknown = acts("doctor", checkpoint)
+    assert (unknown.code, "seems to think" in unknown.out) == (1, True)

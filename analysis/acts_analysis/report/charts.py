@@ -61,7 +61,7 @@ def row_axis(field: str = "name", names: bool = True, grid: bool = True) -> alt.
 
 
 def _in_sight(axis: alt.Axis, rows: int) -> alt.Axis:
-    return alt.Axis(**axis.to_dict() | {"orient": "top"}) if rows > _TALL else axis
+    return alt.Axis(orient="top", **axis.to_dict()) if rows > _TALL else axis
 
 
 def forest(
