@@ -25,33 +25,67 @@ class Reply:
 @dataclass
 class Request:
     path: str
-    authorization: str | None
+    headers: dict  # by lower-case name
     body: dict
     time: float
+
+    @property
+    def authorization(self):
+        return self.headers.get("authorization")
 
     @property
     def prompt(self):
         return self.body["messages"][0]["content"]
 
+    @property
+    def limit(self):
+        return self.body.get("max_tokens") or self.body.get("max_completion_tokens")
 
-def completion(text, top=None):
-    """A reply of one token. `top` maps the likeliest tokens to their probabilities."""
-    logprobs = None
-    if top is not None:
-        ranked = [{"token": token, "logprob": math.log(p)} for token, p in top.items() if p > 0]
-        logprobs = {"content": [{"token": text, "top_logprobs": ranked}]}
-    return Reply(body={"choices": [{"message": {"role": "assistant", "content": text}, "logprobs": logprobs}]})
+
+def token(text, top=None):
+    """`top` maps the likeliest tokens to their probabilities."""
+    ranked = [{"token": other, "logprob": math.log(p)} for other, p in (top or {text: 1}).items() if p > 0]
+    return {"token": text, "top_logprobs": ranked}
+
+
+def completion(text, top=None, *, tokens=None, finish="stop", **message):
+    """With `top`, the text is one token."""
+    tokens = [token(text, top)] if top else tokens
+    message = {"role": "assistant", "content": text, **message}
+    choice = {"message": message, "finish_reason": finish, "logprobs": tokens and {"content": tokens}}
+    return Reply(body={"choices": [choice]})
+
+
+def refusal(message):
+    return Reply(400, {"error": {"message": message, "type": "invalid_request_error"}})
+
+
+def gpt5_rules(request):
+    if "max_tokens" in request.body:
+        return refusal(
+            "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+        )
+    if "temperature" in request.body:
+        return refusal("Unsupported value: 'temperature' does not support 0 with this model.")
+    return no_logprobs(request)
+
+
+def no_logprobs(request):
+    return refusal("unsupported parameter: logprobs") if request.body.get("logprobs") else None
 
 
 class JudgeServer:
     """`judge` maps a prompt to the probability of the first choice, or to a Reply.
 
     The replies in `script` are used up first, one for each request; None there is an ordinary answer.
-    With `key`, any other key gets 401. `logprobs` is "given", "ignored" or "rejected".
+    With `key`, any other key gets 401. `rules` maps a request to a refusal, or to None.
+
+    A `style` is how it writes: "letter", "bold", or after thinking that favours the other letter, in "tags" within
+    the content, in a reasoning "field", or "hidden". It keeps to the request's limit on tokens.
     """
 
-    def __init__(self, judge=lambda prompt: 0.5, *, key=None, logprobs="given", choices=("A", "B"), script=()):
-        self.judge, self.key, self.logprobs, self.choices = judge, key, logprobs, choices
+    def __init__(self, judge=lambda prompt: 0.5, *, key=None, rules=None, style="letter", logprobs=True, script=()):
+        self.judge, self.key, self.rules, self.style, self.logprobs = judge, key, rules, style, logprobs
         self.script = list(script)
         self.requests = []
         self.closing = threading.Event()
@@ -83,14 +117,28 @@ class JudgeServer:
             return Reply(404, {"error": {"message": "no such path"}})
         if self.key and request.authorization != f"Bearer {self.key}":
             return Reply(401, {"error": {"message": f"wrong key: {request.authorization}"}})
-        wanted = request.body.get("logprobs")
-        if wanted and self.logprobs == "rejected":
-            return Reply(400, {"error": {"message": "unsupported parameter: logprobs"}})
+        if refused := self.rules and self.rules(request):
+            return refused
         verdict = self.judge(request.prompt)
-        if isinstance(verdict, Reply):
-            return verdict
-        top = dict(zip(self.choices, (verdict, 1 - verdict), strict=True))
-        return completion(max(top, key=top.get), top if wanted and self.logprobs == "given" else None)
+        return verdict if isinstance(verdict, Reply) else self._write(request, verdict)
+
+    def _write(self, request, preference):
+        top = {"A": preference, "B": 1 - preference}
+        letter, other = sorted(top, key=top.get, reverse=True)
+        answer, thinking = [token(letter, top)], []
+        if self.style == "bold":
+            answer = [token("**"), *answer, token("**")]
+        elif self.style != "letter":
+            thinking = [token("<think>"), *[token(other), token("\n")] * 50, token("</think>")]
+        tokens = (thinking + answer)[: request.limit]
+        texts = [each["token"] for each in tokens]
+        start = 0 if self.style == "tags" else len(thinking)
+        return completion(
+            "".join(texts[start:]) or None,
+            tokens=tokens if self.logprobs and request.body.get("logprobs") else None,
+            finish="stop" if tokens == thinking + answer else "length",
+            reasoning="".join(texts[1 : start - 1]) if self.style == "field" else None,
+        )
 
 
 class _Server(ThreadingHTTPServer):
@@ -101,14 +149,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         owner = self.server.owner
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = owner.answer(Request(self.path, self.headers["Authorization"], body, time.monotonic()))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        reply = owner.answer(Request(path=self.path, headers=headers, body=body, time=time.monotonic()))
         if reply.stall:
             owner.closing.wait()
         if reply.stall or reply.status is None:
             return
         content = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        headers = {"Content-Length": len(content), "Content-Type": "application/json", **reply.headers}
         self.send_response(reply.status)
-        for name, value in {"Content-Length": len(content), **reply.headers}.items():
+        for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from acts_ray.engines.endpoint import Endpoint
+from acts_ray.engines.judge.settings import JudgeEndpoint
 from acts_ray.job.section import Section
 from acts_ray.support.errors import at
 from acts_ray.support.hashing import later_fields
@@ -74,7 +74,7 @@ class TaskEntry(Settings):
     """The keys that a job adds to every task's own."""
 
     demos: Demos | None = None  # in place of the prompts' counts
-    judge: Annotated[str | Endpoint | None, _nested(Endpoint, unless=(str, type(None)))] = None
+    judge: Annotated[str | JudgeEndpoint | None, _nested(JudgeEndpoint, unless=(str, type(None)))] = None
 
 
 class PromptEntry(Settings):

@@ -1,9 +1,9 @@
 """Where a judge's key may go. Requests for other hosts end in a transport within this process."""
 
-import httpx
+import httpx2
 import pytest
 
-from acts_ray.engines.endpoint import ask
+from acts_ray.engines.judge.asking import ask
 from acts_ray.job.datasets import job_settings
 from acts_ray.job.judges import resolve_judge
 from acts_ray.support.errors import InputError
@@ -14,6 +14,11 @@ from judge_server import JudgeServer, completion
 def keys(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "openai")
     monkeypatch.setenv("MY_KEY", "mine")
+    # The `openai` client reads all of these.
+    for name in ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "ambient")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://ambient.invalid/v1")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: ambient\nX-Gateway-Key: ambient\nAccept: ambient")
 
 
 @pytest.fixture
@@ -22,10 +27,11 @@ def sent(monkeypatch):
     headers = []
 
     def reply(self, request):
+        assert "ambient" not in f"{request.url} {request.headers.raw}"
         headers.append(request.headers.get("Authorization"))
-        return httpx.Response(200, json=completion("A").body)
+        return httpx2.Response(200, json=completion("A").body)
 
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", reply)
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", reply)
     return headers
 
 
@@ -85,6 +91,14 @@ def test_a_local_judge_gets_only_a_key_that_is_named_and_never_by_proxy(monkeypa
             list(ask(judge(server.url, **settings), [("id", "prompt")]))
     assert [request.authorization for request in server.requests] == [None, "Bearer mine"]
     assert not proxy.requests
+
+
+def test_no_telemetry_is_sent():
+    with JudgeServer() as server:
+        list(ask(judge(server.url), [("id", "prompt")]))
+    (request,) = server.requests
+    assert set(request.headers) == {"host", "accept", "content-type", "content-length", "user-agent"}
+    assert request.headers["user-agent"] == "acts-ray"
 
 
 def test_a_url_in_place_of_a_name_is_not_repeated():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from acts_analysis.io.schemas import JUDGMENTS
-from acts_ray.engines import endpoint
+from acts_ray.engines.judge.settings import JudgeEndpoint
 from acts_ray.formats.messages import transcript
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.judges import CUE, PROMPT, Judge
@@ -13,10 +13,12 @@ from acts_ray.job.plan import Plan
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.runs.scoring import questions
-from acts_ray.runs.scoring.stage import ScoringStage
+from acts_ray.runs.scoring.stage import NOT_ASKED, ScoringStage
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.support.hashing import digest
 from acts_ray.support.progress import Progress
+
+_NO_VERDICT = "the judge gave no verdict: "
 
 
 class JudgeStage(ScoringStage):
@@ -51,28 +53,49 @@ class JudgeStage(ScoringStage):
                 launcher, model, prompts, cue=CUE, choices=(" A", " B"), record=self._record, progress=progress
             )
         elif self._judge.endpoint:
-            for key, reply in endpoint.ask(self._judge.endpoint, prompts.items()):
-                if isinstance(reply, str):
-                    progress.failed += 1
-                self.record(key, reply if isinstance(reply, str) else self._judgment(reply))
-                progress.done += 1
-                progress.show()
+            self._ask_endpoint(self._judge.endpoint, prompts, progress)
 
     def give_verdicts(self, samples: list[Row]) -> None:
         for sample in samples:
             asked = self.questions(sample)
             judgment = self.score(asked[0][0]) if asked else self._judgment(0.5)
             if isinstance(judgment, str):
-                sample["grade_error"] = f"the judge gave no verdict: {judgment}"
+                if asked[0][0] in self._scores or not _has_failed(sample):  # an earlier run's reason is kept
+                    sample["grade_error"] = _NO_VERDICT + judgment
             else:
                 score = judgment["preference"] if _goes_first(sample) else 1 - judgment["preference"]
                 sample.update(score=score, correct=score > 0.5, correct_strict=score > 0.5, grade_error=None)
+
+    def _ask_endpoint(self, endpoint: JudgeEndpoint, prompts: Mapping[str, str], progress: Progress) -> None:
+        from acts_ray.engines.judge.asking import ask  # `openai` is slow to import
+
+        # Ids are hashes, so their order scatters the prompts of an instance, which tend to fail together.
+        failed = self._failed_before()
+        order = sorted(prompts, key=lambda key: (key in failed, key))
+        for key, reply in ask(endpoint, ((key, prompts[key]) for key in order), failed_before=failed):
+            if isinstance(reply, str):
+                progress.failed += 1
+            self.record(key, reply if isinstance(reply, str) else self._judgment(reply))
+            progress.done += 1
+            progress.show()
+
+    def _failed_before(self) -> set[str]:
+        failed: set[str] = set()
+        for name, indices in self._waiting():
+            samples = self.folder.read_table(name, [*self.columns, "grade_error"]).take(indices).to_pylist()
+            failed |= {key for sample in filter(_has_failed, samples) for key, _ in self.questions(sample)}
+        return failed
 
     def _record(self, reply: Row) -> None:
         self.record(reply["id"], reply["error"] or self._judgment(reply["probabilities"][0]))
 
     def _judgment(self, preference_for_a: float) -> Row:
         return {"judge": self._judge.name, "preference": preference_for_a}
+
+
+def _has_failed(sample: Row) -> bool:
+    reason = sample["grade_error"] or ""
+    return reason.startswith(_NO_VERDICT) and reason != _NO_VERDICT + NOT_ASKED
 
 
 def _goes_first(sample: Row) -> bool:

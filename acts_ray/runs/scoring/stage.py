@@ -13,6 +13,7 @@ from acts_ray.results.writer import PartWriter
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.support.progress import Progress
 
+NOT_ASKED = "it was not asked"
 _STATE = ["config_id", "instance_hash", "seed", "score", "verifier_calls", "error"]  # what `is_waiting` may read
 
 
@@ -51,7 +52,7 @@ class ScoringStage(ABC):
         self._scores[question] = score
 
     def score(self, question: str) -> Row | str:
-        return self._scores.get(question, "it was not asked")
+        return self._scores.get(question, NOT_ASKED)
 
     @abstractmethod
     def is_waiting(self) -> pl.Expr:
