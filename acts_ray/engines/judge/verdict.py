@@ -37,7 +37,7 @@ _LEAD = r"(?i:(?:the |my )?(?:final |better )?(?:answer|verdict|reply|choice)(?:
 _STATEMENT = re.compile(
     rf"{_MARKUP}(?:{_LEAD}[*_]*:?{_MARKUP})?(?:[Rr]eply[ _])?(?P<letter>[AB]){_MARKUP}(?:is better)?(?:[*_]*\.)?[*_\s]*"
 )
-_OPENING = re.compile(r"[*_`]*(?P<letter>[AB])[*_`]*(?:\.[*_]*\s|[ \t\r]*\n)")
+_OPENING = re.compile(r"[*_`]*(?P<letter>[AB])[*_`]*(?:\.[*_]*\s|[ \t\r]*\n| is better,? because )")
 _HEADING = re.compile(r"^[ *_#]*(?P<letter>[AB])[*_]*[.):]", re.MULTILINE)
 _LONGEST_STATEMENT = 100  # characters
 
