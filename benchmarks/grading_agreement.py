@@ -18,7 +18,7 @@ def submission(row: dict[str, Any]) -> Submission:
     # These models' chat templates open the thinking, so an output that never closes it is all thinking.
     if "aime" in row["benchmark"].lower() and not text.lstrip().startswith("<think>"):
         text = "<think>" + text
-    return Submission(Rubric(grader, (str(row["gold"]),)).to_json(), [text], [0.0], "last")
+    return Submission(rubric=Rubric(grader=grader, accepted=(str(row["gold"]),)).to_json(), texts=[text])
 
 
 def speed() -> None:
@@ -27,20 +27,20 @@ def speed() -> None:
         process.grade(submissions)
         print(f"{name}: {len(submissions) / (time.perf_counter() - start):,.0f} a second")
 
-    rubrics = [Rubric("number", (str(gold),)) for gold in range(100_000)]
+    rubrics = [Rubric(grader="number", accepted=(str(gold),)) for gold in range(100_000)]
     stored = [rubric.to_json() for rubric in rubrics[:5000]]
     with GradingProcess() as process:
-        process.grade([Submission(stored[0], [""], [0.0], "last")])
+        process.grade([Submission(rubric=stored[0], texts=[""])])
         for name, repeats in (("every text new", 1), ("each text 10 times", 10)):
             texts = (rf"She has {index // repeats} left, so $\boxed{{{index // repeats}}}$." for index in range(50_000))
-            rate(name, process, [Submission(stored[i // 10], [text], [0.0], "last") for i, text in enumerate(texts)])
-        process.grade([Submission(stored[0], [r"\boxed{\pi}"], [0.0], "last")])  # imports math-verify
+            rate(name, process, [Submission(rubric=stored[i // 10], texts=[text]) for i, text in enumerate(texts)])
+        process.grade([Submission(rubric=stored[0], texts=[r"\boxed{\pi}"])])  # imports math-verify
         slowest = 0.0
         for grader in GRADERS:
-            rubric = Rubric(grader, ("3",)).to_json()
+            rubric = Rubric(grader=grader, accepted=("3",)).to_json()
             for piece in (" ", "1", "1,", "$", "{", r"\boxed{", "Answer: ", "1 or ", "(A) ", "*", "not ", "1+"):
                 start = time.perf_counter()
-                process.grade([Submission(rubric, ["Answer: " + piece * (100_000 // len(piece))], [0.0], "last")])
+                process.grade([Submission(rubric=rubric, texts=["Answer: " + piece * (100_000 // len(piece))])])
                 slowest = max(slowest, time.perf_counter() - start)
         print(f"slowest 100 kB of one repeated piece: {slowest:.2f} s")
     start = time.perf_counter()

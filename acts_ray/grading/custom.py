@@ -5,14 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from acts_ray.grading.cuts import through_last_statement
-from acts_ray.grading.extraction import extract
-from acts_ray.grading.grader import Mark
+from acts_ray.grading.clean.latex import boxes_marked, boxes_restored
+from acts_ray.grading.graders import Grader
 from acts_ray.grading.guard import Fault, Guard, StepError
-from acts_ray.grading.records import Rubric
-from acts_ray.grading.span import Span
-from acts_ray.grading.statements import answer_line, boxes, statements
-from acts_ray.grading.text import after_thinking
+from acts_ray.grading.locate.endings import is_complete
+from acts_ray.grading.locate.statements import answer_line, boxes, statements
+from acts_ray.grading.parse.spans import Spans
+from acts_ray.grading.parse.values import Literal, Value
+from acts_ray.grading.records import Mark, Rubric
+from acts_ray.grading.reply import reply_of
 from acts_ray.grading.votes import Ballot
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, describe
@@ -22,20 +23,21 @@ _STAND_INS = ("", "0")
 
 
 class Custom:
-    reads_gold = True
-
     def __init__(self, rubric: Rubric, guard: Guard, import_path: str | None) -> None:
         function = _load(rubric.grader, import_path)
         if isinstance(function, str):
             raise InputError(function)
         self.rubric, self.guard, self.function = rubric, guard, function
-        self._spans = Span(Rubric("span", ()), guard)
+        self._spans = Grader(Rubric(grader="span"), guard)
 
     def mark(self, text: str, cut_off: bool) -> Mark:
         response = self._response(text, cut_off)
         if response is None:
-            return Mark(answer=None, answered=False, correct=False, formatted=False, score=0.0)
-        vote, answer, score = max((self._call(response, gold) for gold in self.rubric.accepted), key=lambda r: r[2])
+            return Mark()
+        try:
+            vote, answer, score = max((self._call(response, gold) for gold in self.rubric.accepted), key=lambda r: r[2])
+        except StepError as error:
+            return Mark.failed(error.fault)
         return Mark(
             answer=answer,
             answered=vote is not None,
@@ -57,24 +59,36 @@ class Custom:
                 fault = error.fault
                 continue
             # An empty answer is the stand-in handed back, by a function that looks for the gold in the response.
-            return Ballot(self._stated(response) if vote == "" else vote, formatted)
+            return Ballot(self._stated(response) if vote == "" else None if vote is None else Literal(vote), formatted)
         if fault.runaway:
             return Ballot(None, formatted, fault)
         message = f"{self.rubric.grader} fails on an empty gold answer, so the pick compared the stated answers instead"
         return Ballot(self._stated(response), formatted, Fault(message, runaway=False))
 
-    def same(self, first: str, second: str) -> bool:
+    def same(self, first: Value, second: Value) -> bool:
         return first == second
 
     def _response(self, text: str, cut_off: bool) -> str | None:
-        response = after_thinking(text)
-        return through_last_statement(response, self._spans) if cut_off and response is not None else response
+        """The reply or, if it was cut off, its text up to the end of its last complete statement."""
+        reply = reply_of(text, cut_off)
+        if reply is None or not reply.cut_off:
+            return reply.text if reply else None
+        text = boxes_marked(reply.text)
+        last = next((each for each in reversed(statements(text)) if is_complete(each, text, Spans())), None)
+        if last is None:
+            return None
+        reading = None if last.kind == "box" else Spans().leading(last.body)
+        return boxes_restored(text[: last.body_start + reading.end if reading and reading.value else last.end])
 
     def _formatted(self, response: str) -> bool:
-        return bool(boxes(response) if self.rubric.format == "boxed" else answer_line(response))
+        if self.rubric.format == "any":
+            return bool(response)
+        return bool(boxes(boxes_marked(response)) if self.rubric.format == "boxed" else answer_line(response))
 
-    def _stated(self, response: str) -> str | None:
-        return extract(response, self._spans)[0] if statements(response) else response or None
+    def _stated(self, response: str) -> Value | None:
+        value = self._spans.ballot(response, cut_off=False).answer
+        text = (value and value.text) if statements(boxes_marked(response)) else response
+        return Literal(text) if text else None
 
     def _call(self, response: str, gold: str) -> tuple[str | None, str | None, float]:
         with self.guard.step(self.rubric.grader, response, gold):

@@ -63,12 +63,12 @@ def _row(row: Any) -> tuple[Any, Submission]:
         raise InputError(f"'response' should be a string, got {row['response']!r:.80}")
     golds = row["gold"] if isinstance(row["gold"], list) and row["gold"] else [row["gold"]]
     rubric = Rubric(
-        row["grader"],
-        tuple(_text(gold, "gold") for gold in golds),
-        _options(row.get("options"), row["grader"]),
+        grader=row["grader"],
+        accepted=tuple(_text(gold, "gold") for gold in golds),
+        options=_options(row.get("options"), row["grader"]),
         metric="f1" if row["grader"] == "span" else "accuracy",
     )
-    return row["id"], Submission(rubric.to_json(), [row["response"]], [0.0], "last")
+    return row["id"], Submission(rubric=rubric.to_json(), texts=[row["response"]])
 
 
 def _text(value: Any, key: str) -> str:

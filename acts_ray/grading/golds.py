@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acts_ray.grading.process import GradingProcess
-from acts_ray.grading.records import Rubric, Submission
+from acts_ray.grading.records import Rubric, Submission, default_format
 from acts_ray.support.plugins import is_plugin
 
 
@@ -24,9 +24,10 @@ def self_mismatches(rubrics: Sequence[Rubric], import_path: str | None = None) -
 
 def _as_asked(rubric: Rubric) -> str:
     gold = rubric.accepted[0]
-    return rf"\boxed{{{gold}}}" if rubric.format == "boxed" else f"Answer: {gold}"
+    asked = default_format(rubric.grader) if rubric.format == "any" else rubric.format
+    return rf"\boxed{{{gold}}}" if asked == "boxed" else f"Answer: {gold}"
 
 
 def _passing(process: GradingProcess, texts: dict[str, str]) -> set[str]:
-    verdicts = process.grade([Submission(key, [text], [0.0], "last") for key, text in texts.items()])
+    verdicts = process.grade([Submission(rubric=key, texts=[text]) for key, text in texts.items()])
     return {key for key, verdict in zip(texts, verdicts, strict=True) if verdict.correct}

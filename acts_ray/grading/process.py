@@ -11,7 +11,7 @@ from multiprocessing import Pipe
 from typing import Any, Self
 
 from acts_ray.grading.guard import Fault
-from acts_ray.grading.records import Submission, Verdict, failed
+from acts_ray.grading.records import Submission, Verdict, ungraded
 from acts_ray.support.errors import describe
 
 BATCH = 512
@@ -81,10 +81,10 @@ class GradingProcess:
                 except (OSError, EOFError) as error:
                     self.close()
                     message = f"the grading process did not start: {describe(error)}"
-                    return verdicts + [failed(submission, message) for submission in waiting[len(verdicts) :]]
+                    return verdicts + [ungraded(submission, message) for submission in waiting[len(verdicts) :]]
                 problem = self._exchange(child, batch, verdicts)
                 if problem and size == 1:
-                    verdicts.append(failed(batch[0], problem))
+                    verdicts.append(ungraded(batch[0], problem))
                     size = BATCH
                 elif problem:
                     size = 1  # go on singly, to find the submission at fault
@@ -102,11 +102,11 @@ class GradingProcess:
         """Add verdicts until the batch is done or the child is lost. Returns a problem that no step explains."""
         goal, step = len(verdicts) + len(batch), None
         try:
-            child.connection.send((list(map(tuple, batch)), self._faults))
+            child.connection.send((list(map(vars, batch)), self._faults))
             while len(verdicts) < goal:
                 wall = max(WALL_FACTOR * self.timeout, WALL_FLOOR_S) if step else PATIENCE_S
                 finished, step = child.receive(wall)
-                verdicts.extend(map(Verdict._make, finished))
+                verdicts.extend(Verdict(**fields) for fields in finished)
         except Exception as error:
             fault = self._diagnose(child, error)
             if step is None:

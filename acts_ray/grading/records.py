@@ -3,12 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-GRADERS = ("number", "math", "choice", "span", "label")
-VERSION = 3  # raise it whenever some response would get another verdict
+from acts_ray.grading.guard import Fault
 
-Format = Literal["boxed", "line"]
+GRADERS = ("number", "math", "choice", "span", "label", "exact")
+VERSION = 4  # raise it whenever some response would get another verdict
+
+Format = Literal["boxed", "line", "any"]  # `any`: the prompt asked for none
 
 _LEFT_OUT_IF_EMPTY = ("fields", "state", "proof", "spans")
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
@@ -18,12 +20,12 @@ def default_format(grader: str) -> Format:
     return "boxed" if grader in ("number", "math") else "line"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rubric:
     """All that grading needs to know of an instance. It is stored with each sample, so regrading needs no data."""
 
     grader: str  # a built-in name, or `module:function`
-    accepted: tuple[str, ...]  # the gold answer first; with none, candidates are picked and not graded
+    accepted: tuple[str, ...] = ()  # the gold answer first; with none, candidates are picked and not graded
     options: Mapping[str, str] = field(default_factory=dict)  # choice: key -> text; label: label -> ""
     format: Format = None  # type: ignore[assignment]  # what the prompt asked for; left out, the grader's default
     metric: str = "accuracy"  # or `f1`
@@ -53,30 +55,49 @@ class Rubric:
         return cls(**fields | {key: tuple(value) for key, value in fields.items() if isinstance(value, list)})
 
 
-class Submission(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Submission:
     rubric: str  # from `Rubric.to_json`
     texts: Sequence[str]  # the candidates, in order of position
-    logprobs: Sequence[float]  # each one's mean
-    pick: str  # a key of `PICKS`
+    logprobs: Sequence[float] = (0.0,)  # each one's mean
+    pick: str = "last"  # a key of `PICKS`
     scores: Sequence[float | None] = ()  # a verifier's
     cut_off: Sequence[bool] = ()  # for each one: a budget ended this text, and not only the thinking before it
 
 
-class Verdict(NamedTuple):
+@dataclass(kw_only=True, slots=True)
+class Mark:
+    """The verdict on one candidate. By default, it has no answer."""
+
+    answer: str | None = None
+    answered: bool = False  # a user's grader need not say what answer it found
+    correct: bool | None = False
+    formatted: bool = False  # it has an answer, in the format that was asked for
+    score: float = 0.0
+    fault: Fault | None = None
+
+    @classmethod
+    def failed(cls, fault: Fault, answer: str | None = None) -> "Mark":
+        return cls(answer=answer, answered=answer is not None, correct=False if fault.runaway else None, fault=fault)
+
+
+@dataclass(kw_only=True)
+class Verdict:
     chosen: int
     answers: list[str | None]
     corrects: list[bool | None]
-    correct: bool | None  # None: the rubric has no gold answer, or the grader failed and `error` says how
-    correct_strict: bool | None
-    score: float | None
-    error: str | None
+    correct: bool | None = None  # None: the rubric has no gold answer, or the grader failed and `error` says how
+    correct_strict: bool | None = None
+    score: float | None = None
+    error: str | None = None
     formatted: Sequence[bool] = ()  # for each candidate: it has the format and the fields that were asked for
     format_score: float | None = None
     answered: bool = False  # a user's grader need not say what answer it found, so `answers` cannot tell
     step_error: str | None = None
 
 
-def failed(submission: Submission, error: str) -> Verdict:
-    """The verdict on a submission that could not be graded at all."""
+def ungraded(submission: Submission, error: str | None, chosen: int | None = None) -> Verdict:
+    """The verdict on a submission that has no gold answer, or could not be graded at all."""
     count = len(submission.texts) if isinstance(submission.texts, list | tuple) else 0
-    return Verdict(max(count - 1, 0), [None] * count, [None] * count, None, None, None, error)
+    chosen = max(count - 1, 0) if chosen is None else chosen
+    return Verdict(chosen=chosen, answers=[None] * count, corrects=[None] * count, error=error)

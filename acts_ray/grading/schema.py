@@ -1,7 +1,6 @@
 """Whether a reply keeps to the form that its prompt asked for. Nothing here reads the gold answer."""
 
 import re
-from statistics import fmean
 
 from acts_ray.grading.records import Rubric
 
@@ -17,13 +16,13 @@ def adheres(text: str, rubric: Rubric, formatted: bool) -> bool:
 
 def format_score(text: str, rubric: Rubric, formatted: bool) -> float:
     """The mean of the checks that apply: the answer's format, the fields, and the names of the state variables."""
-    checks = [float(formatted)]
+    checks = [1.0 if formatted else 0.0]
     if rubric.fields:
-        checks.append(_has_fields(text, rubric))
+        checks.append(1.0 if _has_fields(text, rubric) else 0.0)
     if rubric.state:
         names = _ASSIGNED.findall(_ECHO.sub("", text))
-        checks.append(sum(name in rubric.state for name in names) / max(1, len(names)))
-    return fmean(checks)
+        checks.append(len([name for name in names if name in rubric.state]) / max(1, len(names)))
+    return sum(checks) / len(checks)
 
 
 def _has_fields(text: str, rubric: Rubric) -> bool:

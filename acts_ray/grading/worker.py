@@ -23,7 +23,7 @@ def main(descriptor: int, parent: int) -> None:
     finished: list[Verdict] = []
 
     def report(step: str | None) -> None:
-        connection.send((list(map(tuple, finished)), step))
+        connection.send((list(map(vars, finished)), step))
         finished.clear()
 
     import_path, timeout = connection.recv()
@@ -34,7 +34,7 @@ def main(descriptor: int, parent: int) -> None:
         submissions, faults = connection.recv()
         guard.faults.update(faults)
         for fields in submissions:
-            verdict = examiner.grade(Submission(*fields))
+            verdict = examiner.grade(Submission(**fields))
             finished.append(verdict)
         report(None)
 

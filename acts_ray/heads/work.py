@@ -57,7 +57,7 @@ def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
     """Most interventions leave most replies as they were, so each distinct one is graded once."""
     due = [row for row in rows if row.get("response") is not None]
     distinct = list(dict.fromkeys((row["grading"], row["response"], row["truncated"]) for row in due))
-    verdicts = grader.grade(Submission(rubric, [text], [0.0], "last", cut_off=[cut]) for rubric, text, cut in distinct)
+    verdicts = grader.grade(Submission(rubric=rubric, texts=[text], cut_off=[cut]) for rubric, text, cut in distinct)
     by_reply = dict(zip(distinct, verdicts, strict=True))
     for row in due:
         verdict = by_reply[row["grading"], row["response"], row["truncated"]]

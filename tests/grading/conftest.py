@@ -10,8 +10,8 @@ def grade():
     marker = Examiner()
 
     def grade(grader, response, gold, **settings):
-        rubric = Rubric(grader, (gold,) if isinstance(gold, str) else tuple(gold), **settings)
-        verdict = marker.grade(Submission(rubric.to_json(), [response], [0.0], "last"))
+        rubric = Rubric(grader=grader, accepted=(gold,) if isinstance(gold, str) else tuple(gold), **settings)
+        verdict = marker.grade(Submission(rubric=rubric.to_json(), texts=[response]))
         assert verdict.error is None
         return verdict
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from acts_ray.grading.statements import boxes
+from acts_ray.grading.clean.latex import boxes_marked
+from acts_ray.grading.locate.statements import boxes
 from shared_data import DATA, needs_data
 
 pytestmark = needs_data
@@ -32,7 +33,7 @@ GOLDS = {
     "gsm8k": lambda: [("number", row["answer"].rpartition("#### ")[2]) for row in rows("gsm8k/*")],
     "aime": lambda: [("number", str(row["answer"])) for row in rows("aime*/test.*")],
     "math500": lambda: [("math", row["answer"]) for row in rows("math500/*")],
-    "math-train": lambda: [("math", boxes(row["solution"])[-1].body) for row in rows("math-train/*")],
+    "math-train": lambda: [("math", boxes(boxes_marked(row["solution"]))[-1].body) for row in rows("math-train/*")],
     "bbh": bbh,
     "arc": lambda: [("choice", row["answerKey"]) for row in rows("arc-challenge/*")],
     "logiqa2": lambda: [("choice", "ABCD"[row["answer"]]) for row in rows("logiqa2/*")],

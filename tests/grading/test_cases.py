@@ -1,4 +1,4 @@
-"""`cases.jsonl` holds 61 model-labelled responses, each standing for a kind of grading fault."""
+"""`cases.jsonl` holds 106 model-labelled responses, each standing for a kind of grading fault."""
 
 import json
 from pathlib import Path
@@ -13,11 +13,11 @@ def test_every_case_gets_its_verdict():
     for case in CASES:
         golds = case["gold"] if isinstance(case["gold"], list) else [case["gold"]]
         submissions.append(
-            Submission(Rubric(case["grader"], tuple(golds)).to_json(), [case["response"]], [0.0], "last")
+            Submission(rubric=Rubric(grader=case["grader"], accepted=tuple(golds)).to_json(), texts=[case["response"]])
         )
     with GradingProcess(timeout=1) as process:
         verdicts = dict(zip((case["id"] for case in CASES), process.grade(submissions), strict=True))
-    assert len(verdicts) == 61
+    assert len(verdicts) == 106
     assert {
         case["id"]: verdicts[case["id"]] for case in CASES if verdicts[case["id"]].correct is not case["correct"]
     } == {}

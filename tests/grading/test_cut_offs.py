@@ -9,8 +9,12 @@ from running import acts, job_file, samples
 
 
 def graded(grader, gold, texts, cut_off, pick="last", scores=()):
-    rubric = Rubric(grader, (gold,)).to_json()
-    return Examiner().grade(Submission(rubric, texts, [-0.1, -2.0][: len(texts)], pick, scores, cut_off))
+    rubric = Rubric(grader=grader, accepted=(gold,)).to_json()
+    return Examiner().grade(
+        Submission(
+            rubric=rubric, texts=texts, logprobs=[-0.1, -2.0][: len(texts)], pick=pick, scores=scores, cut_off=cut_off
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -26,7 +30,8 @@ def graded(grader, gold, texts, cut_off, pick="last", scores=()):
     ],
 )
 def test_an_answer_that_could_have_gone_on_is_none(grader, gold, text):
-    assert graded(grader, gold, [text], [True])[1:4] == ([None], [False], False)
+    verdict = graded(grader, gold, [text], [True])
+    assert (verdict.answers, verdict.corrects, verdict.correct) == ([None], [False], False)
 
 
 @pytest.mark.parametrize(
@@ -55,8 +60,8 @@ def test_an_answer_that_was_complete_stands(grader, gold, text):
     ],
 )
 def test_a_budget_of_one_option_gives_that_option(grader, options, text, correct):
-    rubric = Rubric(grader, (options[0],), dict.fromkeys(options, "")).to_json()
-    assert Examiner().grade(Submission(rubric, [text], [0.0], "last", cut_off=[True])).correct == correct
+    rubric = Rubric(grader=grader, accepted=(options[0],), options=dict.fromkeys(options, "")).to_json()
+    assert Examiner().grade(Submission(rubric=rubric, texts=[text], cut_off=[True])).correct == correct
 
 
 @pytest.mark.parametrize("pick", ["verifier", "logprob", "rerank", "majority"])

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from acts_ray.grading import symbolic
+from acts_ray.grading.compare import symbolic
 
 EQUAL = [
     (r"0.1\overline{6}", r"\frac16"),

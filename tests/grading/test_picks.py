@@ -8,7 +8,13 @@ from acts_ray.grading.verdicts import Examiner
 
 def chosen(pick, answers, logprobs=None, gold="1", scores=()):
     texts = [rf"\boxed{{{answer}}}" if answer else "No idea." for answer in answers]
-    submission = Submission(Rubric("math", (gold,)).to_json(), texts, logprobs or [0.0] * len(texts), pick, scores)
+    submission = Submission(
+        rubric=Rubric(grader="math", accepted=(gold,)).to_json(),
+        texts=texts,
+        logprobs=logprobs or [0.0] * len(texts),
+        pick=pick,
+        scores=scores,
+    )
     verdict = Examiner().grade(submission)
     assert verdict.error is None
     assert verdict.correct == verdict.corrects[verdict.chosen]
@@ -43,6 +49,9 @@ def test_a_verifier_picks_the_first_of_its_best():
 
 
 def test_a_rubric_has_one_stored_form():
-    rubric = Rubric("choice", ("B", "ß"), {"B": "y", "A": "x"}, pass_at=1)
+    rubric = Rubric(grader="choice", accepted=("B", "ß"), options={"B": "y", "A": "x"}, pass_at=1)
     assert Rubric.from_json(rubric.to_json()) == rubric
-    assert rubric.to_json() == Rubric("choice", ("B", "ß"), {"A": "x", "B": "y"}, "line").to_json()
+    assert (
+        rubric.to_json()
+        == Rubric(grader="choice", accepted=("B", "ß"), options={"A": "x", "B": "y"}, format="line").to_json()
+    )

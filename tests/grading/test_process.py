@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -40,7 +41,12 @@ def imported(response, gold):
 
 
 def one(grader, gold, *texts, pick="last", **settings):
-    return Submission(Rubric(grader, (gold,), **settings).to_json(), texts, [0.0] * len(texts), pick)
+    return Submission(
+        rubric=Rubric(grader=grader, accepted=(gold,), **settings).to_json(),
+        texts=texts,
+        logprobs=[0.0] * len(texts),
+        pick=pick,
+    )
 
 
 def moody(*texts, **settings):
@@ -111,12 +117,12 @@ def test_a_score_passes_at_the_rubrics_mark(process):
 def test_bad_submissions_do_not_stop_a_batch(process):
     good = one("number", "4", "4")
     bad = {
-        "JSON": good._replace(rubric="{"),
-        "one or more texts": good._replace(texts=[]),
-        "log-probability": good._replace(logprobs=[]),
-        "did you mean 'vote'": good._replace(pick="votes"),
-        "TypeError": good._replace(texts=[None]),
-        "cannot grade": good._replace(texts=[lambda: "4"]),
+        "JSON": replace(good, rubric="{"),
+        "one or more texts": replace(good, texts=[]),
+        "log-probability": replace(good, logprobs=[]),
+        "did you mean 'vote'": replace(good, pick="votes"),
+        "TypeError": replace(good, texts=[None]),
+        "cannot grade": replace(good, texts=[lambda: "4"]),
         "did you mean 'number'": one("numbr", "4", "4"),
         "is not a number": one("number", "many", "4"),
         "cannot import": one("no_such_module:grade", "4", "4"),
@@ -148,7 +154,8 @@ def test_a_busy_child_exits_when_its_parent_dies(tmp_path):
     )
     script = (
         "import sys; from acts_ray.grading import *\n"
-        "GradingProcess(sys.argv[1]).grade([Submission(Rubric('orphan:grade', ('x',)).to_json(), ['x'], [0], 'last')])"
+        "rubric = Rubric(grader='orphan:grade', accepted=('x',)).to_json()\n"
+        "GradingProcess(sys.argv[1]).grade([Submission(rubric=rubric, texts=['x'])])"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], stderr=subprocess.PIPE) as parent:
         child = psutil.Process(int(parent.stderr.readline()))
@@ -171,10 +178,28 @@ def test_the_documented_grader(tmp_path):
 
 
 def test_self_mismatches(process):
-    sound = [Rubric("number", ("1,200",)), Rubric("math", (r"\frac12",)), Rubric("span", ("] )",), format="boxed")]
-    sound += [Rubric("choice", ("B",), {"A": "x", "B": "y"}), Rubric("plugins_under_test:moody", ("ok",))]
-    broken = [Rubric("number", ("twelve apples or so",)), Rubric("number", ("3 or 4",)), Rubric("span", (" ",))]
-    broken += [Rubric("math", ()), Rubric("math", (r"\frac{1}{2",)), Rubric("choice", ("E",), {"A": "x"})]
-    broken += [Rubric("label", ("maybe",), {"yes": "", "no": ""}), Rubric("plugins_under_test:moody", ("raise",))]
+    sound = [
+        Rubric(grader="number", accepted=("1,200",)),
+        Rubric(grader="math", accepted=(r"\frac12",)),
+        Rubric(grader="span", accepted=("] )",), format="boxed"),
+    ]
+    sound += [
+        Rubric(grader="choice", accepted=("B",), options={"A": "x", "B": "y"}),
+        Rubric(grader="plugins_under_test:moody", accepted=("ok",)),
+    ]
+    broken = [
+        Rubric(grader="number", accepted=("twelve apples or so",)),
+        Rubric(grader="number", accepted=("3 or 4",)),
+        Rubric(grader="span", accepted=(" ",)),
+    ]
+    broken += [
+        Rubric(grader="math", accepted=()),
+        Rubric(grader="math", accepted=(r"\frac{1}{2",)),
+        Rubric(grader="choice", accepted=("E",), options={"A": "x"}),
+    ]
+    broken += [
+        Rubric(grader="label", accepted=("maybe",), options={"yes": "", "no": ""}),
+        Rubric(grader="plugins_under_test:moody", accepted=("raise",)),
+    ]
     found = self_mismatches(sound + broken + broken[:1], process.import_path)
     assert found == list(range(len(sound), len(sound) + len(broken) + 1))

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from acts_ray.grading import GRADERS, Rubric
-from acts_ray.grading.extraction import extract
+from acts_ray.grading.graders import Grader
 from acts_ray.grading.guard import Guard
-from acts_ray.grading.verdicts import BUILT_IN
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 integers = st.integers(-(10**12), 10**12)
@@ -59,6 +58,6 @@ def test_any_text_gets_a_verdict(grade, grader, text):
 
 @pytest.mark.parametrize("name", GRADERS)
 def test_an_answer_is_found_after_100_kb_of_one_repeated_piece(name):
-    grader = BUILT_IN[name](Rubric(name, ("3",)), Guard())
+    grader = Grader(Rubric(grader=name, accepted=("3",)), Guard())
     for piece in (" ", "1,", "$", "{", r"\boxed{", "Answer: ", "*"):
-        assert extract(piece * (100_000 // len(piece)) + "\n\nFinal answer: 3", grader)[0] == "3"
+        assert grader.read(piece * (100_000 // len(piece)) + "\n\nFinal answer: 3").value.text == "3"

@@ -19,7 +19,14 @@ SPELLINGS = {
 
 def voted(grader, answers, gold, pick="majority", **rubric):
     texts = [f"Answer: {answer}" for answer in answers]
-    verdict = MARKER.grade(Submission(Rubric(grader, (gold,), **rubric).to_json(), texts, [0.0] * len(texts), pick))
+    verdict = MARKER.grade(
+        Submission(
+            rubric=Rubric(grader=grader, accepted=(gold,), **rubric).to_json(),
+            texts=texts,
+            logprobs=[0.0] * len(texts),
+            pick=pick,
+        )
+    )
     return answers[verdict.chosen], verdict.correct
 
 

@@ -170,19 +170,19 @@ def test_traces_grow_linearly(entry):
 def test_worked_replies_grade_correct_and_another_answer_does_not(entry):
     task, marker = generated(**entry, size=60), Examiner()
     for one in task.instances:
-        rubric = Rubric(task.grader, (one.gold,), one.options, format="line").to_json()
+        rubric = Rubric(grader=task.grader, accepted=(one.gold,), options=one.options, format="line").to_json()
         other = next(rival.gold for rival in task.instances if rival.gold != one.gold)
         steps = " ".join(f"{n}) {step.text}; {step.name}={step.value}" for n, step in enumerate(one.steps, 1))
         for trace in ("", f"{one.solution}\n", f"Reasoning: {steps}\n"):
             texts = [f"{trace}Answer: {answer}" for answer in (other, one.gold)]
-            verdict = marker.grade(Submission(rubric, texts, [0.0, 0.0], "last"))
+            verdict = marker.grade(Submission(rubric=rubric, texts=texts, logprobs=[0.0, 0.0], pick="last"))
             assert verdict.corrects == [False, True] and verdict.correct_strict
 
 
 def test_a_completion_needs_every_bracket_in_order():
     task, marker = generated(name="dyck", complete=True, depth=3, size=100), Examiner()
     for one in task.instances:
-        gold, rubric = one.gold.split(), Rubric(task.grader, (one.gold,)).to_json()
+        gold, rubric = one.gold.split(), Rubric(grader=task.grader, accepted=(one.gold,)).to_json()
         for answer in (
             gold,
             gold[::-1],
@@ -192,7 +192,10 @@ def test_a_completion_needs_every_bracket_in_order():
             [*solvers.read_brackets(one.question), *gold],
         ):
             texts = [f"Answer: {space.join(answer)}" for space in ("", " ", ", ")]
-            assert marker.grade(Submission(rubric, texts, [0.0] * 3, "last")).corrects == [answer == gold] * 3
+            assert (
+                marker.grade(Submission(rubric=rubric, texts=texts, logprobs=[0.0] * 3, pick="last")).corrects
+                == [answer == gold] * 3
+            )
 
 
 @each_generator

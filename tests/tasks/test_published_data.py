@@ -68,7 +68,13 @@ def test_drops_original_layout():
 def test_every_gold_answer_grades_itself_correct():
     cases = [(task, one) for name in GRADED for task in tasks(name) for one in (*task.instances, *task.pool())]
     rubrics = [
-        Rubric(task.grader, (one.gold, *one.accepted), one.options, metric=task.metric, pass_at=task.pass_at)
+        Rubric(
+            grader=task.grader,
+            accepted=(one.gold, *one.accepted),
+            options=one.options,
+            metric=task.metric,
+            pass_at=task.pass_at,
+        )
         for task, one in cases
     ]
     assert [(cases[index][0].name, cases[index][1].gold) for index in self_mismatches(rubrics)] == []

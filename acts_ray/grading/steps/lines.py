@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, TypeVar
 
-from acts_ray.grading.text import plain, unwrapped
+from acts_ray.grading.clean import clean
+from acts_ray.grading.clean.latex import unmarked
 
 Finding = Literal["chain", "distractor", "computation", "sound"]
 S = TypeVar("S")
@@ -16,16 +17,16 @@ ASSIGNMENT = r"(?:; ?[A-Za-z_]\w{0,30} ?= ?|\b[A-Za-z_]\w{0,30}=)(?!>)"
 
 _ASSIGNED = re.compile(ASSIGNMENT + r"([^;=.)\n]{0,400})")
 _NEXT_PROBLEM = re.compile(r"\n[#* ]{0,6}(?:(?:Question|Problem)(?: \d{1,3})?\*{0,2}:|DEMO\b|QUERY\b)")
-_NOISE = re.compile(r"^ {0,8}(?:Input:.*|[-*•] )|\*\*|[$`]|\\[()\[\]]|\\(?:left|right)\b", re.M)
-_SPACES = re.compile(r"(?:[ \t]|\\[,; ])+")
+_NOISE = re.compile(r"^ {0,8}(?:Input:.*|[-*•] )|\*\*|[$`]", re.M)
+_SPACES = re.compile(r"[ \t]+")
 
 
 def trace_of(response: str) -> str:
     """The response without markup, echoed input, or a further problem that the model made up."""
-    text = plain(response[:MAX_CHARS]).strip()
+    text = unmarked(clean(response[:MAX_CHARS])).strip()
     if problem := _NEXT_PROBLEM.search(text):
         text = text[: problem.start()]
-    return _SPACES.sub(" ", _NOISE.sub("", unwrapped(text)))
+    return _SPACES.sub(" ", _NOISE.sub("", text))
 
 
 def with_updates(pattern: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], list[set[str]]]]:

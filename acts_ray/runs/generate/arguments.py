@@ -92,10 +92,10 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
     if grader != "label":
         if labels is not None:
             raise InputError("has no effect without `grader='label'`", "labels")
-        return Rubric(str(grader), ()).to_json() if grader else None
+        return Rubric(grader=str(grader), accepted=()).to_json() if grader else None
     if not isinstance(labels, list | tuple) or not labels or not all(isinstance(x, str) and x.strip() for x in labels):
         raise InputError(f"the `label` grader needs a list of all the labels, got {labels!r:.80}", "labels")
-    return Rubric("label", (), dict.fromkeys(labels, "")).to_json()
+    return Rubric(grader="label", accepted=(), options=dict.fromkeys(labels, "")).to_json()
 
 
 def make_jobs(

@@ -22,7 +22,7 @@ from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.answers import choice_golds, label_gold, label_set, number_gold
 
-GRADERS = ("number", "math", "choice", "span", "label")
+GRADERS = ("number", "math", "choice", "span", "label", "exact")
 
 
 class GradedEntry(Entry):

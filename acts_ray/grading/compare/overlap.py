@@ -1,16 +1,28 @@
-"""Scores a span by F1 over words. An answer of several spans is aligned with the gold ones, as in DROP."""
+"""Scores a span by F1 over words or characters. Several spans are aligned with the gold ones, as in DROP."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from acts_ray.grading.words import ARTICLES, words_of
+from acts_ray.grading.parse.values import Span
+from acts_ray.grading.parse.words import SEPARATOR, content, words_of
 
-SEPARATOR = re.compile(r",? (?:and|&) |[,;] ", re.I)
 _ALL_OR_NOTHING = {("yes",), ("no",)}
 
 
-def spans_of(gold: str) -> list[str]:
+def scored(golds: Sequence[Span], spans: Sequence[Sequence[str]], answer: Span, pass_at: float) -> tuple[bool, float]:
+    """Whether an answer that equals no gold one is correct, and its F1. `spans` are the golds as the data splits them."""
+    if answer.parts and any(gold.parts == answer.parts for gold in golds) and any(len(each) > 1 for each in spans):
+        return True, 1.0
+    if answer.has_or and not any(gold.has_or for gold in golds):
+        return False, 0.0
+    # A bag of words would give full marks to a sequence in the wrong order.
+    lists = spans or [_spans_of(gold.text) for gold in golds if not gold.is_sequence]
+    score = max((aligned_f1(each, answer.text) for each in lists), default=0.0)
+    return pass_at < 1 and score >= pass_at, score
+
+
+def _spans_of(gold: str) -> list[str]:
     """The spans of a gold answer that comes as one text: it is a list if it has an "and"."""
     return list(filter(words_of, SEPARATOR.split(gold))) or [gold] if " and " in gold else [gold]
 
@@ -35,11 +47,6 @@ def f1(gold: str, answer: str) -> float:
         return 0.0
     shared = (Counter(wanted) & Counter(given)).total()
     return 2 * shared / (len(wanted) + len(given)) if shared else 0.0
-
-
-def content(text: str) -> tuple[str, ...]:
-    words = words_of(text)
-    return tuple(word for word in words if word not in ARTICLES) or words
 
 
 def _items(answer: str, spans: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Prepares a response for reading.
+"""Brings characters to one spelling, and splits text into sentences.
 
 Here and in the rest of the package, a pattern is either anchored, bounded, or run on a window of bounded length, so
 that reading stays linear in the length of degenerate text.
@@ -6,13 +6,11 @@ that reading stays linear in the length of degenerate text.
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import cache
 
 WINDOW = 2000  # characters; no answer is longer
 
-_THINK = re.compile(r"[<\[](/?)think(?:ing)?[>\]]|<\|im_start\|>(?:think|(answer))\b", re.I)  # the latter are s1's
-_NOISE = re.compile(r"<\|\w{1,30}\|>|</s>|<<[^<>\n]{1,80}=[^<>\n]{1,40}>>|</?(?:b|i|u|em|strong|code|p|span|mark)>")
+_NOISE = re.compile(r"<\|\w{1,30}\|>|<<[^<>\n]{1,80}=[^<>\n]{1,40}>>|</?(?:b|i|u|em|strong|code|p|span|mark)>")
 _STRUCK_OUT = re.compile(r"(?<!\S)~~(?=\S)[^~\n]{1,200}(?<=\S)~~(?!\w)")
 # Where no value comes before it, a spaced "-" is a sign. At the start of a line it is a bullet.
 _SPACED_SIGN = re.compile(r"((?:[:=({\[]|(?<![\w}])\$|\b(?:is|was|be|equals|get))[ *]{0,4}-) {1,2}(?=\\?\$?\.?\d)")
@@ -21,7 +19,11 @@ _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
 _LOOK_ALIKES = {
     **dict.fromkeys("−–‐‑‒﹣", "-"),
     **dict.fromkeys("‘’´", "'"),
-    **dict.fromkeys("“”„«»「」", '"'),
+    **dict.fromkeys("“”„«»「」‹›", '"'),
+    **dict.fromkeys("【⟦", "["),
+    **dict.fromkeys("】⟧", "]"),
+    **dict.fromkeys("⟨⟪", "<"),
+    **dict.fromkeys("⟩⟫", ">"),
     "—": " -- ",
     "⁄": "/",
     "∕": "/",
@@ -33,21 +35,10 @@ _LOOK_ALIKES = {
     "،": ",",
     "।": ". ",
     "º": "°",
-    "【": "[",
-    "】": "]",
+    "？": "? ",
+    "！": "! ",
 }
-_SENTENCE_END = re.compile(r"(?<=[.!?])[*$\"']{0,3}(?<!\\!)[ \t]+|\n")
-_WRAPPER = re.compile(
-    r"\\(?:text(?:bf|it|rm|tt|sf|normal)?|math(?:rm|bf|it|sf|tt)|mbox|boxed|emph|underline) ?\{([^{}]*)\}"
-)
-
-
-def after_thinking(text: str) -> str | None:
-    """The text that counts, or None if the thinking never closed. The opening tag is often in the prompt."""
-    start, closed = 0, True
-    for tag in _THINK.finditer(text):
-        start, closed = tag.end(), bool(tag[1] or tag[2])
-    return text[start:].strip() if closed else None
+_SENTENCE_END = re.compile(r"(?<=[.!?])[*\"']{0,3}[ \t]+(?![^⟪⟫]{0,600}⟫)|(?<=\.⟫) +|\n")
 
 
 def plain(text: str) -> str:
@@ -72,19 +63,15 @@ def _plain_character(character: str) -> str:
         return str(int(character))
     if unicodedata.category(character) in ("Cf", "Cs"):  # invisible, or not storable
         return ""
-    folded = unicodedata.normalize("NFKC", character)
-    if "⁄" in folded:  # the space keeps 2½ from becoming 21/2
-        return " " + folded.replace("⁄", "/")
-    return "_" + folded if "₀" <= character <= "₉" else folded
+    simple = unicodedata.normalize("NFKC", character)
+    if "⁄" in simple:  # the space keeps 2½ from becoming 21/2
+        return " " + simple.replace("⁄", "/")
+    return "_" + simple if "₀" <= character <= "₉" else simple
 
 
-def unwrapped(text: str) -> str:
-    r"""Without `\text{...}` and its kin around the words."""
-    for _ in range(4):
-        text, count = _WRAPPER.subn(r"\1", text)
-        if not count:
-            break
-    return text
+def folded(text: str) -> str:
+    """In lower case, and as long as it was. The Turkish i's, with a dot and without, become one letter."""
+    return text.lower() if text.isascii() else text.replace("İ", "i").replace("ı", "i").lower()
 
 
 def skip(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
@@ -99,11 +86,6 @@ def sentences_of(text: str) -> list[str]:
     return [sentence for piece in _SENTENCE_END.split(tail)[len(tail) < len(text) :] if (sentence := piece.strip())]
 
 
-def last_sentences(text: str, limit: int = 40) -> Iterator[str]:
-    """The closing sentences that assert something, last first."""
-    return reversed([one for one in sentences_of(text) if len(one) <= WINDOW and not one.endswith("?")][-limit:])
-
-
 def sentence_before(text: str, position: int) -> str:
     """The part of a sentence that comes before `position`."""
-    return _SENTENCE_END.split(text[max(position - 200, 0) : position].rstrip("\n\\[$ "))[-1]
+    return _SENTENCE_END.split(text[max(position - 200, 0) : position].rstrip("\n⟪ "))[-1]

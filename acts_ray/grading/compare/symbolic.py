@@ -17,14 +17,14 @@ logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns that its ow
 # Its unit rule would read 2m as 2, and its lower-casing would read R - r as 0.
 _NORMALIZATION = NormalizationConfig(basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none")
 _CONVERSION = ConversionConfig(lowercase_symbols=False)
-_ANGLE = re.compile(
-    r"(\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d|\^\{\d\})? ?[({]?)([\d.]{1,20}) ?\^ ?(?:\\circ|\{\\circ ?\})"
-)
+_ANGLE = re.compile(r"(\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d|\^\{\d\})? ?[({]?)([\d.]{1,20}) ?°")
+_LATEX = str.maketrans({"‹": r"\text{", "›": "}", "%": r"\%"})
 _LETTER_I = re.compile(r"\\(?:text\w*|math\w*|mbox|begin|end|operatorname) ?\{[^{}]*\}|\\[a-zA-Z]+|_\{?i|(i)")
 
 
 def equivalent(gold: str, answer: str) -> bool:
     """With i as a letter, which it may be, or else as the imaginary unit, which the parser spells I."""
+    gold, answer = (formula.translate(_LATEX) for formula in (gold, answer))
     imaginary = [_LETTER_I.sub(lambda token: "{I}" if token[1] else token[0], formula) for formula in (gold, answer)]
     return _verified(gold, answer) or (imaginary != [gold, answer] and _verified(*imaginary))
 
@@ -50,6 +50,7 @@ def _parse(formula: str) -> Any:
     """The whole formula or nothing: `math_verify.parse` would settle for a part, and passes some text to `eval`."""
     formula = re.sub(r",(?=\d)", ", ", formula)  # or the interval (12,102) would be a number
     formula = _ANGLE.sub(r"\1{(\2 \\pi / 180)}", formula)  # the parser drops the degree sign
+    formula = formula.replace("°", r"^\circ ")
     try:
         for word, combine in ((r"\lor ", sympy.Union), (r"\land ", sympy.Intersection)):
             if word in formula:
@@ -57,16 +58,22 @@ def _parse(formula: str) -> Any:
                 return combine(*(part if isinstance(part, sympy.Set) else part.as_set() for part in parts))
         # The parser hands strings to SymPy, which runs them as Python. This reads them as exact numbers instead.
         with patch("sympy.parsing.sympy_parser.parse_expr", lambda text, **options: sympy.Rational(text)):
-            return latex2sympy(
+            parsed = latex2sympy(
                 formula,
                 is_real=not should_treat_as_complex(formula),
                 normalization_config=_NORMALIZATION,
                 conversion_config=_CONVERSION,
             )
+        return parsed.replace(_is_odd_root, lambda root: -((-root.base) ** root.exp)) if "sqrt[" in formula else parsed
     except MemoryError:
         raise
     except Exception:  # all that the parser raises for bad LaTeX
         return None
+
+
+def _is_odd_root(term: Any) -> bool:
+    """Whether it is an odd root of a negative number. That is real, where SymPy would take a complex one."""
+    return bool(term.is_Pow and term.base.is_negative and (1 / term.exp.doit()).is_odd)
 
 
 def _same_value(first: Any, second: Any, float_rounding: int, numeric_precision: int) -> bool:
