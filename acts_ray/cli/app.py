@@ -136,7 +136,7 @@ def show(run: Run, sample_id: Annotated[str, typer.Argument(help="A sample's id,
 
 @app.command()
 def grade(
-    path: Annotated[str, typer.Argument(help="A run, or JSON lines of id, grader, response and gold.")],
+    path: Annotated[str, typer.Argument(help="A run, or a file with id, grader, response and gold.")],
 ) -> None:
     """Grade a file of responses, or grade a run again. Needs no model."""
     if "://" not in path and not Path(path).is_dir():

@@ -14,6 +14,10 @@ from acts_ray.support.progress import note, printable
 if TYPE_CHECKING:
     from acts_ray.job.plan import Plan
     from acts_ray.results.status import Status
+    from acts_ray.tasks.task import Instance
+
+_TASKS_SHOWN = 30
+_INSTANCES_SHOWN = 3  # of a user's task; a built-in one shows its first
 
 console = Console(markup=False, highlight=False, emoji=False)
 if not console.is_terminal:
@@ -39,9 +43,12 @@ def print_plan(plan: "Plan") -> None:
     for model in plan.models:
         spec = model.spec
         say(f"{model.name}: {spec.engine}, profile {model.chat_format.profile.name}, context {spec.context:,}")
-    for dataset in plan.datasets:
+    for number, dataset in enumerate(plan.datasets):
         task, kind = dataset.task, "development instances" if dataset.task.split == "dev" else "instances"
         say(f"{task.name}: {len(task.instances):,} {kind}, {task.grader} grader")
+        if task.split != "dev" and number < _TASKS_SHOWN:
+            for instance in task.instances[: _INSTANCES_SHOWN if task.instances[0].place else 1]:
+                say(f"  {_as_read(instance)}", "dim")
     say("\n".join(f"  {label}" for label in counts["labels"][:60]))
     if len(counts["labels"]) > 60:
         say(f"  and {len(counts['labels']) - 60:,} more")
@@ -55,6 +62,20 @@ def print_plan(plan: "Plan") -> None:
         say(f"Attention: {plan.heads.summary()}")
     for warning in plan.warnings:
         note(f"warning: {warning}")
+
+
+def _as_read(instance: "Instance") -> str:
+    """One line, on which a wrong column or a misread answer stands out."""
+    turns = "".join(f"[{turn.role}] " for turn in instance.history[:4])
+    golds = " or ".join(_cut(gold, 40) for gold in (instance.gold, *instance.accepted[:3]))
+    option = instance.options.get(instance.gold)
+    return f"{turns}{_cut(instance.question, 140)} → {golds}" + (f" ({_cut(option, 40)})" if option else "")
+
+
+def _cut(text: str, most: int) -> str:
+    """Keep both ends, since a question's options come last."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-most // 2 :]}"
 
 
 def print_prompts(plan: "Plan") -> None:

@@ -17,7 +17,7 @@ _ROWS = 200  # in the terminal
 
 
 def make_report(
-    runs: Annotated[list[str], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
+    runs: Annotated[list[str], typer.Argument(help="Runs, or files of samples.", metavar="RUN...")],
     out: Annotated[str | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.job.judges import Judge
 from acts_ray.job.schema import PHASEPILOT_KEYS, PromptEntry, TaskEntry
 from acts_ray.job.section import Place, Section
+from acts_ray.job.variant import Variant
 from acts_ray.job.work import Case
 from acts_ray.prompts import demos
 from acts_ray.prompts.phasepilot import PhasePilot
@@ -45,6 +46,14 @@ class Dataset:
     def hashes(self) -> list[str]:
         """Hash what the model reads. A corrected gold answer needs a new verdict, not a new generation."""
         return [digest(each.id, each.question, *each.layout, *each.history) for each in self.task.instances]
+
+    def with_task(self, task: Task) -> "Dataset":
+        """Give a copy for other instances, with nothing that was worked out for these."""
+        return replace(self, task=task, _styles={}, _cases={}, _lengths={}, _draws={})
+
+    def with_own_demos(self, variants: Sequence[Variant]) -> list[Variant]:
+        count = self.settings.demos
+        return [variant if count is None else variant.with_demos(count) for variant in variants]
 
     def style(self, prompt: PromptEntry) -> Style:
         """Give the same object for the same style, so that what is made from it can be kept by its id."""
@@ -144,15 +153,20 @@ def job_settings(entry: Mapping[str, Any]) -> TaskEntry:
     return check(TaskEntry, {key: value for key, value in entry.items() if key in TaskEntry.model_fields})
 
 
+def task_entry(given: Mapping[str, Any], limit: int | None) -> dict[str, Any]:
+    """Give the keys of an entry that are for the task, within the command's limit."""
+    entry = {key: value for key, value in given.items() if key not in TaskEntry.model_fields}
+    if limit is not None:
+        entry["limit"] = min(limit, entry["limit"]) if type(entry.get("limit")) is int else limit
+    return entry
+
+
 def read_datasets(section: Section[TaskEntry], folder: Path, data_dir: Path | None, limit: int | None) -> list[Dataset]:
     datasets: dict[str, Dataset] = {}
     for place, given in section.entries():
         with at(*place):
             settings = job_settings(given)
-            entry = {key: value for key, value in given.items() if key not in TaskEntry.model_fields}
-            if limit is not None:
-                entry["limit"] = min(limit, entry["limit"]) if type(entry.get("limit")) is int else limit
-            for task in load_tasks(entry, folder=folder, data_dir=data_dir):
+            for task in load_tasks(task_entry(given, limit), folder=folder, data_dir=data_dir):
                 if task.name in datasets:
                     raise InputError(f"two tasks are called {task.name!r}")
                 if "judge" in given and task.grader != "judge":

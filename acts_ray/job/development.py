@@ -57,7 +57,7 @@ def development_split(dataset: Dataset, settings: Development, variants: Sequenc
         )
     short = f"its pool leaves {len(left)} development instances, not {settings.limit}"
     notes = (short,) if len(left) < settings.limit else ()
-    split = replace(task, instances=left[: settings.limit], split="dev", notes=notes)
+    split = replace(task, instances=left[: settings.limit], split="dev", notes=notes, gaps=())
     return Dataset(task=split, identity=dataset.identity, place=dataset.place, grader_version=dataset.grader_version)
 
 

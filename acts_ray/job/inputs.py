@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from acts_ray.job import models
 from acts_ray.job.datasets import Dataset, read_datasets
+from acts_ray.job.golds import with_readable_golds
 from acts_ray.job.identities import Identities, user_method
 from acts_ray.job.judges import resolve_judge
 from acts_ray.job.methods import read_variants
@@ -13,6 +15,7 @@ from acts_ray.job.models import Model
 from acts_ray.job.needs import check_variables
 from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.section import Place
+from acts_ray.job.size import check_generated
 from acts_ray.job.source import Source
 from acts_ray.job.variant import Variant
 from acts_ray.support import plugins
@@ -53,6 +56,8 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
     user_methods = {name: user_method(name, folder) for name in own_methods}
     code = _sources(own_methods, folder)
     entries = models.read_entries(job.models)
+    resolve = cache(partial(_resolve_models, entries, folder))
+    check_generated(job, variants, model_count=len(entries), models=resolve, folder=folder, limit=limit)
     datasets = read_datasets(job.tasks, folder, data_dir, limit)
     code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
     evaluated = [entry for _, entry in entries if entry.evaluate]
@@ -60,7 +65,7 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
         raise InputError("every model has `evaluate: false`", "models")
     if (count := len(evaluated) * len(datasets) * len(variants)) > MAX_CONFIGS:
         raise InputError(f"the job has {count:,} configurations; the limit is {MAX_CONFIGS:,}")
-    resolved = _resolve_models(entries, folder)
+    resolved = resolve()
     check_variables([model for model in resolved if model.evaluate], variants)
     for dataset in datasets:
         if dataset.task.grader == "judge":
@@ -71,7 +76,7 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
         job=job,
         limit=limit,
         models=resolved,
-        datasets=datasets,
+        datasets=with_readable_golds(datasets, variants, folder),
         variants=variants,
         user_methods=user_methods,
         user_code=code,

@@ -10,18 +10,18 @@ from acts_ray.job import lengths
 from acts_ray.job.configs import make_groups
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.development import Sweep, development_split, plan_sweep
+from acts_ray.job.golds import with_readable_golds
 from acts_ray.job.groups import Group
 from acts_ray.job.identities import Identities
 from acts_ray.job.inputs import Inputs
 from acts_ray.job.models import Model
 from acts_ray.job.needs import applicable
 from acts_ray.job.schema import Development, JobFile
+from acts_ray.job.size import check_samples
 from acts_ray.job.source import Source
 from acts_ray.job.variant import Variant
 from acts_ray.job.warnings import find_warnings
 from acts_ray.support.errors import InputError, at
-
-MAX_SAMPLES = 200_000_000  # the driver keeps a byte for each
 
 
 class HeadStudies(Protocol):
@@ -94,13 +94,11 @@ class Plan:
             variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
             if dataset.task.split != "dev":
                 chosen = (sweep for sweep in sweeps if sweep.dataset is dataset and sweep in choices)
-                count = dataset.settings.demos
-                variants = [variant if count is None else variant.with_demos(count) for variant in self.variants]
+                variants = dataset.with_own_demos(self.variants)
                 variants += [sweep.at(choices[sweep]["demos"]) for sweep in chosen]
             groups += make_groups(self.job, model, dataset, variants, by_name)
         plan = replace(self, choices=choices, groups=groups)
-        if plan.samples > MAX_SAMPLES:
-            raise InputError(f"the job has {plan.samples:,} samples; the limit is {MAX_SAMPLES:,}")
+        check_samples(plan.samples)
         lengths.measure(groups)
         return plan
 
@@ -129,15 +127,16 @@ def plan_samples(inputs: Inputs, identities: Identities) -> Plan:
     if not plan.samples:
         raise InputError("every prompt is over its cap, so `overflow: skip` leaves nothing to run", "budget")
     groups = [*plan.groups, *(sweep.largest for sweep in plan.sweeps)]
-    warnings = find_warnings(job, plan.models, plan.datasets, groups, inputs.source.folder)
+    warnings = find_warnings(job, plan.models, plan.datasets, groups)
     return replace(plan, warnings=list(dict.fromkeys(warnings)))
 
 
 def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> Plan:
-    by_name, splits = {model.name: model for model in plan.models}, []
+    by_name, drawn = {model.name: model for model in plan.models}, []
     for dataset in plan.datasets:
         with at(*dataset.place):
-            splits.append((dataset, development_split(dataset, settings, variants)))
+            drawn.append(development_split(dataset, settings, variants))
+    splits = list(zip(plan.datasets, with_readable_golds(drawn, variants, plan.source.folder), strict=True))
     sweeps = [
         plan_sweep(plan.job, settings, model, pair, variant, by_name)
         for model, pair in product(plan.models, splits)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, SequenceNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode, YAMLError
 
 from acts_ray.job.section import SHORTHAND, Place
 from acts_ray.support.errors import InputError, unknown
@@ -110,10 +111,11 @@ def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
     lines: dict[Place, int] = {}
     try:
         # Measure the document before building it: building is what expands merged aliases.
-        pending: list[tuple[Place, Any]] = [((), YAML(typ="safe", pure=True).compose(content))]
+        root = YAML(typ="safe", pure=True).compose(content)
+        pending: list[tuple[Place, Any]] = [((), root)]
         for _ in range(MAX_VALUES):
             if not pending:
-                return _copy(YAML(typ="safe", pure=True).load(content)), lines
+                return root and _copy(YAML(typ="safe", pure=True).constructor.construct_document(root)), lines
             place, node = pending.pop()
             if len(place) > MAX_DEPTH:
                 raise RecursionError
@@ -122,6 +124,10 @@ def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
                 children = [(str(key.value), key, value) for key, value in node.value if _is_scalar(key, name)]
             elif isinstance(node, SequenceNode):
                 children = [(index, value, value) for index, value in enumerate(node.value)]
+                if place[:1] == ("tasks",) and place[-1] == "labels":
+                    _keep_as_typed(node)
+                else:
+                    _refuse_split_numbers(node, name)
             for part, marked, child in children:
                 lines[(*place, part)] = marked.start_mark.line + 1
                 pending.append(((*place, part), child))
@@ -140,6 +146,33 @@ def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
             cause += "; the file has non-breaking spaces, as text pasted from a web page may, and YAML needs plain ones"
         raise InputError(f"{name}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {cause}") from None
     raise InputError(f"{name}: more than {MAX_VALUES:,} values once its aliases are expanded")
+
+
+def _keep_as_typed(labels: SequenceNode) -> None:
+    """The model is shown the labels, so `TRUE` and `1.0` stay as they are."""
+    for label in labels.value:
+        if isinstance(label, ScalarNode):
+            label.tag = "tag:yaml.org,2002:str"
+
+
+def _refuse_split_numbers(items: SequenceNode, name: str) -> None:
+    """YAML reads `[1,024, 2,048]` as four numbers, and `[16,384, 32,768]` too."""
+    numbers = [
+        (first, second)
+        for first, second in pairwise(items.value)
+        if all(isinstance(each, ScalarNode) and not each.style and each.value.isdecimal() for each in (first, second))
+    ]
+    tight = [second.start_mark.index - first.end_mark.index == 1 for first, second in numbers]
+    for (first, second), is_tight in zip(numbers, tight, strict=True):
+        has_zero = second.value.startswith("0") and len(second.value) > 1
+        is_group = is_tight and not all(tight) and len(first.value) <= len(second.value) == 3
+        if (has_zero or is_group) and not first.value.startswith("0"):
+            whole = first.value + second.value
+            raise InputError(
+                f"{name}:{second.start_mark.line + 1}: {second.value:.20} looks like half of a larger number, since a "
+                f"comma separates the items of a list; write {whole:.40} with no comma, or a space after each comma"
+                + (" and no leading zero" if has_zero else "")
+            )
 
 
 def _is_scalar(key: Any, name: str) -> bool:

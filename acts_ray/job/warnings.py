@@ -2,10 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from pathlib import Path
 
-from acts_ray.grading import self_mismatches
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.groups import Group
 from acts_ray.job.models import Model
@@ -16,7 +13,7 @@ _MOST_NAMED = 5
 
 
 def find_warnings(
-    job: JobFile, models: Sequence[Model], datasets: Sequence[Dataset], groups: list[Group], folder: Path
+    job: JobFile, models: Sequence[Model], datasets: Sequence[Dataset], groups: list[Group]
 ) -> Iterator[str]:
     """A warning may come more than once."""
     yield from (
@@ -27,26 +24,12 @@ def find_warnings(
     yield from filter(None, (variant.traits.warning for group in groups for variant in group.variants))
     for dataset in datasets:
         task, own = dataset.task, [group for group in groups if group.dataset is dataset]
-        yield from (f"{task.name}: {note}" for note in task.notes)
+        yield from (f"{task.name}: {note}" for note in (*task.notes, *task.gaps))
         shows_work = [group for group in own if group.style.parts]
         if not all(demo.solution for group in shows_work for demo in group.demos):
             yield f"{task.name}: demonstrations with no worked solution show only their answer"
-    yield from _ungradable(groups, folder)
     yield from _overflows(groups)
     yield from _unrated(groups)
-
-
-def _ungradable(groups: list[Group], folder: Path) -> Iterator[str]:
-    """Find gold answers that do not match themselves. All tasks go in one call, since it starts a process."""
-    asked = dict.fromkeys((group.dataset, group.style.format) for group in groups if not group.dataset.judge)
-    cases = [(dataset, format, instance) for dataset, format in asked for instance in dataset.task.instances]
-    failed = self_mismatches([dataset.rubric(instance, format) for dataset, format, instance in cases], str(folder))
-    for (dataset, _), own in groupby((cases[index] for index in failed), lambda case: case[:2]):
-        task, bad = dataset.task, [instance for _, _, instance in own]
-        yield (
-            f"{task.name}: {len(bad)} of {len(task.instances)} gold answers do not match themselves under the "
-            f"{task.grader} grader, such as {bad[0].gold!r:.60} (instance {bad[0].id})"
-        )
 
 
 def _unrated(groups: list[Group]) -> Iterator[str]:

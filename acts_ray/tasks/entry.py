@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from acts_ray.support.settings import Settings
 from acts_ray.tasks.task import Task, TaskInfo
 
 Text = Annotated[str, Field(min_length=1)]
+# A label, a column or a sheet may be called True or 2024, which YAML does not read as text.
+Name = Annotated[Text, BeforeValidator(lambda given: str(given) if isinstance(given, int) else given)]
 
 PATH_KEYS = ("path", "pool", "difficulty")  # of any entry: those that name files
 

@@ -1,7 +1,7 @@
 """From an entry of a job's `tasks` to the tasks that it names."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from acts_ray.support.settings import expand
 from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith
+from acts_ray.tasks.generated.generator import GeneratedEntry
 from acts_ray.tasks.labels import with_labels
 from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
@@ -18,6 +19,7 @@ from acts_ray.tasks.user.table import load_table
 
 _BENCHMARKS = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval)
 _GENERATORS = (dyck, logictree, modarith, deduction, distractor)
+_OF_OWN_TASKS = {"input", "target", "grader", "hub"}
 BUILTINS = {builtin.info.name: builtin for module in _BENCHMARKS + _GENERATORS for builtin in module.BUILTINS}
 
 
@@ -42,9 +44,18 @@ def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None)
     return list(map(with_labels, tasks))
 
 
+def generated_entries(entry: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], int]]:
+    """Give an entry for each generated task of this one, with its number of instances, and generate nothing."""
+    names = entry["name"] if isinstance(entry.get("name"), list) else [entry.get("name")]
+    for name, builtin in BUILTINS.items():
+        if name in names and issubclass(builtin.schema, GeneratedEntry) and not entry.keys() & _OF_OWN_TASKS:
+            for settings in expand(builtin.schema, {**entry, "name": name}):
+                yield settings.model_dump(exclude_unset=True), settings.count
+
+
 def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:
     if builtin := BUILTINS.get(name):
-        if key := min(entry.keys() & {"input", "target", "grader", "hub"}, default=None):
+        if key := min(entry.keys() & _OF_OWN_TASKS, default=None):
             raise InputError(f"{name} is built in and takes no `{key}`; give a task of your own another name", key)
         return [task for settings in expand(builtin.schema, entry) for task in builtin.load(settings, places)]
     if plugins.is_plugin(name):

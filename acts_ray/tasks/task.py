@@ -29,6 +29,7 @@ class Instance:
     solution: str = ""  # worked reasoning, shown when this is a demonstration
     meta: Mapping[str, Any] = field(default_factory=dict)  # strata, as JSON values
     cluster: str | None = None  # shared by questions that depend on each other, as those on one passage do
+    place: str = field(default="", compare=False)  # in a user's data, for messages
     # For the `phasepilot` style. Where these are empty, it shows the question and the solution.
     layout: Sequence[str] = ()  # the whole question again, as labelled lists in the question's own order
     state: Mapping[str, str] = field(default_factory=dict)  # the task's state variables before the first step
@@ -53,6 +54,7 @@ class Task:
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning
+    gaps: tuple[str, ...] = ()  # how it differs from the benchmark of its name, which the report says too
     state: tuple[str, ...] = ()  # the names of its state variables
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from acts_ray.tasks.readers.row import MAX_FILE_BYTES, MAX_ROW_CHARS, MAX_ROWS
+from acts_analysis.io.files.limits import MAX_FILE_BYTES, MAX_ROW_CHARS, MAX_ROWS
 
 EXPECTED = [("Five, times five?", "025"), ('Сколько "это";\n十一?', "1.10")]
 CSV = 'question,answer\n"Five, times five?",025\n"Сколько ""это"";\n十一?",1.10\n'

@@ -18,6 +18,8 @@ from acts_ray.methods.settings import (
 from acts_ray.methods.spec import Bound, Settings, method
 from acts_ray.support.errors import InputError
 
+MAX_FORKED = 16_384  # answers along one trace
+
 
 def _bound(settings: Settings, think: int) -> Bound:
     is_gated = settings["min_score"] is not None or settings["min_confidence"] is not None
@@ -28,6 +30,11 @@ def _bound(settings: Settings, think: int) -> Bound:
 def _check(settings: Settings, think: int) -> None:
     if settings["min_score"] is not None and settings["min_confidence"] is not None:
         raise InputError("`min_score` and `min_confidence` are two gates for one critique; give one", "min_confidence")
+    if (forked := min(settings["max_forks"], think) * settings["answers"]) > MAX_FORKED:
+        raise InputError(
+            f"one sample may fork {forked:,} answers; the limit is {MAX_FORKED:,}, so lower `max_forks` or `answers`",
+            "max_forks",
+        )
 
 
 @method(needs={"thinking", "answers"}, trigger=signal_or_landmark, bound=_bound, check=_check)

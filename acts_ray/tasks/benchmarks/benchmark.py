@@ -37,6 +37,7 @@ class Benchmark:
     pass_at: float = 1.0
     suite: str | None = None
     notes: tuple[str, ...] = ()
+    editions: str = ""  # what to say where several test sets go by its name, and none has the `size`
 
     def builtin(
         self, schema: type[Entry] = BenchmarkEntry, load: Callable[[Any, Places], list[Task]] | None = None
@@ -70,10 +71,6 @@ class Benchmark:
             raise InputError(f"the data holds no question for {self.name}", "path" if entry.path else "name")
         if entry.pool and not places.resolve(entry.pool).exists():
             raise InputError(f"there is no file {places.resolve(entry.pool)}", "pool")
-        notes = self.notes
-        # Published copies of DROP differ by a repeated question, which is not worth a warning.
-        if self.size and abs(len(whole) - self.size) > self.size / 5000:
-            notes += (f"the data has {len(whole):,} questions, where the published set has {self.size:,}",)
         has_pool = entry.pool or self.demos
         return Task(
             name=self.name,
@@ -84,8 +81,17 @@ class Benchmark:
             metric=self.metric,
             pass_at=self.pass_at,
             suite=self.suite,
-            notes=notes,
+            notes=self.notes,
+            gaps=self._gaps(len(whole)),
         )
+
+    def _gaps(self, count: int) -> tuple[str, ...]:
+        if self.editions:
+            return (f"the data has {count:,} questions; {self.editions}",)
+        # Published copies of DROP differ by a repeated question, which is not worth a warning.
+        if self.size and abs(count - self.size) > self.size / 5000:
+            return (f"the data has {count:,} questions, where the published set has {self.size:,}",)
+        return ()
 
     def _demos(self, entry: BenchmarkEntry, places: Places, whole: Sequence[Instance]) -> list[Instance]:
         source = self.demos or self.test

@@ -13,10 +13,9 @@ from acts_ray.tasks.benchmarks.source import Source
 from acts_ray.tasks.entry import Builtin, Places, task_name
 from acts_ray.tasks.readers.hub import Hub
 from acts_ray.tasks.readers.row import Row
+from acts_ray.tasks.solutions import unbox, without_calculator
 from acts_ray.tasks.task import Instance, Task
 
-_BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s*")
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _AIME_NUMBER = re.compile(r"(\d{4})(?:_AIME_|-)(I{1,2})(?:_Problems/Problem_|-)(\d+)")
 
 
@@ -24,33 +23,8 @@ def parse_gsm8k(row: Row) -> Iterator[Instance]:
     working, mark, gold = row.text("answer").rpartition("####")
     if not mark or not gold.strip():
         raise row.fault("'answer' should end with '#### ' and the number")
-    solution = re.sub(r"<<[^<>]*>>", "", working).strip()
+    solution = without_calculator(working)
     yield Instance("", row.text("question"), gold.strip().replace(",", ""), solution=solution)
-
-
-def unbox(solution: str) -> tuple[str, list[str]]:
-    """The solution with its boxes opened, and what they held."""
-    prose, answers, position = "", [], 0
-    while box := _BOX.search(solution, position):
-        start = box.end()
-        if solution.startswith("{", start):
-            depth, end = 0, None
-            for brace in _BRACE.finditer(solution, start):
-                depth += {"{": 1, "}": -1}.get(brace[0], 0)
-                if not depth:
-                    end = brace.end()
-                    break
-            if end is None:
-                break
-            answer = solution[start + 1 : end - 1]
-        else:  # `$\boxed 2$`
-            answer = solution[start:].partition("$")[0]
-            end = start + len(answer)
-        prose += solution[position : box.start()]
-        prose += (" " if prose[-1:].isalpha() else "") + answer  # `\approx\boxed{x}` must not become `\approxx`
-        answers.append(answer.strip())
-        position = end
-    return prose + solution[position:], answers
 
 
 def parse_math(row: Row, *, demo: bool = False) -> Iterator[Instance]:

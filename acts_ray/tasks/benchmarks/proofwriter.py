@@ -61,7 +61,7 @@ PROOFWRITER = Benchmark(
     test=Source(Hub(_ID), "proofwriter", ["test.*", "meta-test.jsonl"]),
     parse=parse_proofwriter,
     demos=Source(Hub(_ID, split="validation"), "proofwriter", ["dev.*", "meta-dev.jsonl", "validation.*"]),
-    notes=("the whole depth-5 test set and Logic-LM's sample of 600 are both in use; say which one you ran",),
+    editions="the whole depth-5 test set and Logic-LM's sample of 600 are both in use, so say which one you ran",
 )
 
 BUILTINS = [PROOFWRITER.builtin()]

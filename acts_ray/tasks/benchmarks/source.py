@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from acts_analysis.io.files.limits import SUFFIXES
 from acts_ray.support.errors import InputError
-from acts_ray.tasks.readers.files import SUFFIXES, file_rows
+from acts_ray.tasks.readers.files import file_rows
 from acts_ray.tasks.readers.hub import Hub, hub_file, hub_rows
 from acts_ray.tasks.readers.row import Row
 

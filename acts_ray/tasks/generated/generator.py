@@ -7,11 +7,11 @@ from typing import ClassVar, Protocol, TypeVar
 
 from pydantic import Field
 
+from acts_analysis.io.files.limits import MAX_ROWS
 from acts_ray.support.errors import InputError
 from acts_ray.support.hashing import digest
 from acts_ray.tasks.entry import Builtin, Entry, Places, task_name
 from acts_ray.tasks.instances import revision_of
-from acts_ray.tasks.readers.row import MAX_ROWS
 from acts_ray.tasks.task import Instance, Task, TaskInfo
 
 POOL_SIZE = 256
@@ -38,6 +38,10 @@ class GeneratedEntry(Entry):
     depth: int
     seed: int = 0
     size: int = Field(500, ge=1, le=MAX_ROWS)
+
+    @property
+    def count(self) -> int:
+        return min(self.size, self.limit or self.size)
 
 
 class Draws:
@@ -85,7 +89,7 @@ def _generate(entry: GeneratedEntry, family: Family) -> Task:
             f"lower `size` to {total - pool_size:,}, or choose a deeper or wider setting",
             "size",
         )
-    count = min(entry.size, entry.limit or entry.size)
+    count = entry.count
     length = len(family.make(family.answers[0], Draws()).question)
     if count * length > MAX_TEXT:
         raise InputError(

@@ -1,86 +1,65 @@
-"""Opens a data file by its extension, within the limits on size."""
+"""Gives tasks the rows of the one reader, with its faults as faults of the job."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from acts_ray.support.errors import InputError, describe
-from acts_ray.tasks.readers.delimited import delimited_rows
-from acts_ray.tasks.readers.json_rows import json_rows
-from acts_ray.tasks.readers.row import MAX_FILE_BYTES, MAX_ROWS, Row, too_many
-
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".txt")
+from acts_analysis.io.files.limits import DELIMITED, JSON, WORKBOOKS
+from acts_analysis.support.errors import FileError
+from acts_ray.support.errors import InputError
+from acts_ray.tasks.readers.row import Row
 
 
-def file_rows(path: Path, columns: Sequence[str]) -> Iterator[Row]:
-    """The rows of a file. `columns` are names that the caller expects; they tell a header from a title."""
-    _check_size(path)
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"cannot read {path}: save it as CSV, TSV, JSON, JSONL or Parquet, with that extension")
-    if suffix == ".parquet":
-        rows = _parquet_rows(path)
-    else:
-        text = file_text(path)
-        is_json = "json" in suffix or (suffix == ".txt" and text.lstrip().startswith(("{", "[")))
-        rows = (json_rows if is_json else delimited_rows)(text, str(path), columns)
-    count = 0
-    for count, row in enumerate(rows, 1):
-        if count > MAX_ROWS:
-            raise too_many(path)
-        yield row
-    if not count:
-        raise InputError(f"{path} has no rows")
+class FileKeys(Protocol):
+    """The keys of an entry that say how its files are read."""
+
+    @property
+    def encoding(self) -> str | None: ...
+
+    @property
+    def columns(self) -> Sequence[str] | None: ...
+
+    @property
+    def sheet(self) -> str | None: ...
+
+
+def file_rows(path: Path, expected: Sequence[str], keys: FileKeys | None = None) -> Iterator[Row]:
+    """The rows of a file. `expected` are names that the caller needs; they tell a header from a title."""
+    # A replica imports this package, and should not load Polars for it.
+    from acts_analysis.io.files.reader import read_records
+    from acts_analysis.io.files.table_file import TableFile
+
+    file = TableFile(
+        path=path,
+        expected=expected,
+        encoding=keys.encoding if keys else None,
+        columns=keys.columns if keys else None,
+        sheet=keys.sheet if keys else None,
+        has_keys=keys is not None,
+    )
+    with as_input_errors():
+        yield from read_records(file, Row)
 
 
 def file_text(path: Path) -> str:
-    _check_size(path)
+    from acts_analysis.io.files.table_file import TableFile
+
+    with as_input_errors():
+        return TableFile(path=path).whole_text()
+
+
+def check_keys(keys: FileKeys, path: Path) -> None:
+    """Refuse a key that would do nothing for this file."""
+    formats = {"encoding": (*DELIMITED, *JSON), "columns": (*DELIMITED, *JSON, *WORKBOOKS), "sheet": WORKBOOKS}
+    for key, suffixes in formats.items():
+        if getattr(keys, key) is not None and path.suffix.lower() not in suffixes:
+            raise InputError(f"`{key}` is for a file that ends with {', '.join(suffixes)}, not for {path}", key)
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{path}, line {line}: not UTF-8; save the file as UTF-8 ("CSV UTF-8" in Excel)') from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-def table_records(table: Any) -> list[dict[str, Any]]:
-    """Arrow's rows. Arrow prints the floats, since Python would widen a 32-bit 0.1 to 0.10000000149."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    for index, field in enumerate(table.schema):
-        if pa.types.is_floating(field.type):
-            column = table.column(index)
-            table = table.set_column(index, field.name, pc.if_else(pc.is_nan(column), None, column.cast(pa.string())))
-    return list(table.to_pylist())
-
-
-def _check_size(path: Path) -> None:
-    try:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file" if path.exists() else f"there is no file {path}")
-        size = path.stat().st_size
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with pq.ParquetFile(path) as file:
-            if file.metadata.num_rows > MAX_ROWS:
-                raise too_many(path)
-            size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-            if size > MAX_FILE_BYTES:
-                raise InputError(f"{path} unpacks to {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
-            records = (record for batch in file.iter_batches(1024) for record in table_records(batch))
-            for number, record in enumerate(records, 1):
-                if any(value not in (None, "") for value in record.values()):
-                    yield Row(record.items(), f"{path}, row {number}")
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"cannot read {path} as Parquet: {describe(error)}") from None
+        yield
+    except FileError as error:
+        raise InputError(str(error)) from None

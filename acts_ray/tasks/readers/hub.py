@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from acts_analysis.io.files.limits import MAX_ROWS, too_many
 from acts_ray.support.errors import InputError, describe, unknown
-from acts_ray.tasks.readers.files import file_rows, table_records
-from acts_ray.tasks.readers.row import MAX_ROWS, Row, too_many
+from acts_ray.tasks.readers.files import file_rows
+from acts_ray.tasks.readers.row import Row
 
 _PARQUET_BRANCH = "refs/convert/parquet"
 _HUB_URL = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")  # repository, commit, file
@@ -25,13 +26,15 @@ class Hub:
 
 def hub_rows(hub: Hub, folder: Path | None = None) -> Iterator[Row]:
     """One split, from the Hub or else from `folder`, a copy of the repository."""
+    from acts_analysis.io.files.parquet import arrow_rows
+
     source = str(folder or hub.id)
     with _explained(source, local=folder is not None):
         dataset = _load(source, hub, local=folder is not None)
     if len(dataset) > MAX_ROWS:
-        raise too_many(source)
+        raise InputError(str(too_many(source)))
     # Arrow batches leave images and audio undecoded.
-    records = (record for batch in dataset.with_format("arrow").iter(1024) for record in table_records(batch))
+    records = (record for batch in dataset.with_format("arrow").iter(1024) for record in arrow_rows(batch))
     for number, record in enumerate(records, 1):
         yield Row(record.items(), f"{source} ({hub.split}), row {number}")
 

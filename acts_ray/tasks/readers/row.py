@@ -1,53 +1,18 @@
-"""One record of a data file. It knows where it came from, so that every fault can be named by its place."""
+"""A record of a task's data, with its values as the types that tasks need."""
 
 import math
-import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
+from acts_analysis.io.files.limits import MAX_ROW_CHARS, too_long
+from acts_analysis.io.files.record import Record
 from acts_ray.support.errors import InputError
 
-MAX_FILE_BYTES = 1_000_000_000
-MAX_ROWS = 1_000_000
-MAX_ROW_CHARS = 4_000_000
 
-_CLASH = object()
-
-
-@lru_cache(maxsize=4096)
-def column_key(name: str) -> str:
-    """Column names match whatever their letter case and their spaces or underscores."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-class Row:
-    def __init__(self, fields: Iterable[tuple[str, Any]], place: str, *, semicolons: bool = False) -> None:
-        self.place = place
-        self.semicolons = semicolons  # a sign that the file's numbers may have decimal commas
-        self.fields = list(fields)
-        self._values: dict[str, Any] = {}
-        for name, value in self.fields:
-            key = column_key(str(name))
-            self._values[key] = _CLASH if key in self._values else value
-
+class Row(Record):
     def fault(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
-
-    def has(self, name: str) -> bool:
-        return column_key(name) in self._values
-
-    def get(self, *names: str) -> Any:
-        """The value in the first of these columns that the row has."""
-        for name in filter(self.has, names):
-            if (value := self._values[column_key(name)]) is not _CLASH:
-                return value
-            if len(exact := [value for other, value in self.fields if other == name]) == 1:
-                return exact[0]
-            raise self.fault(f"more than one column is named {name!r}")
-        present = ", ".join(f"{name!r:.60}" for name, _ in self.fields[:30] if name)
-        raise self.fault(f"there is no column {names[0]!r}; the row has {present or 'none'}")
 
     def text(self, *names: str) -> str:
         if not (text := self.as_text(self.get(*names), names[0])):
@@ -64,7 +29,9 @@ class Row:
         return int(text)
 
     def items(self, name: str) -> list[Any]:
-        if not isinstance(value := self.get(name), list | tuple):
+        if isinstance(value := self.get(name), str) and self.origin.flat and value.startswith("["):
+            value = self.literal(value, name)
+        if not isinstance(value, list | tuple):
             raise self.fault(f"{name!r} should be a list, got {value!r:.80}")
         return list(value)
 
@@ -79,6 +46,10 @@ class Row:
         """A list of records, which the Hub often stores as a record of parallel lists."""
         if not isinstance(value := self.get(name), Mapping):
             return [self.inner(item) for item in self.items(name)]
+        return self.records_in(value, name)
+
+    def records_in(self, value: Mapping[str, Any], name: str) -> list["Row"]:
+        """The records in a mapping of parallel lists."""
         columns = [self.inner(value).items(key) for key in value]
         if len(set(map(len, columns))) > 1:
             raise self.fault(f"the lists in {name!r} differ in length")
@@ -94,7 +65,7 @@ class Row:
             return str(value).lower()
         text = format(Decimal(str(value)), "f") if isinstance(value, float | Decimal) else str(value)
         if len(text) > MAX_ROW_CHARS:
-            raise too_long(self.place)
+            raise InputError(str(too_long(self.place)))
         try:
             text.encode()
         except UnicodeEncodeError:  # JSON can spell half a character, which no tokenizer or Parquet file takes
@@ -106,11 +77,3 @@ def record(value: object, place: str) -> Row:
     if not isinstance(value, Mapping):
         raise InputError(f"{place}: expected a record with named fields, got {value!r:.80}")
     return Row(value.items(), place)
-
-
-def too_long(place: str) -> InputError:
-    return InputError(f"{place}: the row is longer than the limit of {MAX_ROW_CHARS:,} characters")
-
-
-def too_many(source: object) -> InputError:
-    return InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows")

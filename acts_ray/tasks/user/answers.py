@@ -2,27 +2,23 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from acts_ray.support.errors import InputError, unknown
 from acts_ray.tasks.instances import fold
 from acts_ray.tasks.readers.row import Row
 
-_EITHER_WAY = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
-_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?(?![\d.,])")
-_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d+|[1-9]\d{0,2}(?:\.\d{3})+),(\d+)(?![\d.,])")
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
+_LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
 
 Options = Mapping[str, str]
 
 
-def number_gold(row: Row, text: str) -> str:
-    """The number as typed, except that a decimal comma becomes a point: the grader reads commas as thousands."""
-    if row.semicolons and (found := _EITHER_WAY.search(text)):
-        whole, decimal = re.sub("[.,]", "", found[0]), found[0].replace(",", ".") + "0"
-        raise row.fault(f"{text!r:.80} can be read two ways in a file with semicolons; write {whole} or {decimal}")
-    if _THOUSANDS.search(text):
-        return text
-    return _DECIMAL_COMMA.sub(lambda found: f"{found[1].replace('.', '')}.{found[2]}", text)
+class Case(NamedTuple):
+    row: Row
+    target: str
+    options: Options
+    own_keys: Sequence[str] = ()  # the numbers that the file gives its options
 
 
 def label_set(targets: Sequence[str], given: Sequence[str] | None) -> dict[str, str]:
@@ -41,44 +37,51 @@ def label_gold(row: Row, text: str, labels: Mapping[str, str]) -> str:
     return labels[fold(text)]
 
 
-def choice_golds(cases: Sequence[tuple[Row, str, Options]], target_is: str | None) -> list[str]:
+def choice_golds(cases: Sequence[Case], target_is: str | None) -> list[str]:
     """The letter of each row's answer. One reading must fit the whole file, since "B" or "2" may also be an option."""
     names = [target_is] if target_is else ["letter", "text"]
-    readings = [[_READINGS[name](target, options) for _, target, options in cases] for name in names]
+    readings = [list(map(_READINGS[name], cases)) for name in names]
     fitting = [keys for keys in readings if all(keys)]
     if not fitting:
-        row, target, options = cases[min(readings, key=lambda keys: keys.count("")).index("")]
+        row, target, options, _ = cases[min(readings, key=lambda keys: keys.count("")).index("")]
         expected = f"`target_is: {target_is}`" if target_is else "a letter or a choice's text, as in the other rows"
         hint = "; if it is a position, set `target_is:` to index0 or index1" if target.isdecimal() else ""
         raise row.fault(f"{target!r:.80} does not name one of the {len(options)} choices by {expected}{hint}")
-    for (row, target, _), *keys in zip(cases, *fitting, strict=True):
+    for case, *keys in zip(cases, *fitting, strict=True):
         if len(set(keys)) > 1:
-            raise row.fault(f"{target!r} is one choice's letter and another's text; set `target_is:` to letter or text")
-    if not target_is and any(
-        all(_by_index(target, options, first) for _, target, options in cases) for first in (0, 1)
-    ):
-        raise cases[0][0].fault("the targets may be choices or positions; set `target_is:` to text, index0 or index1")
+            cause = f"{case.target!r} is one choice's letter and another's text; set `target_is:` to letter or text"
+            raise case.row.fault(cause)
+    by_text = not target_is and not all(readings[0])
+    if by_text and any(all(_by_index(case, first) for case in cases) for first in (0, 1)):
+        raise cases[0].row.fault("the targets may be choices or positions; set `target_is:` to text, index0 or index1")
     return fitting[0]
 
 
-def _by_letter(target: str, options: Options) -> str:
-    found = _LETTER.fullmatch(target)
-    return found[1].upper() if found and found[1].upper() in options else ""
+def _by_letter(case: Case) -> str:
+    if case.target in case.own_keys:
+        return _by_index(case, int(case.own_keys[0]))
+    if found := _LETTER.fullmatch(case.target):
+        return found[1].upper() if found[1].upper() in case.options else ""
+    found = _LETTER_AND_TEXT.fullmatch(case.target)
+    return found[1].upper() if found and fold(case.options.get(found[1].upper(), "")) == fold(found[2]) else ""
 
 
-def _by_text(target: str, options: Options) -> str:
-    exact = [key for key, text in options.items() if text == target]
-    keys = exact or [key for key, text in options.items() if fold(text) == fold(target)]
+def _by_text(case: Case) -> str:
+    """Of options with the very same text, the first is given: the grader takes them as one."""
+    exact = [key for key, text in case.options.items() if text == case.target]
+    keys = exact[:1] or [key for key, text in case.options.items() if fold(text) == fold(case.target)]
     return keys[0] if len(keys) == 1 else ""
 
 
-def _by_index(target: str, options: Options, first: int) -> str:
-    return {str(position): key for position, key in enumerate(options, first)}.get(target, "")
+def _by_index(case: Case, first: int) -> str:
+    """A column that has a gap is saved by pandas with 2.0 for 2."""
+    keys = {str(position): key for position, key in enumerate(case.options, first)}
+    return keys.get(case.target.removesuffix(".0"), "")
 
 
-_READINGS: dict[str, Callable[[str, Options], str]] = {
+_READINGS: dict[str, Callable[[Case], str]] = {
     "letter": _by_letter,
     "text": _by_text,
-    "index0": lambda target, options: _by_index(target, options, 0),
-    "index1": lambda target, options: _by_index(target, options, 1),
+    "index0": lambda case: _by_index(case, 0),
+    "index1": lambda case: _by_index(case, 1),
 }

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
+from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at, unknown
-from acts_ray.tasks.entry import Entry, Places, Text
+from acts_ray.tasks.entry import Entry, Name, Places, Text
 from acts_ray.tasks.instances import (
-    MAX_CHOICES,
     identified,
     laid_out,
     lazy_pool,
-    lettered,
     listed_options,
     revision_of,
     sample,
@@ -20,7 +20,8 @@ from acts_ray.tasks.instances import (
 )
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
-from acts_ray.tasks.user.answers import choice_golds, label_gold, label_set, number_gold
+from acts_ray.tasks.user.answers import Case, choice_golds, label_gold, label_set
+from acts_ray.tasks.user.choices import choices_within
 
 GRADERS = ("number", "math", "choice", "span", "label", "exact")
 
@@ -28,17 +29,18 @@ GRADERS = ("number", "math", "choice", "span", "label", "exact")
 class GradedEntry(Entry):
     grader: Text
     metric: Literal["accuracy", "f1"] = "accuracy"
-    labels: list[Text] | None = None
-    target_is: Literal["letter", "text", "index0", "index1"] | None = None
+    labels: list[Name] | None = None
+    target_is: Literal["letter", "text", "index0", "index1", "any"] | None = None
     pool: Text | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Draft:
     """An instance whose gold is still the target as typed, and the row that it came from."""
 
     row: Row
     instance: Instance
+    own_keys: Sequence[str] = ()  # the numbers that the row gives its options
 
 
 def check_grader(entry: GradedEntry, places: Places) -> None:
@@ -51,18 +53,10 @@ def check_grader(entry: GradedEntry, places: Places) -> None:
         raise InputError("only the `span` grader, or your own, gives an F1 score", "metric")
     if entry.labels is not None and entry.grader != "label":
         raise InputError("`labels` is for the `label` grader", "labels")
+    if entry.target_is == "any" and entry.grader in ("choice", "label"):
+        raise InputError(f"the `{entry.grader}` grader takes one answer for each question", "target_is")
     if entry.pool and not places.resolve(entry.pool).is_file():
         raise InputError(f"there is no file {places.resolve(entry.pool)}", "pool")
-
-
-def options_of(row: Row, texts: Sequence[str]) -> dict[str, str]:
-    """Lettered choices. A row may have fewer than the others, but a gap would shift the letters after it."""
-    filled = [text for text in texts if text]
-    if filled != list(texts[: len(filled)]):
-        raise row.fault(f"choice {texts.index('') + 1} is empty, but a later one is not")
-    if not 2 <= len(filled) <= MAX_CHOICES:
-        raise row.fault(f"a question needs 2 to {MAX_CHOICES} choices, got {len(filled)}")
-    return lettered(filled)
 
 
 def build_task(
@@ -104,23 +98,49 @@ def _check_ids(drafts: Sequence[Draft]) -> None:
 
 def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, str]) -> list[Instance]:
     if entry.grader == "choice" or any(draft.instance.options for draft in drafts):
-        for draft in drafts:
-            if entry.grader != "choice" and not plugins.is_plugin(entry.grader):
-                raise InputError(f"questions with choices need `grader: choice`, not {entry.grader!r}", "grader")
-            if not draft.instance.options:
-                raise draft.row.fault("the question has no choices")
-        golds = choice_golds([(d.row, d.instance.gold, d.instance.options) for d in drafts], entry.target_is)
-        return [_with_choices(draft.instance, gold) for draft, gold in zip(drafts, golds, strict=True)]
-    if entry.target_is:
-        raise InputError("`target_is` is for questions with choices", "target_is")
+        return _with_choices(entry, drafts)
+    if entry.target_is not in (None, "text", "any"):
+        raise InputError(f"`target_is: {entry.target_is}` is for questions with choices", "target_is")
     if entry.grader == "label":
         options = dict.fromkeys(labels.values(), "")
         return [replace(d.instance, gold=label_gold(d.row, d.instance.gold, labels), options=options) for d in drafts]
+    answers = [(d.row, text) for d in drafts for text in (d.instance.gold, *d.instance.accepted)]
     if entry.grader == "number":
-        return [replace(d.instance, gold=number_gold(d.row, d.instance.gold)) for d in drafts]
+        numbers = iter(numbers_with_points(answers))
+        return [
+            replace(d.instance, gold=next(numbers), accepted=tuple(islice(numbers, len(d.instance.accepted))))
+            for d in drafts
+        ]
+    if entry.grader == "math" and entry.target_is != "text":
+        refuse_decimal_commas(answers)
     return [draft.instance for draft in drafts]
 
 
-def _with_choices(instance: Instance, gold: str) -> Instance:
+def _with_choices(entry: GradedEntry, drafts: Sequence[Draft]) -> list[Instance]:
+    if entry.grader != "choice" and not plugins.is_plugin(entry.grader):
+        raise InputError(f"questions with choices need `grader: choice`, not {entry.grader!r}", "grader")
+    if entry.target_is == "any":
+        raise InputError("a question with choices takes one answer", "target_is")
+    instances = list(map(_showing_choices, drafts))
+    cases = [
+        Case(row=draft.row, target=instance.gold, options=instance.options, own_keys=draft.own_keys)
+        for draft, instance in zip(drafts, instances, strict=True)
+    ]
+    golds = choice_golds(cases, entry.target_is)
+    return [replace(instance, gold=gold) for instance, gold in zip(instances, golds, strict=True)]
+
+
+def _showing_choices(draft: Draft) -> Instance:
+    """Add the choices to the question, unless it lists them itself."""
+    instance, own = draft.instance, choices_within(draft.instance.question)
+    if not instance.options and not own:
+        raise draft.row.fault(
+            "the question has no choices; name them in `choices:`, as one column or a list of columns, "
+            "or list them in the question as A. and B."
+        )
+    if not instance.options or own == instance.options:
+        return replace(instance, options=own)
+    if sorted(own.values()) == sorted(instance.options.values()):
+        raise draft.row.fault("the question lists its choices in another order than `choices` does")
     layout = [*(instance.layout or laid_out(instance.question)), listed_options(instance.options)]
-    return replace(instance, gold=gold, question=with_options(instance.question, instance.options), layout=layout)
+    return replace(instance, question=with_options(instance.question, instance.options), layout=layout)

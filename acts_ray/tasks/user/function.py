@@ -7,15 +7,20 @@ from typing import Any
 
 from pydantic import create_model
 
+from acts_analysis.io.files.limits import MAX_ROWS, too_many
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at, describe, unknown
 from acts_ray.support.settings import expand, schema_of
 from acts_ray.tasks.entry import Places, task_name
 from acts_ray.tasks.readers.files import file_rows
-from acts_ray.tasks.readers.row import MAX_ROWS, Row, record, too_many
+from acts_ray.tasks.readers.row import Row, record
 from acts_ray.tasks.task import Instance, Task
-from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader
+from acts_ray.tasks.user.cells import optional_text
+from acts_ray.tasks.user.chats import question_of
+from acts_ray.tasks.user.choices import Choices, choices_of
 from acts_ray.tasks.user.state import declared_names, mapped_state
+from acts_ray.tasks.user.targets import target_of
 
 FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "cluster", "state", "demo")
 
@@ -36,14 +41,14 @@ def _load(entry: Any, function: Callable[..., Any], parameters: list[str], place
     with at("name"):
         rows = _call(function, {key: getattr(entry, key) for key in parameters}, name)
         state = declared_names(rows)
-        drafts = [_draft(row, state, demo=False) for row in rows if not _is_demo(row)]
-        yielded = [_draft(row, state, demo=True) for row in rows if _is_demo(row)]
+        drafts = _drafts(entry, [row for row in rows if not _is_demo(row)], state, demo=False)
+        yielded = _drafts(entry, list(filter(_is_demo, rows)), state, demo=True)
 
     def pool_rows() -> Iterator[Row]:
         return file_rows(places.resolve(entry.pool), FIELDS)
 
     def demos() -> list[Draft]:
-        return [_draft(row, state, demo=True) for row in pool_rows()] if entry.pool else yielded
+        return _drafts(entry, list(pool_rows()), state, demo=True) if entry.pool else yielded
 
     if entry.pool and not state:
         with at("pool"):
@@ -61,7 +66,7 @@ def _call(function: Callable[..., Any], arguments: Mapping[str, object], name: s
     if items is None:
         raise InputError(f"{name} should return or yield mappings, got {result!r:.80}")
     if len(items) > MAX_ROWS:
-        raise too_many(name)
+        raise InputError(str(too_many(name)))
     rows = [record(item, f"{name}, item {number}") for number, item in enumerate(items, 1)]
     for row in rows:
         for key, _ in row.fields:
@@ -76,7 +81,16 @@ def _is_demo(row: Row) -> bool:
     return row.has("demo") and bool(row.get("demo"))
 
 
-def _draft(row: Row, names: Sequence[str], *, demo: bool) -> Draft:
+def _drafts(entry: GradedEntry, rows: Sequence[Row], names: Sequence[str], *, demo: bool) -> list[Draft]:
+    choices = iter(choices_of([row for row in rows if row.has("choices")], ["choices"]))
+    none = Choices(options={})
+    return [_draft(entry, row, next(choices) if row.has("choices") else none, names, demo=demo) for row in rows]
+
+
+def _draft(entry: GradedEntry, row: Row, choices: Choices, names: Sequence[str], *, demo: bool) -> Draft:
+    history, question = question_of(row, "question")
+    target = target_of(row, "answer", entry.grader, entry.target_is)
+    others = filter(None, row.texts("accepted")) if row.has("accepted") else ()
     state = mapped_state(row, names)
     try:
         meta = json.loads(json.dumps(dict(row.get("meta")), allow_nan=False)) if row.has("meta") else {}
@@ -84,13 +98,15 @@ def _draft(row: Row, names: Sequence[str], *, demo: bool) -> Draft:
         raise row.fault(f"'meta' should be a mapping of JSON values ({describe(error)})") from None
     instance = Instance(
         id=row.optional("id"),
-        question=row.text("question"),
-        gold=row.text("answer"),
-        accepted=tuple(filter(None, row.texts("accepted"))) if row.has("accepted") else (),
-        options=options_of(row, row.texts("choices")) if row.has("choices") else {},
-        solution=row.optional("solution"),
+        question=question,
+        gold=target.answers[0],
+        history=history,
+        accepted=(*target.answers[1:], *others),
+        options=choices.options,
+        solution=optional_text(row, "solution") or target.working,
         meta=meta,
         cluster=row.optional("cluster") or None,
+        place=row.place,
         state=state if demo else {},  # a test question's values could be a step toward its answer
     )
-    return Draft(row, instance)
+    return Draft(row=row, instance=instance, own_keys=choices.own_keys)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from acts_ray.tasks.readers.row import Row, column_key
+from acts_analysis.support.column_names import column_key
+from acts_ray.tasks.readers.row import Row
 
 MAX_NAMES = 32
 _PLAIN = re.compile(r"[^\W\d]\w{0,30}")

@@ -1,24 +1,27 @@
 """A user's task from a file or a Hub data set, described by the names of its columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
-from acts_ray.formats.messages import History, read_chat
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.settings import expand
-from acts_ray.tasks.entry import Places, Text, task_name
+from acts_ray.tasks.entry import Name, Places, Text, task_name
 from acts_ray.tasks.instances import cluster_of, laid_out
-from acts_ray.tasks.readers.files import file_rows
+from acts_ray.tasks.readers.files import check_keys, file_rows
 from acts_ray.tasks.readers.hub import Hub, rows_as_typed
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
-from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, options_of
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader
+from acts_ray.tasks.user.cells import intact_text, optional_text
+from acts_ray.tasks.user.chats import question_of
+from acts_ray.tasks.user.choices import Choices, choices_of
 from acts_ray.tasks.user.state import name_fault, state_of
+from acts_ray.tasks.user.targets import target_of
 
-Columns = Annotated[list[Text], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Columns = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
 class TableEntry(GradedEntry):
@@ -36,9 +39,12 @@ class TableEntry(GradedEntry):
     choices: Columns | None = None
     strata: Columns | None = None
     state: Columns | None = None
+    encoding: Text | None = None
+    columns: Annotated[list[Name], Field(min_length=1)] | None = None
+    sheet: Name | None = None
 
     @property
-    def columns(self) -> list[str]:
+    def used_columns(self) -> list[str]:
         named = [self.input, self.target, self.context, self.id, *(self.choices or ()), *(self.strata or ())]
         return [name for name in [*named, self.solution, self.cluster, *(self.state or ())] if name]
 
@@ -60,8 +66,6 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
         raise InputError("give either `path` or `hub`", "hub")
     if entry.pool and entry.pool_split:
         raise InputError("give either `pool` or `pool_split`", "pool_split")
-    if entry.grader == "choice" and not entry.choices:
-        raise InputError("the `choice` grader needs `choices:`, one column of lists or a list of columns", "grader")
     if entry.state is not None and (fault := name_fault(entry.state)):
         has_space = any(" " in name for name in entry.state)
         raise InputError(f"{fault}; an underscore matches a space in a column's name" if has_space else fault, "state")
@@ -69,23 +73,34 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
     has_splits = path is None or path.is_dir()
     if not has_splits and (key := min(entry.changed(["config", "split", "pool_split"]), default=None)):
         raise InputError(f"`{key}` is for a Hub data set or a folder that holds one, not for a file", key)
+    if has_splits and (key := min(entry.changed(["encoding", "columns", "sheet"]), default=None)):
+        raise InputError(f"`{key}` is for a file, not for a Hub data set or a folder", key)
+    if path and not has_splits:
+        check_keys(entry, path)
 
     def split_rows(split: str) -> Iterator[Row]:
-        return rows_as_typed(Hub(entry.hub or "", entry.config, split), path, entry.columns)
+        return rows_as_typed(Hub(entry.hub or "", entry.config, split), path, entry.used_columns)
 
     def demos() -> list[Draft]:
         if entry.pool:
-            return _drafts(entry, file_rows(places.resolve(entry.pool), entry.columns), demo=True)
+            return _drafts(entry, file_rows(places.resolve(entry.pool), entry.used_columns, _of_pool(entry)), demo=True)
         return _drafts(entry, split_rows(entry.pool_split or ""), demo=True)
 
     with at("path" if path else "hub"):
-        rows = file_rows(path, entry.columns) if path and not has_splits else split_rows(entry.split)
+        rows = file_rows(path, entry.used_columns, entry) if path and not has_splits else split_rows(entry.split)
         drafts = _drafts(entry, rows, demo=False)
     return build_task(entry, name, drafts, demos if entry.pool or entry.pool_split else None, entry.state or ())
 
 
-def _drafts(entry: TableEntry, rows: Iterator[Row], *, demo: bool) -> list[Draft]:
-    drafts = [_draft(entry, row, demo=demo) for row in rows]
+def _of_pool(entry: TableEntry) -> TableEntry:
+    """The pool is laid out as the test file is, but its sheet need not have the same name."""
+    return entry.model_copy(update={"sheet": None})
+
+
+def _drafts(entry: TableEntry, given: Iterable[Row], *, demo: bool) -> list[Draft]:
+    rows = list(given)
+    choices = choices_of(rows, entry.choices) if entry.choices else [Choices(options={})] * len(rows)
+    drafts = [_draft(entry, row, own, demo=demo) for row, own in zip(rows, choices, strict=True)]
     # Only demonstrations show a solution or a state, and only test questions have strata: the other may lack them.
     if entry.solution and (demo or not (entry.pool or entry.pool_split)):
         _require(drafts, entry.solution)
@@ -107,41 +122,23 @@ def _require(drafts: list[Draft], name: str) -> None:
         drafts[0].row.get(name)
 
 
-def _draft(entry: TableEntry, row: Row, *, demo: bool) -> Draft:
-    (history, question), layout, context = _input(row, entry.input), [], ""
-    if entry.context and (context := row.as_text(row.get(entry.context), entry.context)):
+def _draft(entry: TableEntry, row: Row, choices: Choices, *, demo: bool) -> Draft:
+    (history, question), layout, context = question_of(row, entry.input), [], ""
+    if entry.context and (context := intact_text(row, row.get(entry.context), entry.context)):
         question, layout = f"{context}\n\n{question}", laid_out(question, passages=[context])
-    if entry.grader == "span" and isinstance(row.get(entry.target), list):
-        if not (answers := list(dict.fromkeys(filter(None, row.texts(entry.target))))):
-            raise row.fault(f"{entry.target!r} is empty")
-    else:
-        answers = [row.text(entry.target)]
+    target = target_of(row, entry.target, entry.grader, entry.target_is)
     instance = Instance(
         id=(row.optional(entry.id) if demo else row.text(entry.id)) if entry.id else "",
         question=question,
-        gold=answers[0],
+        gold=target.answers[0],
         history=history,
-        accepted=tuple(answers[1:]),
-        options=options_of(row, _choices(row, entry.choices)) if entry.choices else {},
-        solution=row.optional(entry.solution) if entry.solution else "",
+        accepted=tuple(target.answers[1:]),
+        options=choices.options,
+        solution=optional_text(row, entry.solution) if entry.solution else target.working,
         meta={name: value for name in entry.strata or () if (value := row.optional(name))},
         cluster=(row.optional(entry.cluster) or None) if entry.cluster else cluster_of(context),
+        place=row.place,
         layout=layout,
         state=state_of(row, entry.state or ()) if demo else {},
     )
-    return Draft(row, instance)
-
-
-def _input(row: Row, column: str) -> tuple[History, str]:
-    if not isinstance(chat := row.get(column), list):
-        return (), row.text(column)
-    try:
-        return read_chat(chat)
-    except InputError as error:
-        raise row.fault(f"{column!r}: {error}") from None
-
-
-def _choices(row: Row, columns: list[str]) -> list[str]:
-    if len(columns) == 1:
-        return row.texts(columns[0])
-    return [row.as_text(row.get(name), name) for name in columns]
+    return Draft(row=row, instance=instance, own_keys=choices.own_keys)

@@ -92,6 +92,9 @@ def source_notes(source: Source) -> Iterator[str]:
             f"{source.path} is unfinished, with {missing:,} of {planned:,} samples missing. "
             "Short samples finish first, so its figures may be biased."
         )
+    tasks = source.manifest.raw["tasks"] if source.manifest else []
+    gaps = [f"{task['name']}: {gap}." for task in tasks if task["split"] == "test" for gap in task["gaps"]]
+    yield from (f"This may not be the whole benchmark. {gap}" for gap in gaps)
     if others := source.other_splits:
         yield f"Left out of test figures because their split is not 'test': {others:,} of the samples in {source.path}."
 

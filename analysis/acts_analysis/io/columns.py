@@ -1,9 +1,11 @@
 """Brings a table of samples, ours or another harness's, to known columns and types."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from acts_analysis.io.files.frames import Place, row_place
 from acts_analysis.support.errors import AnalysisError
 
 CELL = ["model", "task", "label", "demos"]
@@ -46,22 +48,30 @@ IS_JUDGED = pl.col("metric").eq_missing("win_rate")
 GRADED = ~FAILED & pl.col("score").is_not_null() & (pl.col("correct").is_not_null() | IS_JUDGED)
 
 _FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+_FLAGS |= {"1.00": True, "1,0": True, "1,00": True, "0.00": False, "0,0": False, "0,00": False}
 _ABSENT = ["", "nan", "na", "n/a", "<na>", "null", "none"]  # as NumPy, pandas, R and SQL write it
+NO_ERROR = [*_ABSENT, "false", "0", "0.0", "-", "{}", "[]"]  # a failure counts as wrong, so these must not pass for one
+_GROUPED = r"^[1-9]\d{0,2}([, \xa0\u202f']\d{3})+(\.0*)?$"
+_POINT_OR_GROUP = r"^[1-9]\d{0,2}\.\d{3}$"
 
 
-def standardize(samples: pl.DataFrame, before: int = 0) -> pl.DataFrame:
+def standardize(samples: pl.DataFrame, before: int = 0, place: Place = row_place) -> pl.DataFrame:
     """Check and convert the known columns, and add those that are absent. Other columns pass through.
 
-    `before` counts the file's earlier rows, for the row number in a message.
+    For a message, `before` counts the table's earlier rows, and `place` says where a row of it is.
     """
+
+    def where(index: int) -> str:
+        return place(before + index)
+
     require(samples.columns, REQUIRED)
     if not {"metric", "score"} <= set(samples.columns):
         # Alone, either could mean anything: a reward, a log-probability, the name of a matcher.
         samples = samples.drop("metric", "score", strict=False)
-    samples = samples.with_columns(_convert(samples[name], before) for name in KNOWN if name in samples.columns)
+    samples = samples.with_columns(_convert(samples[name], where) for name in KNOWN if name in samples.columns)
     for name in [*CELL, "instance_id", "split"]:
         if name in samples.columns and samples[name].has_nulls():
-            raise AnalysisError(f"row {samples[name].is_null().arg_true()[0] + before + 1}: {name!r} is empty")
+            raise AnalysisError(f"{where(samples[name].is_null().arg_true()[0])}: {name!r} is empty")
     return samples.with_columns(**{name: value for name, value in DEFAULTS.items() if name not in samples.columns})
 
 
@@ -79,7 +89,7 @@ def optional(samples: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
     if _is_counts(given):
         return given.cast(dtype)
     if not given.dtype.is_integer():
-        given = (given if given.dtype.is_float() else _trimmed(given)).cast(pl.Float64, strict=False)
+        given = given.cast(pl.Float64) if given.dtype.is_float() else _parsed(_trimmed(given), dtype.is_integer())
     return (
         given.to_frame().select(pl.when(pl.first().is_between(0, 2**31 - 1)).then(pl.first())).to_series().cast(dtype)
     )
@@ -96,26 +106,35 @@ def require(present: Sequence[str], needed: Sequence[str]) -> None:
         raise AnalysisError(f"no column {' or '.join(map(repr, absent))}; its columns are {found:.300}")
 
 
-def _convert(given: pl.Series, before: int) -> pl.Series:
+def _convert(given: pl.Series, where: Place) -> pl.Series:
     if given.dtype.is_nested():
         raise AnalysisError(f"{given.name!r} should hold one value in each row, got {given.dtype}")
     if given.name in ("correct", "truncated", "simulated"):
-        return _flags(given, before)
+        return _flags(given, where)
     if given.name in ("demos", "total_tokens", "score"):
-        return _numbers(given, before)
-    if given.name == "error":  # a failure counts as wrong, so a word for "none" must not pass for one
-        return _without(given.cast(pl.String), [*_ABSENT, "false"])
+        return _numbers(given, where)
+    if given.name == "error":
+        return _without(given.cast(pl.String), NO_ERROR)
     if given.dtype == pl.Categorical:
         return given
     given = given.cast(pl.String)
+    if given.name != "instance_id":
+        return _respelled(given, str.lower if given.name in ("split", "metric") else str)
     return given.replace("", None) if (given == "").any() else given
 
 
-def _flags(given: pl.Series, before: int) -> pl.Series:
+def _respelled(names: pl.Series, case: Callable[[str], str]) -> pl.Series:
+    """Gives one spelling to names that look the same."""
+    spelled = {name: case(unicodedata.normalize("NFC", name).strip()) or None for name in names.drop_nulls().unique()}
+    changed = {name: spelling for name, spelling in spelled.items() if name != spelling}
+    return names.replace(changed) if changed else names
+
+
+def _flags(given: pl.Series, where: Place) -> pl.Series:
     if given.dtype == pl.Boolean:
         return given
     flags = _as_flags(given)
-    _refuse(_trimmed(given), flags.is_null(), "true, false, 1 or 0", before)
+    _refuse(_trimmed(given), flags.is_null(), "true, false, 1 or 0", where)
     return flags
 
 
@@ -123,18 +142,35 @@ def _as_flags(given: pl.Series) -> pl.Series:
     return _trimmed(given).str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
 
-def _numbers(given: pl.Series, before: int) -> pl.Series:
+def _numbers(given: pl.Series, where: Place) -> pl.Series:
     given = given if given.dtype.is_numeric() else _trimmed(given)
     given = given.fill_nan(None) if given.dtype.is_float() else given
     whole = pl.Int32 if given.name == "demos" else pl.Int64
     if given.name != "score" and _is_counts(given):
         return given.cast(whole)
-    numbers = given.cast(pl.Float64, strict=False)
+    numbers = given.cast(pl.Float64) if given.dtype.is_numeric() else _parsed(given, given.name != "score")
     if given.name == "score":
-        _refuse(given, ~numbers.is_between(0, 1), "a number from 0 to 1", before)
+        _refuse(given, ~numbers.is_between(0, 1), "a number from 0 to 1", where)
         return numbers
-    _refuse(given, ~(numbers.is_between(0, 2**31 - 1) & (numbers % 1 == 0)), "a whole number, 0 or more", before)
+    _refuse(given, ~(numbers.is_between(0, 2**31 - 1) & (numbers % 1 == 0)), "a whole number, such as 1500", where)
     return numbers.cast(whole)
+
+
+def _parsed(texts: pl.Series, whole: bool) -> pl.Series:
+    """Reads numbers as any country's spreadsheet shows them. What is none, or could be two, is null."""
+    numbers, text = texts.cast(pl.Float64, strict=False), pl.first()
+    if numbers.null_count() > texts.null_count():
+        is_grouped = text.str.contains(_GROUPED) if whole else text.str.contains(r",.*\.")
+        plain = pl.when(is_grouped).then(text.str.replace_all(r"[^\d.]", "")).otherwise(text.str.replace(",", "."))
+        scale = pl.when(text.str.ends_with("%")).then(100).otherwise(1)
+        parsed = plain.str.strip_suffix("%").str.strip_chars().cast(pl.Float64, strict=False) / scale
+        numbers = texts.to_frame().select(parsed).to_series().alias(texts.name)
+    if whole and (has_point := texts.str.contains(".", literal=True)).any():
+        # 1.000 is one in a column that was printed with three decimals, and may be a thousand in any other.
+        either = texts.str.contains(_POINT_OR_GROUP)
+        if not has_point.all() or (numbers.filter(either) % 1 != 0).any():
+            numbers = numbers.set(either.fill_null(False), None)
+    return numbers
 
 
 def _is_counts(given: pl.Series) -> bool:
@@ -153,8 +189,7 @@ def _without(texts: pl.Series, words: list[str]) -> pl.Series:
     return texts.replace(found.to_list(), None) if len(found) else texts
 
 
-def _refuse(given: pl.Series, bad: pl.Series, expected: str, before: int) -> None:
+def _refuse(given: pl.Series, bad: pl.Series, expected: str, where: Place) -> None:
     rows = (given.is_not_null() & bad.fill_null(True)).arg_true()
     if len(rows):
-        place = f"row {before + rows[0] + 1}"
-        raise AnalysisError(f"{place}: {given.name!r} should be {expected}, got {given[rows[0]]!r:.80}")
+        raise AnalysisError(f"{where(rows[0])}: {given.name!r} should be {expected}, got {given[rows[0]]!r:.80}")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 import pyarrow as pa
 
-from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.errors import AnalysisError, FileError
 
 
 @contextmanager
@@ -14,6 +14,8 @@ def using(path: object) -> Iterator[None]:
     """Name the file in whatever goes wrong with it."""
     try:
         yield
+    except FileError:
+        raise
     except OSError as error:
         raise AnalysisError(f"{path}: {error.strerror or error}") from None
     except (AnalysisError, pl.exceptions.PolarsError, pa.ArrowException) as error:

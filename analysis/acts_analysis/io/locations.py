@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from acts_analysis.io.errors import using
+from acts_analysis.support.column_names import column_key
 from acts_analysis.support.errors import AnalysisError
 
 _URI = re.compile(r"([a-z][a-z0-9+]*)://(.*)|(s3|gs):/(.*)", re.IGNORECASE | re.DOTALL)  # Path() drops a slash
@@ -105,7 +106,8 @@ class ObjectPath:
 
         def read(file: pa.NativeFile) -> pa.Table:
             with pq.ParquetFile(file, pre_buffer=True) as parquet:
-                names = [name for name in parquet.schema_arrow.names if columns is None or name in columns]
+                keys = set(map(column_key, columns or ()))
+                names = [name for name in parquet.schema_arrow.names if columns is None or column_key(name) in keys]
                 return parquet.read([name for name in names if name not in without])
 
         before = self._info()

@@ -40,6 +40,7 @@ class TaskEntry(_Entry):
     judge: str | None
     instances: list[str]  # their hashes
     clusters: list[str | None] | None = None  # none if every instance stands alone
+    gaps: list[str] = []  # how it differs from the benchmark of its name
 
     @model_validator(mode="after")
     def _has_a_cluster_for_each(self) -> Self:

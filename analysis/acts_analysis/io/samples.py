@@ -1,13 +1,15 @@
-"""Reads samples from a run folder, or from another harness's Parquet or CSV file."""
+"""Reads samples from a run folder, or from another harness's file."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 
 import polars as pl
 
-from acts_analysis.io.columns import KNOWN, REQUIRED, require, standardize
+from acts_analysis.io.columns import KNOWN, OPTIONAL, REPEATS, REQUIRED, SETTINGS, require, standardize
 from acts_analysis.io.errors import using
+from acts_analysis.io.files.frames import Part, read_frames
+from acts_analysis.io.files.limits import SUFFIXES
+from acts_analysis.io.files.table_file import TableFile
 from acts_analysis.io.locations import Location, ObjectPath, is_folder, locate, parts_of, scan
 from acts_analysis.io.manifest import KEYS, NAMES, Manifest, open_run
 from acts_analysis.support.errors import AnalysisError
@@ -17,7 +19,7 @@ SLICE = 250_000  # rows in memory at once, with all their columns
 
 
 def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> pl.DataFrame:
-    """The current job's rows of a run folder, or all rows of a Parquet or CSV file.
+    """The current job's rows of a run folder, or all rows of another harness's file.
 
     `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
     """
@@ -86,24 +88,15 @@ def _fetched(columns: Sequence[str] | None, also: Sequence[str]) -> tuple[set[st
 def _read_table(path: Location, columns: Sequence[str] | None, if_judged: Sequence[str]) -> Iterator[pl.DataFrame]:
     with using(path):
         if isinstance(path, ObjectPath) and path.suffix.lower() == ".parquet":
-            texts = if_judged if _is_judged(pl.DataFrame(path.read_columns(["metric"])).lazy()) else ()
-            table = pl.DataFrame(path.read_columns(*_fetched(columns, [*KNOWN, *texts]))).lazy()
-        else:
-            table = scan_table(path)
-        require(table.collect_schema().names(), REQUIRED)
-        extra = if_judged if if_judged and _is_judged(table) else ()
-        table = table.select(_choose(table, columns, [*KNOWN, *extra]))
-        if path.suffix.lower() == ".parquet":
-            starts = range(0, table.select(pl.len()).collect().item(), SLICE)
-            slices: Iterable[pl.DataFrame] = (table.slice(start, SLICE).collect() for start in starts)
-        else:
-            slices = table.collect_batches(chunk_size=SLICE)
-        before = 0
-        for part in chain(slices, [pl.DataFrame(schema=table.collect_schema())]):
-            if len(part) or not before:
-                samples = standardize(part, before)
+            metrics = pl.DataFrame(path.read_columns(["metric"])).rename(str.lower)
+            if_judged = if_judged if _is_judged(metrics.lazy()) else ()
+        for table, place in scan_table(path, columns or (), *_fetched(columns, [*KNOWN, *if_judged])):
+            require(table.collect_schema().names(), REQUIRED)
+            extra = if_judged if if_judged and _is_judged(table) else ()
+            table = table.select(_choose(table, columns, [*KNOWN, *extra]))
+            for start in range(0, table.select(pl.len()).collect().item() or 1, SLICE):
+                samples = standardize(table.slice(start, SLICE).collect(), start, place)
                 yield samples.select(_choose(samples.lazy(), columns, extra))
-            before += len(part)
 
 
 def _is_judged(table: pl.LazyFrame) -> bool:
@@ -120,19 +113,12 @@ def _choose(table: pl.LazyFrame, columns: Sequence[str] | None, also: Sequence[s
     return [name for name in schema if name in columns or name in also] or schema.names()[:1]
 
 
-def scan_table(path: Location) -> pl.LazyFrame:
-    """A file of samples with all its columns, unchecked."""
-    with path.open("rb") as handle:
-        source = path if isinstance(path, Path) else handle.read()
-        handle.seek(0)
-        if path.suffix.lower() == ".parquet":
-            return pl.scan_parquet(source, glob=False)
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            raise AnalysisError("expected a run folder, or a .parquet, .csv or .tsv file")
-        separator = chr(max(b",;\t", key=handle.readline().count))
-    # Everything is read as text, so that the ids 007 and 7 stay apart.
-    table = pl.scan_csv(source, separator=separator, infer_schema=False, glob=False)
-    for name in KNOWN:
-        if f"{name}_duplicated_0" in table.collect_schema():
-            raise AnalysisError(f"there are two columns named {name!r}")
-    return table.filter(pl.any_horizontal(pl.all().is_not_null()))  # blank lines
+def scan_table(
+    path: Location, named: Sequence[str] = (), fetched: set[str] | None = None, without: Collection[str] = ()
+) -> Iterator[Part]:
+    """A file of samples with all its columns, unchecked. Ours, and those `named`, match in any letter case."""
+    if path.suffix.lower() not in SUFFIXES:
+        cause = "expected a run folder, or a Parquet, CSV, TSV, JSON, JSONL or .xlsx file"
+        raise AnalysisError(cause if path.exists() else "No such file or folder")
+    known = [*named, *KNOWN, *OPTIONAL, *REPEATS, *SETTINGS, *BULKY]
+    return read_frames(TableFile(path=path, expected=REQUIRED), known, fetched, without)

@@ -1,10 +1,12 @@
 """Tells a table's repeated samples from its rows for different settings, which must not be averaged."""
 
 import re
+from collections.abc import Iterable
+from itertools import chain
 
 import polars as pl
 
-from acts_analysis.io.columns import CELL, OPTIONAL, REPEATS
+from acts_analysis.io.columns import CELL, NO_ERROR, OPTIONAL, REPEATS
 from acts_analysis.support.errors import AnalysisError
 
 _KEYS = [*CELL, "split", *REPEATS]
@@ -16,12 +18,14 @@ _INSTANCES = 200  # of each task, which are enough to see a pattern in
 _NEARLY_ALL = 0.9
 
 
-def refuse_variants(table: pl.LazyFrame) -> None:
+def refuse_variants(parts: Iterable[pl.LazyFrame]) -> None:
     """Refuse a table where instances repeat once for each value of a column that is no seed, such as a `filter`.
 
     An outcome that varies by chance, such as a reply, has no such pattern: instances have different values of it.
     """
-    schema = table.collect_schema()
+    parts = iter(parts)
+    first = next(parts)
+    schema = first.collect_schema()
     keys = [name for name in _KEYS if name in schema]
     others = [
         name
@@ -31,11 +35,12 @@ def refuse_variants(table: pl.LazyFrame) -> None:
     ]
     if not others:
         return
-    if "error" in schema:  # a failed sample may lack any column
-        table = table.filter(pl.col("error").cast(pl.String).fill_null("") == "")
-    table = table.select(pl.col(name).cast(pl.String) for name in [*keys, "instance_id", *others])
-    some = table.select("task", "instance_id").unique().sort("instance_id").group_by("task").head(_INSTANCES)
-    rows = table.join(some, on=["task", "instance_id"], how="semi").collect(engine="streaming")
+    columns = [*keys, "instance_id", *others]
+    rows = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    for part in chain([first], parts):
+        if "error" in schema:  # a failed sample may lack any column
+            part = part.filter(pl.col("error").cast(pl.String).fill_null("").str.to_lowercase().is_in(NO_ERROR))
+        rows = _first_instances(pl.concat([rows.lazy(), part.select(pl.selectors.by_name(columns).cast(pl.String))]))
     rows = rows.filter(pl.len().over(*keys, "instance_id") > 1)
     for name in others:
         if values := _settings(rows.select(*keys, "instance_id", value=pl.col(name).fill_null("")), keys):
@@ -44,6 +49,11 @@ def refuse_variants(table: pl.LazyFrame) -> None:
                 f"rows that repeat an instance differ in {name!r:.80}, with {found}, so they are not averaged as "
                 "seeds; put that value into 'label', or name the column 'seed' if they are repeats"
             )
+
+
+def _first_instances(table: pl.LazyFrame) -> pl.DataFrame:
+    some = table.select("task", "instance_id").unique().sort("instance_id").group_by("task").head(_INSTANCES)
+    return table.join(some, on=["task", "instance_id"], how="semi").collect(engine="streaming")
 
 
 def _settings(rows: pl.DataFrame, keys: list[str]) -> list[str]:

@@ -42,7 +42,7 @@ Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
 
 
 def read_results(paths: Given | Sequence[Given], *, cluster: str | None = None) -> Results:
-    """Read run folders, Parquet or CSV files and frames a slice at a time, and keep only what the tables need.
+    """Read run folders, files and frames a slice at a time, and keep only what the tables need.
 
     `cluster` is a column, or a key of `meta`. Instances with the same value in it are resampled together.
     """
@@ -82,10 +82,10 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
     results = _reduce(inputs, cluster)
     for index in _repeating(results):
         if isinstance(frame := given[index], pl.DataFrame):
-            refuse_variants(frame.lazy())
+            refuse_variants([frame.lazy()])
         elif (source := results.sources[index]).path and not source.manifest:
             with using(source.path):
-                refuse_variants(scan_table(source.path))
+                refuse_variants(part.table for part in scan_table(source.path))
     return results
 
 

@@ -16,6 +16,7 @@ from acts_analysis.support.errors import AnalysisError
 MIN_INSTANCES = 100
 MIN_OUTCOMES = 10
 MARGIN = 0.02  # the loss that still counts as no worse
+MAX_RESAMPLES = 100_000
 
 _BLOCK = 1_000_000  # weights in memory at once
 _KEPT = 16_000_000  # the largest matrix that is drawn once for all tables
@@ -31,6 +32,8 @@ class Estimate(NamedTuple):
 def check_resampling(resamples: int, seed: int, interval: str = "percentile") -> None:
     if resamples < 100:
         raise AnalysisError(f"a 95% interval needs at least 100 resamples, got {resamples}")
+    if resamples > MAX_RESAMPLES:
+        raise AnalysisError(f"{resamples:,} resamples are asked for; the limit is {MAX_RESAMPLES:,}")
     if seed < 0:
         raise AnalysisError(f"the seed should be 0 or more, got {seed}")
     if interval not in ("percentile", "bca"):

@@ -1,0 +1,20 @@
+"""Matches the names of columns."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+_LONGEST = 200
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """Column names match whatever their letter case and their spaces or underscores."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def fit(cells: Iterable[str], expected: Sequence[str]) -> tuple[int, bool]:
+    """Say how well these cells would do as a header: the expected names among them, and whether there are several."""
+    names = {column_key(cell) for cell in cells if cell.strip() and len(cell) < _LONGEST}
+    found = sum(column_key(name) in names or column_key(name.partition(".")[0]) in names for name in set(expected))
+    return found, len(names) > 1
