@@ -1,11 +1,12 @@
 """Makes a task from a user's rows, whether a file, the Hub or a function gave them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
 from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
+from acts_analysis.support.names import near_twins
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.tasks.entry import Entry, Name, Places, Text
@@ -76,7 +77,6 @@ def build_task(
         with at("pool"):
             return _finish(entry, list(demos()), labels) if demos else []
 
-    repeats = len(whole) - len({(instance.history, instance.question) for instance in whole})
     return Task(
         name=name,
         grader=entry.grader,
@@ -84,9 +84,17 @@ def build_task(
         revision=revision_of(whole),
         pool=lazy_pool(load_pool, whole) if demos else None,
         metric=entry.metric,
-        notes=(f"rows that repeat an earlier question, and count as instances: {repeats:,}",) if repeats else (),
+        notes=tuple(_notes(whole)),
         state=tuple(state),
     )
+
+
+def _notes(whole: Sequence[Instance]) -> Iterator[str]:
+    if repeats := len(whole) - len({(instance.history, instance.question) for instance in whole}):
+        yield f"rows that repeat an earlier question, and count as instances: {repeats:,}"
+    for name in dict.fromkeys(name for instance in whole for name in instance.meta):
+        if twins := near_twins(value for instance in whole if isinstance(value := instance.meta.get(name), str)):
+            yield f"{name!r} has both {twins[0]!r:.60} and {twins[1]!r:.60}, which count as two strata"
 
 
 def _check_ids(drafts: Sequence[Draft]) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from acts_analysis.support.column_names import column_key
+from acts_analysis.support.names import column_key
 from acts_ray.tasks.readers.row import Row
 
 MAX_NAMES = 32

@@ -23,6 +23,8 @@ from acts_ray.tasks.user.targets import target_of
 
 Columns = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
+_TOTALS = ("total", "totals", "grand total", "sum", "average")
+
 
 class TableEntry(GradedEntry):
     path: Text | None = None
@@ -101,6 +103,7 @@ def _drafts(entry: TableEntry, given: Iterable[Row], *, demo: bool) -> list[Draf
     rows = list(given)
     choices = choices_of(rows, entry.choices) if entry.choices else [Choices(options={})] * len(rows)
     drafts = [_draft(entry, row, own, demo=demo) for row, own in zip(rows, choices, strict=True)]
+    _refuse_totals(drafts)
     # Only demonstrations show a solution or a state, and only test questions have strata: the other may lack them.
     if entry.solution and (demo or not (entry.pool or entry.pool_split)):
         _require(drafts, entry.solution)
@@ -114,6 +117,13 @@ def _drafts(entry: TableEntry, given: Iterable[Row], *, demo: bool) -> list[Draf
         # A context that all questions have is part of the task, and not a passage that was drawn.
         return [replace(draft, instance=replace(draft.instance, cluster=None)) for draft in drafts]
     return drafts
+
+
+def _refuse_totals(drafts: list[Draft]) -> None:
+    for last in drafts[1:][-1:]:
+        question, gold = last.instance.question, last.instance.gold
+        if last.row.origin.flat and question.lower().rstrip(":") in _TOTALS and gold[-1].isdigit():
+            raise last.row.fault(f"{question!r} looks like a spreadsheet's summary, and not a question; remove the row")
 
 
 def _require(drafts: list[Draft], name: str) -> None:

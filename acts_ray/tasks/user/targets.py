@@ -18,7 +18,7 @@ _CONCLUDED = re.compile(r"(.*?)(?:the (?:final )?answer is:?|\nanswer:) ([^\n]+?
 _NOT_PROSE = re.compile(r"\\(?:text|mbox|mathrm|begin|end)\w*\s*\{[^{}]*\}|\\[a-zA-Z]+")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _MOST_WORDS = 5  # of a number or an expression, as in "18 dollars per hour"
-_ABSENT = ("nan", "n/a", "<na>", "null")
+_ABSENT = ("nan", "n/a", "<na>", "null", "inf", "-inf")
 # The assertions of promptfoo, which its test files hold where others have the answer.
 _ASSERTION = re.compile(
     r"(?:not-)?(?:i?contains(?:-\w+)?|equals|starts-with|regex|similar|levenshtein|llm-rubric|factuality|grade|fn"
@@ -81,7 +81,7 @@ def _concluded(row: Row, text: str, name: str, grader: str) -> tuple[str, str]:
     """Give the answer of a worked solution, and its working. Any other text is all answer."""
     if grader not in _SHORT:
         return text, ""
-    if "####" in text and (found := _MARKED.fullmatch(text)):
+    if "####" in text and (found := _MARKED.fullmatch(text)) and not unbox(found[2])[1]:
         return found[2].strip(), without_calculator(found[1])
     prose, boxed = unbox(text)
     if len(set(boxed)) > 1:
@@ -104,7 +104,7 @@ def _check(row: Row, answer: str, name: str, grader: str) -> None:
     if cause := spreadsheet_damage(answer, numeric=True):
         raise row.fault(f"in {name!r}, {cause}{as_typed}")
     if answer.lower() in _ABSENT:
-        raise row.fault(f"{name!r} is {answer!r}, which stands for no value")
+        raise row.fault(f"{name!r} is {answer!r}, which is how a program writes a missing or overflowed number")
     if len(_WORD.findall(_NOT_PROSE.sub("", answer))) > _MOST_WORDS:
         raise row.fault(
             f"{name!r} is prose with no marked answer, {answer!r:.80}; end it with \\boxed{{ANSWER}} or "

@@ -20,8 +20,8 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from acts_analysis.io.errors import using
-from acts_analysis.support.column_names import column_key
 from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.names import column_key
 
 _URI = re.compile(r"([a-z][a-z0-9+]*)://(.*)|(s3|gs):/(.*)", re.IGNORECASE | re.DOTALL)  # Path() drops a slash
 _REREADS = 10

@@ -29,6 +29,7 @@ from acts_analysis.results.instance_numbers import number_clusters, number_insta
 from acts_analysis.results.judged_lengths import TEXTS, measure
 from acts_analysis.results.reduction import KEY, Reduction
 from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.names import near_twins
 
 _COLUMNS = [*KNOWN, *OPTIONAL, *REPEATS]
 _PLANNED = pl.Schema(
@@ -80,6 +81,7 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
         else:
             inputs.append((None, None, (_measured(part, cluster) for part in _slices(each))))
     results = _reduce(inputs, cluster)
+    _refuse_misspellings(results)
     for index in _repeating(results):
         if isinstance(frame := given[index], pl.DataFrame):
             refuse_variants([frame.lazy()])
@@ -87,6 +89,17 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
             with using(source.path):
                 refuse_variants(part.table for part in scan_table(source.path))
     return results
+
+
+def _refuse_misspellings(results: Results) -> None:
+    """In a file, a name that is typed in two ways would split its rows into two cells."""
+    for index, source in enumerate(results.sources):
+        for name in ("model", "task", "label") if source.path and not source.manifest else ():
+            if twins := near_twins(results.cells.filter(source=index)[name]):
+                raise AnalysisError(
+                    f"{source.path}: {name!r} has both {twins[0]!r:.80} and {twins[1]!r:.80}; spell them alike, or "
+                    "further apart if they differ"
+                )
 
 
 def _repeating(results: Results) -> list[int]:

@@ -8,11 +8,12 @@ from acts_analysis.io.files.record import SheetDate
 # they count only before the rest of a command that is no word.
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\v": "v", "\t": "t", "\r": "r", "\n": "n"}
 _LOST_COMMAND = re.compile(
-    r"\a(?:lpha|ngle|pprox|rc[a-z]+|st)|\x08(?:oxed|eta|egin|inom|ar|mod|f|ig[a-z]*|ullet)"
-    r"|\f(?:rac|orall|box|lat)|\v(?:ec|ar[a-z]+|dots|ert)"
-    r"|\t(?:imes(?![a-z])|heta(?![a-z])|riangle|(?:ext(?:bf|it|rm)?|frac|ilde)(?=\{)|an(?=[\\^{(]))"
+    r"[\a\x08][a-z]+|\f(?:rac|orall|box|lat(?![a-z]))|\v(?:ec|ar[a-z]+|dots|ert)"
+    r"|\t(?:imes(?![a-z])|heta(?![a-z])|riangle|(?:ext(?:bf|it|rm)?|frac|ilde)(?=\{)|an(?=[\\^{]))"
     r"|\r(?:ight(?:arrow|(?=[])}|\\.]))|(?:ho|angle|floor|ceil)(?![a-z]))"
-    r"|\n(?:abla(?![a-z])|otin(?![a-z])|eq(?= ?[-\d\\]| [a-z]\b))"
+    r"|\n(?:abla|otin)(?![a-z])"
+    # These are words too, so they count only where a formula is open: an odd number of dollar signs follows.
+    r"|(?:\n(?:eq|e|eg|u)|\t(?:o|au|an))(?= (?:[^\n$]*+\$[^\n$]*+\$)*+[^\n$]*+(?<! )\$(?![\w.,]?\d))"
 )
 _ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|NV|WERT!|#{3,})|Err:5\d\d")
 _MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
@@ -25,6 +26,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _ROUNDED = re.compile(r"-?\d[.,]\d{4,5}E\+(?:1[1-9]|[2-9]\d)")  # as it shows a number of twelve digits or more
+_ACCOUNTING = re.compile(r"\(\$?\d[\d.]*\)|\d[\d.,]*-")
 _AS_TEXT = "format the column as text, and enter its values again"
 
 
@@ -46,4 +48,6 @@ def spreadsheet_damage(text: str, *, numeric: bool = False) -> str | None:
         return f"{text!r:.80} is a date or a time, as a spreadsheet makes of 1/2 or 3:4; {_AS_TEXT}"
     if numeric and _ROUNDED.fullmatch(text):
         return f"{text!r} is how a spreadsheet rounds a long number; {_AS_TEXT}, or write it with a small e"
+    if numeric and _ACCOUNTING.fullmatch(text):
+        return f"{text!r:.80} may be a negative number as accounts show one; write it with a minus sign first, or none"
     return None

@@ -9,17 +9,25 @@ _EITHER_WAY = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,])")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?(?![\d.,])")
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d+|[1-9]\d{0,2}(?:\.\d{3})+),(\d+)(?![\d.,])")
 _DECIMAL_POINT = re.compile(r"(?<![\d.,])\d*\.\d+(?![\d.,])")
+_MARK = re.compile(r"\d[.,]\d")
 _ONE_NUMBER = re.compile(r"[-−+$€]? ?\d[\d., \xa0\u202f]*(?<![, ]) ?(?:\\?%|€)?")
 
 Answer = tuple[Record, str]
 
 
 def numbers_with_points(answers: Sequence[Answer]) -> list[str]:
-    """Give numbers as typed, except that a decimal comma becomes a point: graders read commas as thousands."""
-    witness = next((text for _, text in answers if _has_decimal_comma(text)), None)
+    """Give numbers as typed, except that a decimal comma becomes a point: graders read commas as thousands.
+
+    `1,125` has one only where most numbers with a comma surely do, and none has a point.
+    """
+    texts = [text for _, text in answers]
+    sure = list(filter(_has_decimal_comma, texts))
+    others = [text for text in texts if _MARK.search(text) and not _has_decimal_comma(text)]
+    if len(sure) > len(others) and all(_EITHER_WAY.search(text) and "." not in text for text in others):
+        return list(map(_with_point, texts))
     for record, text in answers:
-        _refuse_either_way(record, text, witness)
-    return [_with_point(text) if _has_decimal_comma(text) else text for _, text in answers]
+        _refuse_either_way(record, text, next(iter(sure), None))
+    return [_with_point(text) if _has_decimal_comma(text) else text for text in texts]
 
 
 def refuse_decimal_commas(answers: Sequence[Answer]) -> None:

@@ -13,8 +13,8 @@ import polars as pl
 from acts_analysis.io.files.grid import HEADER_LINES, Grid, block
 from acts_analysis.io.files.limits import MAX_ROW_CHARS, too_long
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.support.column_names import fit
 from acts_analysis.support.errors import FileError
+from acts_analysis.support.names import fit
 
 DELIMITERS = ",;\t|"
 BLOCK_CHARS = 4_000_000

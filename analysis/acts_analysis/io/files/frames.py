@@ -9,8 +9,8 @@ import polars as pl
 
 from acts_analysis.io.files.reader import read_text_frames
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.support.column_names import column_key
 from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.names import column_key
 
 Place = Callable[[int], str]  # where the row with this index is in its file
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 import pyarrow as pa
 
-from acts_analysis.support.column_names import column_key
 from acts_analysis.support.errors import FileError
+from acts_analysis.support.names import column_key
 
 HEADER_LINES = 50  # how far down the header may be
 

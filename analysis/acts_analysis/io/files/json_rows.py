@@ -6,8 +6,8 @@ from typing import Any
 from acts_analysis.io.files.json_values import json_values
 from acts_analysis.io.files.limits import MAX_ROW_CHARS, too_long
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.support.column_names import column_key, fit
 from acts_analysis.support.errors import FileError
+from acts_analysis.support.names import column_key, fit
 
 _SPLIT = {"columns", "index", "data"}  # pandas' orient="split"
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from acts_analysis.io.files.literals import read_literal
-from acts_analysis.support.column_names import column_key
 from acts_analysis.support.errors import FileError
+from acts_analysis.support.names import column_key
 
 _CLASH = object()
 _ABSENT = object()

@@ -10,8 +10,8 @@ from typing import Any
 from acts_analysis.io.files.grid import HEADER_LINES, Grid, block
 from acts_analysis.io.files.limits import MAX_WORKBOOK_BYTES, MAX_WORKBOOK_CELLS
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.support.column_names import column_key, fit
 from acts_analysis.support.errors import FileError
+from acts_analysis.support.names import column_key, fit
 
 DATE_MARK = "\ufdd0"  # starts the text of a date's cell; Unicode keeps this character for a program's own use
 

@@ -1,4 +1,4 @@
-"""Matches the names of columns."""
+"""Matches names that people spell in several ways."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -18,3 +18,13 @@ def fit(cells: Iterable[str], expected: Sequence[str]) -> tuple[int, bool]:
     names = {column_key(cell) for cell in cells if cell.strip() and len(cell) < _LONGEST}
     found = sum(column_key(name) in names or column_key(name.partition(".")[0]) in names for name in set(expected))
     return found, len(names) > 1
+
+
+def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
+    """Give two names that differ only in letter case, spacing, the width of their letters or a final period."""
+    seen: dict[str, str] = {}
+    for name in sorted(set(names)):
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+        if (other := seen.setdefault(key, name)) != name:
+            return other, name
+    return None
