@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ def _verdicts(rows: list[_Case]) -> Iterator[dict[str, Any]]:
             ids, submissions, damages = zip(*rows[start : start + BATCH], strict=True)
             for row_id, damage, verdict in zip(ids, damages, process.grade(submissions), strict=True):
                 if damage:
-                    verdict = verdict._replace(correct=None, correct_strict=None, score=None, error=damage)
+                    verdict = replace(verdict, correct=None, correct_strict=None, score=None, error=damage)
                 yield {
                     "id": row_id,
                     "answer": verdict.answers[0],

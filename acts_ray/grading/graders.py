@@ -48,9 +48,11 @@ class Grader:
 
     def read(self, text: str, cut_off: bool = False) -> Answer:
         """The final answer of a model's text. The gold answer has no part in this."""
-        reply, found = reply_of(text, cut_off), []
-        for reader in self._readers if reply else ():
-            answer = final_answer(reply, reader, self._restates) if reply else Answer(None)
+        if not (reply := reply_of(text, cut_off)):
+            return Answer(None)
+        found: list[Value] = []
+        for reader in self._readers:
+            answer = final_answer(reply, reader, self._restates)
             if answer.value and answer.rank == Rank.STATED:
                 return answer
             if answer.value and not (found and isinstance(reader, AnyLabel)):

@@ -97,6 +97,11 @@ class Dataset:
             self._lengths[key] = np.array([len(tokenizer.encode(text, literal=True)) if text else 0 for text in texts])
         return float(self._lengths[key].mean())
 
+    @property
+    def grader_identity(self) -> str | None:
+        """What decides the verdicts beside the built-in rules: a judge, or the source of a user's grader."""
+        return self.judge.identity if self.judge else self.grader_version.partition("+")[2] or None
+
     def rubric(
         self, instance: Instance, format: Any, fields: tuple[str, ...] = (), state: tuple[str, ...] = ()
     ) -> grading.Rubric:

@@ -27,7 +27,7 @@ STOPS = {"boxed": _NEXT_QUESTION, "line": f"{ANSWER_LINE}|{_NEXT_QUESTION}"}
 class Style(Protocol):
     @property
     def format(self) -> str:
-        """The final answer is asked for in this format: `boxed` or `line`."""
+        """The final answer is asked for in this format: `boxed`, `line`, or `any` if the prompt is the user's own."""
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ class Prose:
 
     @property
     def format(self) -> str:
-        return default_format(self.task.grader)
+        return "any" if self.name == "raw" else default_format(self.task.grader)
 
     @property
     def parts(self) -> int:

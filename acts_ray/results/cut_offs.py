@@ -87,4 +87,4 @@ def _stop_pattern(row: Row) -> str | None:
     if row["prompt"] == "phasepilot":
         return phasepilot.STOP
     rubric = Rubric.from_json(row["grading"])
-    return styles.STOPS[rubric.format] if row["demos"] and rubric.grader != "judge" else None
+    return styles.STOPS.get(rubric.format) if row["demos"] and rubric.grader != "judge" else None

@@ -75,6 +75,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
                     for key in ("name", "split", "suite", "revision", "grader", "metric")
                 },
                 "judge": dataset.judge and dataset.judge.name,
+                "grader_identity": dataset.grader_identity,
                 "gaps": list(dataset.task.gaps),
                 "instances": dataset.hashes,
                 "clusters": _clusters(dataset.task.instances),

@@ -7,6 +7,7 @@ from typing import Literal
 
 from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
 from acts_analysis.support.names import near_twins
+from acts_ray.grading import GRADERS
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.tasks.entry import Entry, Name, Places, Text
@@ -23,8 +24,6 @@ from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 from acts_ray.tasks.user.answers import Case, choice_golds, label_gold, label_set
 from acts_ray.tasks.user.choices import choices_within
-
-GRADERS = ("number", "math", "choice", "span", "label", "exact")
 
 
 class GradedEntry(Entry):

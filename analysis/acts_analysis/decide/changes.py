@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from acts_analysis.decide.counterparts import NEW, OLD, NothingPairs, find_counterparts
+from acts_analysis.decide.grading_rules import check_graded_alike
 from acts_analysis.io.columns import CELL
 from acts_analysis.io.locations import Location
 from acts_analysis.results.frames import Results
@@ -95,6 +96,7 @@ def find_changes(
         if not results.cells.filter(source)["samples"].sum():
             raise NothingPairs(f"the {side} run has no test sample with a verdict, so there is nothing to compare")
     found = find_counterparts(results.cells)
+    check_graded_alike(results.sources)
     cells = found.pairs.select("cell", baseline_cell="cell_old")
     tests = compare_cells(results, cells, margin, resamples=resamples, seed=seed, interval=interval, family=())
     if not tests["n"].sum():

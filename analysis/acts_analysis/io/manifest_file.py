@@ -38,6 +38,7 @@ class TaskEntry(_Entry):
     grader: str
     metric: str
     judge: str | None
+    grader_identity: str | None = None  # of a judge, or of the source of a user's grader
     instances: list[str]  # their hashes
     clusters: list[str | None] | None = None  # none if every instance stands alone
     gaps: list[str] = []  # how it differs from the benchmark of its name
