@@ -1,12 +1,13 @@
 """How often the graders agree with the labels published for real model outputs.
 
-python benchmarks/grading_agreement.py DATA/graded-outputs [--show] [--speed]
+python benchmarks/grading_agreement.py DATA/graded-outputs [--choices DATA/mmlu-pro/outputs.jsonl] [--show] [--speed]
 """
 
 import argparse
 import json
 import time
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from acts_ray.grading import GRADERS, GradingProcess, Rubric, Submission, self_mismatches
@@ -19,6 +20,25 @@ def submission(row: dict[str, Any]) -> Submission:
     if "aime" in row["benchmark"].lower() and not text.lstrip().startswith("<think>"):
         text = "<think>" + text
     return Submission(rubric=Rubric(grader=grader, accepted=(str(row["gold"]),)).to_json(), texts=[text])
+
+
+def compare_choices(path: Path, show: bool) -> None:
+    """Count the multiple-choice outputs in which we find the option that their publisher found."""
+    rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+    options = [dict(zip(ascii_uppercase, row["options"], strict=False)) for row in rows]
+    rubrics = [
+        Rubric(grader="choice", accepted=(row["gold"],), options=own) for row, own in zip(rows, options, strict=True)
+    ]
+    with GradingProcess() as process:
+        verdicts = process.grade(
+            Submission(rubric=rubric.to_json(), texts=[row["output"]])
+            for row, rubric in zip(rows, rubrics, strict=True)
+        )
+    found = [(row, verdict.answers[0]) for row, verdict in zip(rows, verdicts, strict=True)]
+    differing = [(row, ours) for row, ours in found if ours != row["published_extracted"]]
+    print(f"\n{len(rows) - len(differing)} of {len(rows)} extracted options agree")
+    for row, ours in differing if show else []:
+        print(f"{row['id']}: ours {ours}, published {row['published_extracted']}: {row['output'][-200:]!r}")
 
 
 def speed() -> None:
@@ -51,6 +71,7 @@ def speed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="JSON Lines of id, benchmark, gold, output and published_correct")
+    parser.add_argument("--choices", type=Path, help="JSON Lines of id, options, gold, output and published_extracted")
     parser.add_argument("--show", action="store_true", help="print each disagreement, with the end of its output")
     parser.add_argument("--speed", action="store_true", help="also time the grading of synthetic responses")
     arguments = parser.parse_args()
@@ -70,6 +91,8 @@ def main() -> None:
     for row, verdict in disagreements if arguments.show else []:
         print(f"\n{row['id']}: gold {row['gold']!r}, ours {verdict.answers[0]!r} ({verdict.error or verdict.correct})")
         print(f"  published {row['published_extracted']!r} ({row['published_correct']}): {row['output'][-400:]!r}")
+    if arguments.choices:
+        compare_choices(arguments.choices, arguments.show)
     if arguments.speed:
         speed()
 

@@ -14,7 +14,7 @@ from acts_ray.support.errors import InputError, unknown
 
 def load_tokenizer(spec: EngineSpec) -> Tokenizer:
     if spec.engine == "sim":
-        return SimTokenizer()
+        return SimTokenizer(spec.template)
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(

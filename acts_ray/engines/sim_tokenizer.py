@@ -33,9 +33,11 @@ class SimTokenizer:
     bos: tuple[int, ...] = ()
     eos: tuple[int, ...] = (_ids[b"<|im_end|>"],)
     template = "ChatML, with Qwen3's switch for thinking"
-    variables: Mapping[str, Any] = {}
     added: Sequence[str] = [name.decode() for name in _SPECIAL]
     special = any_of(added)
+
+    def __init__(self, variables: Mapping[str, Any] | None = None) -> None:
+        self.variables = variables or {}
 
     def encode(self, text: str, *, literal: bool = False) -> list[int]:
         return list(map(_ids.__getitem__, (_LITERAL if literal else _WITH_SPECIAL).findall(text.encode())))
@@ -45,6 +47,7 @@ class SimTokenizer:
 
     def render(self, messages: Sequence[Message], variables: Mapping[str, Any]) -> str:
         """Any other variable goes into a system turn, so that a job for a real model can be rehearsed."""
+        variables = {**self.variables, **variables}
         others = [Message("system", f"{key}: {value}") for key, value in variables.items() if key != "enable_thinking"]
         turns = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in [*others, *messages])
         skip = "" if variables.get("enable_thinking", True) else "<think>\n\n</think>\n\n"

@@ -1,6 +1,7 @@
 """The first stage: the part of a model's text that is its reply, without the thinking or anything after its turn."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from acts_ray.formats.profiles import PROFILES
@@ -44,13 +45,13 @@ def _thinking_markers() -> re.Pattern[str]:
 
 
 _THINKING = _thinking_markers()
-# Every marker starts with one of these, which are many times quicker to look for.
+# Every marker starts with one of these, which are many times quicker to find than to try the markers everywhere.
 _HINTS = {marker[0] for marker in (*_OTHER_THINKING, *_ENDS)} | {
     hint
     for profile in PROFILES.values()
     for marker in (profile.open, *profile.control)
     for hint in (marker[:1], TOKEN.sub("", marker))
-    if hint
+    if hint == marker[:1] != "" or hint.isalpha()
 }
 # An end that another message of the same turn follows is none.
 _END = re.compile(rf"(?:{'|'.join(map(re.escape, _ENDS))})(?!\s?<\|(?:start|channel)\|>)")
@@ -59,11 +60,11 @@ _MENTIONED = re.compile(r"(?:\w |[`\"'(])(?:[`\"'.,)]| [a-z])")
 
 def reply_of(text: str, cut_off: bool = False) -> Reply | None:
     """None if the thinking never closed. The marker that opens it is often in the prompt, and so not in the text."""
-    if not any(hint in text for hint in _HINTS):
+    if not (hints := [hint for hint in _HINTS if hint in text]):
         return Reply(text.strip(), cut_off)
     turn = next((turn for turn in _END.split(text) if turn.strip()), "")
     start, thinking, has_closed = 0, False, False
-    for marker in _THINKING.finditer(turn):
+    for marker in _markers(turn, hints):
         around = turn[max(marker.start() - 2, 0) : marker.start()] + turn[marker.end() : marker.end() + 2]
         is_mentioned = marker.start() > 1 and (_MENTIONED.match(around) or _MENTIONED.match(around, 1))
         if not is_mentioned or (marker["close"] and not has_closed and around[1:3] != "``"):
@@ -71,3 +72,11 @@ def reply_of(text: str, cut_off: bool = False) -> Reply | None:
             has_closed = has_closed or not thinking
     reply = turn[start:].replace(_BOX[0], r"\boxed{").replace(_BOX[1], "}").strip()
     return None if thinking else Reply(reply, cut_off and text.endswith(turn))
+
+
+def _markers(turn: str, hints: Sequence[str]) -> Iterator[re.Match[str]]:
+    end = 0
+    for start in sorted(found.start() for hint in hints for found in re.finditer(re.escape(hint), turn)):
+        if start >= end and (marker := _THINKING.match(turn, start)):
+            end = marker.end()
+            yield marker

@@ -1,8 +1,10 @@
 """The keys of a job file. docs/job-file.md describes each."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     ValidationError,
@@ -22,6 +24,8 @@ MOST_DEMOS = 10_000
 PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
 # Arguments of transformers' `apply_chat_template`, which would not reach the template.
 _NO_VARIABLES = {"messages", "add_generation_prompt", "continue_final_message", "chat_template", "tokenize", "tools"}
+_SWITCH = re.compile(r"(enable|disable|use|add|keep|clear|preserve|include)_\w+|(\w+_)?think(ing)?")
+_OFF = ("no", "n", "off", "false", "none", "disabled", "0")
 
 Tokens = Annotated[int, Field(ge=1, le=10_000_000)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -42,6 +46,14 @@ def _nested(schema: type[Settings], *, unless: tuple[type, ...] = ()) -> BeforeV
             return check(schema, given)
 
     return BeforeValidator(validate)
+
+
+def _with_true_switches(variables: dict[str, Any]) -> dict[str, Any]:
+    """In YAML 1.2 `no` is text, and a template takes any text as true."""
+    for name, value in variables.items():
+        if isinstance(value, str) and _SWITCH.fullmatch(name) and value.strip().lower() in _OFF:
+            raise ValueError(f"{name} is the text {value!r}, which a template reads as true; write {name}: false")
+    return variables
 
 
 class ProfileEntry(Settings):
@@ -65,7 +77,7 @@ class ModelEntry(Settings):
     context: Tokens | None = None
     max_batch: Annotated[int, Field(ge=1, le=100_000)] | None = None
     trust_remote_code: bool = False
-    template: dict[str, Any] = Field(default_factory=dict)
+    template: Annotated[dict[str, Any], AfterValidator(_with_true_switches)] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     evaluate: bool = True
 
@@ -98,7 +110,7 @@ class PromptEntry(Settings):
     def _in_order(cls, variables: dict[str, Any]) -> dict[str, Any]:
         if taken := sorted(variables.keys() & _NO_VARIABLES):
             raise ValueError(f"{taken[0]!r} is not a variable that a job can set")
-        return dict(sorted(variables.items()))
+        return dict(sorted(_with_true_switches(variables).items()))
 
     @field_validator("demos", mode="wrap")
     @classmethod

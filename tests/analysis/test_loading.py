@@ -83,12 +83,12 @@ def test_a_configuration_listed_twice(run):
 
 def test_paths_that_hold_no_samples(run, tmp_path):
     run.write([]).write_bytes(b"not Parquet at all")
-    (tmp_path / "notes.txt").touch()
+    (tmp_path / "notes.md").touch()
     for path, message in [
         (run.path, "part-0.parquet cannot be read"),
         (tmp_path, "no manifest.json"),
         (tmp_path / "absent", "No such file"),
-        (tmp_path / "notes.txt", "expected a run folder"),
+        (tmp_path / "notes.md", "expected a run folder"),
     ]:
         with pytest.raises(AnalysisError, match=message):
             load_samples(path)
@@ -121,20 +121,20 @@ def test_another_harnesss_parquet(tmp_path):
     ("content", "message"),
     [
         (b"task,id,label,correct\nt,1,a,1\n", "no column 'instance_id'; its columns are 'task', 'id'"),
-        (HEADER + b"\nt,1,a,1\nt,2,a,maybe\n", "row 2: 'correct' should be true, false, 1 or 0, got 'maybe'"),
+        (HEADER + b"\nt,1,a,1\nt,2,a,maybe\n", "line 3: 'correct' should be true, false, 1 or 0, got 'maybe'"),
         (HEADER + b"\nt,1,a,0.5\n", "got '0.5'"),
-        (HEADER + b"\nt,,a,1\n", "row 1: 'instance_id' is empty"),
+        (HEADER + b"\nt,,a,1\n", "line 2: 'instance_id' is empty"),
         (HEADER + b",demos\nt,1,a,1,2.5\n", "'demos' should be a whole number"),
         (HEADER + b",total_tokens\nt,1,a,1,many\n", "'total_tokens' should be a whole number"),
         (HEADER + b",metric,score\nt,1,a,1,f1,85\n", "'score' should be a number from 0 to 1, got '85'"),
         (HEADER + b",metric,score\nt,1,a,1,f1,inf\n", "'score' should be a number from 0 to 1, got 'inf'"),
         (HEADER + b",correct\nt,1,a,1,0\n", "two columns named 'correct'"),
-        (HEADER + b"\nt,1,a,1,0\n", "fields"),
+        (HEADER + b"\nt,1,a,1,0\n", "line 2: more values"),
         (HEADER + b"\nt,1,\xe9,1\n", "(?i:utf)"),
-        (b"", "empty"),
+        (b"", "no rows"),
     ],
 )
 def test_a_bad_csv_is_named(tmp_path, content, message):
     (tmp_path / "x.csv").write_bytes(content)
-    with pytest.raises(AnalysisError, match=f"x.csv: .*{message}"):
+    with pytest.raises(AnalysisError, match=f"x.csv.*{message}"):
         load_samples(tmp_path / "x.csv")

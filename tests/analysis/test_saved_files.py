@@ -23,7 +23,9 @@ def test_a_saved_file_gives_the_clean_one_s_summary(path):
 
 
 def test_a_capital_in_a_header_merges_no_models():
-    assert summary(SAVED / "capital-model.csv")["accuracy"].to_list() == pytest.approx([0.9, 0.3])
+    assert summary(SAVED / "capital-model.csv").filter(label="baseline")["accuracy"].to_list() == pytest.approx(
+        [0.9, 0.3]
+    )
     assert_frame_equal(summary(SAVED / "capital-model.csv"), summary(SAVED / "lower-model.csv"))
 
 
@@ -37,8 +39,9 @@ def test_false_is_no_error():
 
 
 def test_a_file_with_no_test_rows_names_its_split(tmp_path):
-    done = acts("report", SAVED / "split-validation.csv", "--out", tmp_path)
-    assert (done.code, "split" in done.err, "validation" in done.err) == (2, True, True)
+    assert "their split is not 'test'" in acts("report", SAVED / "split-validation.csv", "--out", tmp_path).out
+    refused = acts("recommend", SAVED / "split-validation.csv")
+    assert (refused.code, "their split is not 'test'" in refused.err) == (2, True)
 
 
 def test_a_report_does_not_replace_its_input(tmp_path):

@@ -51,7 +51,8 @@ def test_golds_grade_themselves(grade, benchmark):
     for grader, gold in golds:
         boxed = grader in ("number", "math")
         asked = rf"So it is $\boxed{{{gold}}}$." if boxed else f"Some work.\nAnswer: {gold}"
-        others = [gold, f"So the answer is ${gold}$." if grader == "math" else f"So the answer is {gold}."]
+        bare = gold.removesuffix(",")  # a reply that ends in a comma has broken off
+        others = [bare, f"So the answer is ${gold}$." if grader == "math" else f"So the answer is {gold}."]
         if not grade(grader, asked, gold).correct_strict:
             missed.append(asked)
         missed += [text for text in others if not grade(grader, text, gold).correct]

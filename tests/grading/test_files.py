@@ -29,7 +29,7 @@ def test_grades_a_file_as_people_save_it(tmp_path):
         (2, "0.00001", True, False, 1.0),
         ("a", "Virginia", False, False, pytest.approx(2 / 3)),
         ("a", "B", True, True, 1.0),
-        ("a", "True", True, True, 1.0),
+        ("a", "true", True, True, 1.0),
     ]
     assert (faulty["correct"], faulty["error"]) == (None, "the gold answer 'many' is not a number")
 
@@ -37,8 +37,8 @@ def test_grades_a_file_as_people_save_it(tmp_path):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (b"{oops", "not JSON"),
-        (b"[1]", "expected an object"),
+        (b"{oops", "not valid JSON"),
+        (b"[1]", "expected a record"),
         (b'"\xff"', "not UTF-8"),
         (b'{"id": 1, "grader": "math"}', "missing 'response', 'gold'"),
         (line(grader="maths"), "did you mean 'math'"),
@@ -58,7 +58,7 @@ def test_a_bad_row_is_named_before_any_is_graded(tmp_path, bad, cause):
 
 
 def test_a_missing_or_empty_file(tmp_path):
-    with pytest.raises(InputError, match="cannot read"):
+    with pytest.raises(InputError, match="there is no file"):
         grade_file(tmp_path / "rows.jsonl")
     (tmp_path / "rows.jsonl").write_text("\n")
     with pytest.raises(InputError, match="has no rows"):

@@ -11,7 +11,7 @@ CASES = [json.loads(line) for line in Path(__file__).with_name("responses.jsonl"
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['grader']}:{case['response'][:40]}")
 def test_gets_its_verdict(grade, case):
-    verdict = grade(case["grader"], case["response"], case["gold"])
+    verdict = grade(case["grader"], case["response"], case["gold"], options=case.get("options", {}))
     assert verdict.correct is case["correct"]
     assert verdict.correct_strict <= verdict.correct
 

@@ -7,7 +7,7 @@ import pytest
 from acts_ray.job.source import parse_overrides, shipped_jobs
 from acts_ray.runs.plan import make_plan
 from real_model import SMALL
-from running import SIM, acts
+from running import SIM, acts, run_locally
 from shared_data import DATA, needs_data
 
 TYPED = """\
@@ -112,10 +112,16 @@ def test_demonstrations_are_nested_balanced_and_only_reordered():
     assert not any(demo.solution in direct.prefix(0) for demo in direct.demos)
 
 
-def test_planning_warns_of_a_gold_answer_that_cannot_be_matched(tmp_path):
-    (tmp_path / "mine.csv").write_text("q,a\nOne?,1\nTwo?,it depends\n")
-    task = {"name": "mine", "path": str(tmp_path / "mine.csv"), "input": "q", "target": "a", "grader": "number"}
-    assert any("1 of 2 gold answers" in w and "it depends" in w for w in make_plan(SIM | {"tasks": task}).warnings)
+def test_a_benchmark_read_in_part_says_so_in_the_plan_and_the_report(tmp_path):
+    golds = [*map(str, range(5)), "it depends"]
+    rows = [json.dumps({"question": f"How many is {gold}?", "answer": f"#### {gold}"}) for gold in golds]
+    (tmp_path / "test.jsonl").write_text("\n".join(rows))
+    job = SIM | {"tasks": {"name": "gsm8k", "path": str(tmp_path / "test.jsonl")}}
+    run_locally(job, out=tmp_path / "run")
+    assert acts("report", tmp_path / "run", "--out", tmp_path / "report").code == 0
+    for said in " ".join(make_plan(job).warnings), (tmp_path / "report" / "index.html").read_text():
+        assert "published set has 1,319" in said
+        assert "1 of 6 questions are left out" in said
 
 
 PAPER = {"acts-table1": 10, "acts-table2": 3, "acts-table4": 48, "acts-table5": 51, "acts-table6": 14, "acts-table7": 5}

@@ -119,7 +119,7 @@ def test_gsm8k_solutions_are_clean_and_its_pool_is_apart(load, write, tmp_path):
     write("data/gsm8k/train.jsonl", rows)
     task = load(name="gsm8k", data_dir=tmp_path / "data")
     assert [(one.gold, one.solution) for one in task.pool()] == [("2000", "It is a lot.")]
-    assert "published set has 1,319" in task.notes[0]
+    assert "published set has 1,319" in task.gaps[0]
     assert load(name="gsm8k", path="data/gsm8k").pool() == task.pool()
 
 

@@ -52,7 +52,8 @@ BAD = {
     "half.jsonl": ('{"question": "\\ud83d", "answer": 1}', "surrogate"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "text.parquet": ("not Parquet", "as Parquet"),
-    "sheet.xlsx": ("", "save it as CSV"),
+    "sheet.xlsx": ("", "as a workbook"),
+    "sheet.xls": ("", "save it as CSV"),
 }
 
 
@@ -81,10 +82,13 @@ def test_files_past_a_limit_are_refused(refusal, write, tmp_path):
     ("typed", "gold"),
     [("1,5", "1.5"), ("0,125", "0.125"), ("-1.234,5", "-1234.5"), ("1,234", "1,234"), ("1,234.5", "1,234.5")],
 )
-def test_decimal_commas_are_told_from_thousands(load, write, typed, gold):
+def test_decimal_commas_are_told_from_thousands(load, refusal, write, typed, gold):
     path = write("a.csv", f'question,answer\na,"{typed}"\n')
     assert load(name="mine", path=path, grader="number").instances[0].gold == gold
-    assert load(name="mine", path=path, grader="math").instances[0].gold == typed
+    if gold == typed:
+        assert load(name="mine", path=path, grader="math").instances[0].gold == typed
+    else:  # in mathematics it may be two solutions
+        assert f"write {gold} or" in str(refusal(name="mine", path=path, grader="math"))
 
 
 def test_parquet_floats_keep_their_printed_value(load, tmp_path):

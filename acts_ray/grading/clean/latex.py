@@ -25,10 +25,10 @@ _SPELLINGS = {
     **_each("vert lvert rvert mid", "|"),
     **_each("( [", "⟪"),
     **_each(") ]", "⟫"),
-    **{r"\ ": " ", r"\$": "$", r"\%": "%", r"\&": "&", r"\#": "#", r"\_": "_", r"\lt": "<", r"\gt": ">"},
-    **{r"\neq": r"\ne", r"\varnothing": r"\emptyset", r"\langle": "(", r"\rangle": ")", r"\degree": "°"},
-    **{r"\lbrace": r"\{", r"\rbrace": r"\}", r"\colon": ":"},
+    **{f"\\{sign}": sign for sign in " $%&#_"},
 }
+_SPELLINGS |= {r"\lt": "<", r"\gt": ">", r"\neq": r"\ne", r"\varnothing": r"\emptyset", r"\degree": "°", r"\colon": ":"}
+_SPELLINGS |= {r"\langle": "(", r"\rangle": ")", r"\lbrace": r"\{", r"\rbrace": r"\}"}
 # A dollar sign before a digit may open a price. It opens a formula only if another hugs that formula's end.
 _FORMULA = re.compile(
     r"\\[\\$]|\$\$([^$]{1,2000})\$\$|\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]"
@@ -48,7 +48,9 @@ def marked(text: str) -> str:
     """With marks for boxes, formulas and words, and without spacing, sizes, colours and styles."""
     if "\\" not in text and "$" not in text and "{,}" not in text:
         return text
-    text = _FORMULA.sub(_formula, _THOUSANDS.sub("", text))
+    if "\\!" in text or "{,}" in text or "\\," in text:
+        text = _THOUSANDS.sub("", text)
+    text = _FORMULA.sub(_formula, text)
     return _rewritten(_BARE_BOX.sub(r"⟦\1⟧", text), _WRAPPERS, _SPELLINGS)
 
 

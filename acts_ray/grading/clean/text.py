@@ -14,6 +14,7 @@ _NOISE = re.compile(r"<\|\w{1,30}\|>|<<[^<>\n]{1,80}=[^<>\n]{1,40}>>|</?(?:b|i|u
 _STRUCK_OUT = re.compile(r"(?<!\S)~~(?=\S)[^~\n]{1,200}(?<=\S)~~(?!\w)")
 # Where no value comes before it, a spaced "-" is a sign. At the start of a line it is a bullet.
 _SPACED_SIGN = re.compile(r"((?:[:=({\[]|(?<![\w}])\$|\b(?:is|was|be|equals|get))[ *]{0,4}-) {1,2}(?=\\?\$?\.?\d)")
+_MAY_BE_A_SIGN = re.compile(r"-(?<![\d})] -)(?<![^a-z][a-z] -) {1,2}\\?\$?\.?\d")  # much quicker to rule out
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹⁺⁻]+")
 _LOOK_ALIKES = {
@@ -50,9 +51,9 @@ def plain(text: str) -> str:
         text = unicodedata.normalize("NFC", _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text))
     if "~~" in text:
         text = _STRUCK_OUT.sub("", text)
-    if "- " in text:
+    if _MAY_BE_A_SIGN.search(text):
         text = _SPACED_SIGN.sub(r"\1", text)
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n", "\n").replace("=>", "⇒")
 
 
 @cache

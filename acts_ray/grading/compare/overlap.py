@@ -11,7 +11,7 @@ _ALL_OR_NOTHING = {("yes",), ("no",)}
 
 
 def scored(golds: Sequence[Span], spans: Sequence[Sequence[str]], answer: Span, pass_at: float) -> tuple[bool, float]:
-    """Whether an answer that equals no gold one is correct, and its F1. `spans` are the golds as the data splits them."""
+    """Whether an answer that equals no gold is correct, and its F1. `spans` are the golds as the data splits them."""
     if answer.parts and any(gold.parts == answer.parts for gold in golds) and any(len(each) > 1 for each in spans):
         return True, 1.0
     if answer.has_or and not any(gold.has_or for gold in golds):

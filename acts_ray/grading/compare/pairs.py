@@ -32,7 +32,7 @@ _VARIABLE = re.compile(r"\\?[a-zA-Z]+(?:_\{?\w+\}?)?(?:\([^()]{1,40}\))?|\([a-z,
 
 def same(gold: Value, answer: Value, guard: Guard) -> bool:
     """In a vote, another answer takes the gold's place."""
-    return gold == answer or _rule(type(gold), type(answer))(gold, answer, guard)
+    return gold == answer or _rule((type(gold), type(answer)))(gold, answer, guard)
 
 
 def restates(first: Value, second: Value, guard: Guard) -> bool:
@@ -86,11 +86,11 @@ def _numerals(gold: Numeral | Number, answer: Numeral | Number, guard: Guard) ->
 
 
 def _times(gold: Time, answer: Time, guard: Guard) -> bool:
+    is_past_noon = max(int(each.terms[0].text) for each in (gold, answer)) > 12
+
     def clock(time: Time) -> list[int]:
         hours, minutes, seconds, *_ = (*(int(term.text) for term in time.terms), 0)
-        is_by_half = time.half and (
-            gold.half and answer.half or max(int(each.terms[0].text) for each in (gold, answer)) > 12
-        )
+        is_by_half = time.half and ((gold.half and answer.half) or is_past_noon)
         return [hours % 12 + (12 if time.half == "p" else 0) if is_by_half else hours, minutes, seconds]
 
     return clock(gold) == clock(answer)
@@ -203,7 +203,8 @@ _RULES: list[tuple[Any, Any, Rule]] = [
 
 
 @cache
-def _rule(gold: type, answer: type) -> Rule:
+def _rule(types: tuple[type, type]) -> Rule:
+    gold, answer = types
     fitting = (rule for first, second, rule in _RULES if issubclass(gold, first) and issubclass(answer, second))
     return next(fitting, lambda gold, answer, guard: False)
 

@@ -46,9 +46,11 @@ ENGLISH = {
     "result": "(is|are|be|equals|equal|'s)[ (actually|really|in fact)]|to (get|give|obtain|find|yield|leave)|=|:",
     # What follows a value.
     "praised": "(is|seems) [(the|clearly) ][only ](correct|right|best|[final ]answer)",
+    "named": "[_ ]is (the|our) [final ]answer",
     "dismissed": "(is|are|does) not|isn't|doesn't|wrong|incorrect|false|tempting|fail[s]|cannot|can't|ruled out"
     "|eliminated",
     "rejection": "is (not|wrong|incorrect)|isn't",
+    "closing": "is (the|my) [final ]answer",
     "more": "and|or|to|plus|minus|times|divided|multiplied|over|point",
     "part": "[-](half|halves|third[s]|quarter[s] of|fourth[s]|fifth[s]|and a half|squared|cubed|point _)"
     "|(hour[s]|minute[s]|feet|foot|dollar[s]|pound[s]|year[s])[ and] #[#] "
@@ -74,6 +76,7 @@ ENGLISH = {
     "condition": "if|whether|suppose|assume|assuming|unless|in case",
     "because": "because|since|given",
     "reason": "because|since|given|when|if|as there|which is|counting|including|where",
+    "explanation": "(explanation|reason[ing]|justification|rationale)[ ]:",
     "remark": "which|who|as|according to|based on",
     "so": "so|thus|therefore|hence|that makes|in total|altogether",
     # What takes an answer back.

@@ -3,7 +3,8 @@
 OTHERS = {
     "Chinese": {
         "label": "答案|答|正确选项",
-        "phrase": "(答案|正确选项|正确的选项)[ ][应该|应|就][不](是|为|為|选)|(故|所以|因此|应该|应|本题|我)[ ][应]选[择]",
+        "phrase": "(答案|正确选项|正确的选项)[ ][应该|应|就][不](是|为|為|选)"
+        "|(故|所以|因此|应该|应|本题|我)[ ][应]选[择]",
         "option": "选项|選項",
         "filler": "大约|约",
         "not": "不是|不为|不选",
@@ -29,6 +30,7 @@ OTHERS = {
         "dismissed": "誤り|間違|正しくない|不正解|ではな|ではありません",
         "offer": "または",
         "question": "質問",
+        "closing": "です|でした|である",
     },
     "Korean": {
         "label": "정답|답",
@@ -36,6 +38,7 @@ OTHERS = {
         "dismissed": "틀|아니|아닙|오답",
         "offer": "또는",
         "question": "질문|문제",
+        "closing": "입니다|이다",
     },
     "German": {
         "label": "[end]antwort",
@@ -67,6 +70,7 @@ OTHERS = {
         "offer": "o",
         "question": "pregunta",
     },
+    "Dutch": {"label": "antwoord", "phrase": "antwoord is", "dismissed": "niet|onjuist|fout", "question": "vraag"},
     "Portuguese": {
         "label": "resposta[ (final|correta)]",
         "phrase": "resposta[ (final|correta)] é",

@@ -79,7 +79,9 @@ class _Search:
         claims = self._claims()
         last = next(claims, None)
         if last is None:
-            value = self._concluded(self.text)
+            # The "A:" that opens a reply is no option.
+            opening = next((each for each in self.found[:1] if each.start == 0 and each.kind == "label"), None)
+            value = self._concluded(self.text[opening.body_start if opening else 0 :])
             return Answer(None if value and self._denies(self.found, value) else value)
         statement, value = last.statement, last.reading.value
         if value is None or self._denies(self.found[self.found.index(statement) + 1 :], value):
@@ -157,10 +159,11 @@ class _Search:
                 if isinstance(reader, Numbers)
                 else None
             )
-        if reading.value and hedges.rival_after(reading.value, body[reading.end :], reader, self.restates):
+        rest = body[reading.end :]
+        if rest and reading.value and hedges.rival_after(reading.value, rest, reader, self.restates):
             return NO_VALUE
         word = self.text[statement.end : statement.end + 30].lstrip("⟫* ").partition(" ")[0].rstrip(",;")
-        if word and isinstance(value := reading.value, Formula) and not value.unit and word != "in":
+        if word[:1].isalpha() and isinstance(value := reading.value, Formula) and not value.unit and word != "in":
             return reading._replace(value=replace(value, unit=measure(word)))
         return reading
 
@@ -169,7 +172,9 @@ class _Search:
         rest = statement.body[reading.end :]
         if statement.kind != "label" or not any(map(str.isalnum, rest)):
             return False
-        if _FIRST_ITEM.match(self.text[statement.body_start :][:WINDOW]):
+        if _FIRST_ITEM.match(self.text[statement.body_start :][:WINDOW]) or (
+            reading.value is None and cue("so").at(rest)
+        ):
             return True
         if isinstance(self.reader, Options):
             return rest.lstrip(" *")[:1].islower() and bool(cue("rejection").at(rest)) and is_dismissed(rest, 0)

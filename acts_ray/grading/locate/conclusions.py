@@ -22,6 +22,10 @@ def conclusion(prose: str, reader: Reader, restates: Same, may_break_off: bool =
     """If the prose breaks off, its last result is only a step on the way."""
     prose, concluded = prose.strip(), _CONCLUDERS[type(reader)]
     sentences = sentences_of(prose)
+    if len(sentences) > 1 and cue("explanation").at(sentences[1]):
+        first = reader.leading(sentences[0][:WINDOW])
+        if first and first.sure and _is_all(first, sentences[0]) and prose.startswith(sentences[0]):
+            return first
     if not (may_break_off and sentences) or isinstance(reader, Literals):
         return concluded(prose, reader, restates)
     last = sentences[-1][-WINDOW:]
@@ -64,6 +68,7 @@ def _subject(sentence: str, mentions: list[Reading], reader: Reader, restates: S
             before.endswith(" of ") and type(mention.value) is not Number
         )
         return (
+            bool(cue("named").at(sentence, mention.end)),
             before.endswith("**") and "**" in sentence[mention.end :],
             mention.start < main_end,
             not hedges.is_bound(before),

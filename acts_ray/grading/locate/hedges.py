@@ -7,6 +7,7 @@ from acts_ray.grading.clean.latex import unmarked
 from acts_ray.grading.clean.text import sentence_before
 from acts_ray.grading.cues import cue
 from acts_ray.grading.locate.statements import Statement
+from acts_ray.grading.parse.spans import Spans
 from acts_ray.grading.parse.values import Formula, Reader, Reading, Value
 
 Same = Callable[[Value, Value], bool]
@@ -46,7 +47,7 @@ def rival_after(value: Value, following: str, reader: Reader, restates: Same) ->
         is_closing = also[0][-1] != "e" or not any(map(str.isalnum, following[also.end() :]))
         if (is_closing or " " in also[0]) and is_rival(reader.leading(words[-1])):
             return True
-    if not reader.lists and (link := _AND.match(following)):
+    if not reader.lists and not isinstance(reader, Spans) and (link := _AND.match(following)):
         rest = following[link.end() :]
         other = reader.leading(rest)
         # "B, and D is wrong" goes on to say something of D; "B and D." offers it.

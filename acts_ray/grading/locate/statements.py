@@ -23,9 +23,10 @@ class Statement(NamedTuple):
 
 _BOX = re.compile("[⟦⟧]")
 _CUE = re.compile(
+    r"(?=[a-z#<\x80-\U0010ffff])(?:"  # which passes over most of a formula at once
     rf"(?<![a-z])(?:(?P<phrase>{cue('phrase').source})|(?P<aside>{cue('aside').source})"
     rf"|{cue('label').source}(?: \(\w{{1,12}}\))?[*_\"›\] ]{{0,4}}(?:[:=]|(?<= )--? |(?P<heading>(?=\n)))"
-    r"|^####(?= ?[-$]?[\d,.]{1,40} {0,9}$)|\Aa:|^a:(?= ?[-$]?[\d,./]{1,40} {0,9}\Z))|<answer>",
+    r"|^####(?= ?[-$]?[\d,.]{1,40} {0,9}$)|\Aa:|^a:(?= ?[-$]?[\d,./]{1,40} {0,9}\Z))|<answer>)",
     re.M,
 )
 _GAP = re.compile(r"(?:[\s:]|[*_]{2}(?=[\s:])|[*_](?=\n)|```\w*\n|(?<=\n)> (?=[*\w$\\⟪⟦])){0,200}")
@@ -57,7 +58,8 @@ def boxes(text: str) -> list[Statement]:
         if label and body[label.end() :].strip("› "):
             body = (body[: label.start()] + body[label.end() :]).replace("‹ ›", "").replace("‹›", "").strip()
         if not _is_placeholder(body):
-            found.append(Statement("box", start, start + 1, body, end, denied=cue("excluded").before(text, start)))
+            is_denied = cue("excluded").before(text, start) and "," not in text[max(start - 4, 0) : start]
+            found.append(Statement("box", start, start + 1, body, end, denied=is_denied))
     return found
 
 

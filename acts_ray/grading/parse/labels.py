@@ -73,6 +73,7 @@ class AnyLabel(Reader):
         if (
             not words
             or cue("refusal").at(meaning)
+            or cue("verb").within(meaning)
             or any(word in family for word in meaning.split() for family in FAMILIES)
         ):
             return None

@@ -68,7 +68,8 @@ class Formulas(Reader):
         return self._listed(text, reading)
 
     def mentions(self, sentence: str) -> list[Reading]:
-        found, position = [], 0
+        found: list[Reading] = []
+        position = 0
         while len(found) < 100 and (start := _START.search(sentence, position)):
             reading = self._at(sentence, start.start(), in_prose=True)
             written = unmarked(sentence[start.start() : reading.end]).strip("()") if reading else ""
@@ -162,6 +163,8 @@ class Numbers(Formulas):
         return value if value and isinstance(readings_of(value)[0], Number) and "=" not in text else None
 
     def enclosed(self, text: str) -> Reading | None:
+        if text.isascii() and text.isdigit():  # most are
+            return Reading(value_of(text), 0, len(text))
         numeral = NUMERAL.match(text)
         if numeral and numeral.end() + 1 == len(text) and (short := self._abbreviated(text, numeral, len(text))):
             return Reading(short, 0, len(text))
@@ -206,7 +209,8 @@ def _formula_end(text: str, start: int) -> int:
             elif previous == "macro" and last[0] not in "%°‹π∞":
                 joins = kind != "letters" or len(sign) == 1 or bool(leads_on)
             else:
-                joins = not is_word and (kind == "macro" or (kind == "letters" and bool(leads_on)))
+                is_argument = text[start] == "\\" and len(sign) == 1 and position == len(text)  # as in \sin^2 y
+                joins = not is_word and (kind == "macro" or (kind == "letters" and bool(leads_on or is_argument)))
             if not joins:
                 break
         if kind == "open":

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from acts_ray.grading.clean.latex import boxes_marked, boxes_restored, unmarked
 from acts_ray.grading.cues import cue
-from acts_ray.grading.parse.values import NO_VALUE, Literal, Reader, Reading, Span, Value, either
+from acts_ray.grading.parse.values import Literal, Reader, Reading, Span, Value, either
 from acts_ray.grading.parse.words import SEPARATOR, words_of
 
 _MARKUP = re.compile(r"\*\*|`|^[*_]|[*_](?=\.?$)|\\(?=[{}])")
@@ -14,6 +14,7 @@ _SHORT = re.compile(r"(?:the )?(?:\*\*([^*]+)\*\*|\"([^\"]+)\")(?=[.,;]? (?!and\
 _EXPLANATION = re.compile(
     r"\. (?<!\b[A-Z]\. )(?<!\b(?:St|Mr|Dr|Jr|Sr|Mt|No|vs|Co)\. )(?<!\b(?:Mrs|Inc|Ltd|Gen)\. )(?!or\b)"
     rf"|,? (?:because|since) |, {cue('remark').source} | -- | \((?=[^\W\d_]{{2}})"
+    rf"|(?<=\S) ?{cue('closing').source}\.? ?$"
 )
 
 
@@ -29,8 +30,6 @@ class Spans(Reader):
         start, end = cue("pronoun").at(text), explanation.start() if explanation else len(text)
         if whole is None:
             return None
-        if cue("doubt").within(text[1:end]) and not text.istitle():
-            return NO_VALUE
         if not cue("or").within(text[1:end]) and (short := _SHORT.match(text, 0, end)):
             start, end = short.span(short.lastindex or 0)
         speaks_of_it = text[:1].islower() and cue("commentary").at(text)
@@ -66,7 +65,7 @@ def span_of(text: str) -> Span | None:
     parts = SEPARATOR.split(bare)
     is_sequence = bare[0] in "[(<" and bare[-1] in "])>" and "," in bare
     unordered = tuple(sorted(map(_tokens, parts))) if len(parts) > 1 and not is_sequence else ()
-    is_list, has_or = bool(unordered and cue("and").within(bare)), bool(cue("or").within(bare[1:]))
+    is_list, has_or = bool(unordered and cue("and").within(bare)), bool(cue("otherwise").within(bare[1:]))
     return Span(bare, _tokens(bare), unordered, is_list=is_list, has_or=has_or, is_sequence=is_sequence)
 
 

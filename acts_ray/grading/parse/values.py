@@ -99,6 +99,8 @@ class Either(Value):
 
 
 def either(*readings: Value) -> Value:
+    if len(readings) == 1:
+        return readings[0]
     distinct = tuple(dict.fromkeys(each for reading in readings for each in readings_of(reading)))
     return Either(distinct[0].text, distinct) if len(distinct) > 1 else distinct[0]
 

@@ -62,7 +62,9 @@ def recommend(
     check_resampling(crossfit.RESAMPLES, seed)
     results, loss = as_results(samples, cluster), MARGIN if max_loss is None else max_loss
     if results.cells.is_empty():
-        raise AnalysisError("there are no test samples to recommend from")
+        others = sum(source.other_splits for source in results.sources)
+        cause = f": {others:,} are left out because their split is not 'test'" if others else ""
+        raise AnalysisError(f"there are no test samples to recommend from{cause}")
     baselines = main_baselines(results.cells, baseline)
     if not max_tokens and (doubts := [cells for _, cells in sorted(baselines.items()) if len(cells) > 1]):
         raise AnalysisError(ask_for_baseline(doubts[0]))

@@ -91,7 +91,8 @@ def _quoted(chunk: str, rest: TextIO, line: int, delimiter: str, width: int, sou
     """Read the rows that start in this chunk, and count their lines. The last may run on into the rest."""
     lines = io.StringIO(chunk, newline="\n").readlines()
     reader = csv.reader(chain(lines, rest), delimiter=delimiter, skipinitialspace=True, strict=True)
-    starts, rows, tall = [], [], []
+    rows: list[list[str]] = []
+    starts, tall = [], []
     while (index := reader.line_num) < len(lines):
         try:
             cells = next(reader)

@@ -45,7 +45,7 @@ class TableFile:
         """Open it as text in which every line ends with a line feed. A byte-order mark may come first."""
         with self.binary() as handle:
             try:
-                text = io.TextIOWrapper(handle, self.encoding or "utf-8")  # type: ignore[type-var]
+                text = io.TextIOWrapper(handle, self.encoding or "utf-8")
             except (LookupError, ValueError):
                 raise FileError(f"{self.path}: unknown `encoding` {self.encoding!r:.80}") from None
             try:
