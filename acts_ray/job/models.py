@@ -96,6 +96,7 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
             context=entry.context or SIM_CONTEXT,
             gpus=entry.gpus or 0,
             options=options,
+            template=entry.template,
         )
         revision, model_type, advice = entry.id, "qwen3", SamplingEntry()
     else:

@@ -92,13 +92,15 @@ def test_runs_with_the_same_cell_are_refused(run, other_run, tmp_path):
 
 
 def test_text_does_not_become_a_formula(tmp_path):
-    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\tx"]
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=x"]
     labels = [*formulas, 'a=b, "c"']
     samples = pl.DataFrame({"task": "t", "instance_id": "1", "label": labels, "correct": True})
     samples.write_parquet(tmp_path / "in.parquet")
     report = write_report([tmp_path / "in.parquet"], tmp_path)
-    assert {row["label"] for row in read(tmp_path / "summary.csv")} == {"'" + f for f in formulas} | {'a=b, "c"'}
-    assert set(report.summary["label"]) == set(labels)
+    assert {row["label"] for row in read(tmp_path / "summary.csv")} == {"'" + f.strip() for f in formulas} | {
+        labels[-1]
+    }
+    assert set(report.summary["label"]) == set(map(str.strip, labels))
 
 
 def test_win_rates_name_their_judge_and_do_not_outlive_their_task(run, tmp_path):

@@ -44,7 +44,7 @@ def test_the_nightly_command_is_one_of_ours_and_its_replicas_fit_both_caps():
     program, command, *arguments = shlex.split(RAYJOB["entrypoint"])
     given = get_command(app).commands[command].make_context(command, arguments).params
     assert (program, given["nightly"]) == ("acts", True)
-    most = JobFile(**read(given["job"]).data).replicas["max"]
+    most = JobFile(**read(given["job"]).data).replicas.max
     assert most == AWS["max_workers"] == GROUPS[1]["maxReplicas"]
 
 

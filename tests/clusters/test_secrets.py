@@ -53,7 +53,7 @@ def test_the_token_leaves_unencrypted_only_on_request(
     # Ray reads its mode once for a process, and other tests share this one.
     monkeypatch.setattr(submission, "is_token_auth_enabled", lambda: token)
     message = submit(tmp_path, address, *arguments)
-    assert len(sent) == requests_made
+    assert len(sent) == requests_made, message
     assert ("cannot reach" if requests_made else "would travel to head.invalid unencrypted") in message
 
 

@@ -177,10 +177,9 @@ def test_a_night_is_compared_with_the_last_that_passed(place, tmp_path):
         return acts("run", "--local", job_file(tmp_path, **job), "--no-report", "--out", *arguments)
 
     (tmp_path / "mine.csv").write_text("\n".join(["question,answer", *(f"Number {n}?,1" for n in range(40))]))
-    (tmp_path / "graders.py").write_text("def always(answer, gold):\n    return True\n")
-    task = {"name": "mine", "path": "mine.csv", "grader": "number"}
-    bad = SIM | {"tasks": task, "methods": "baseline", "seeds": 1}
-    good = bad | {"tasks": task | {"grader": "graders:always"}}
+    (tmp_path / "graders.py").write_text("def long(answer, gold):\n    return len(answer) > 60\n")
+    job = SIM | {"tasks": {"name": "mine", "path": "mine.csv", "grader": "graders:long"}, "methods": "baseline"}
+    bad, good = (job | {"models": {"id": "sim", "options": {"answer_length": n, "spread": 0}}} for n in (1, 30))
     first = night(bad, place, "--nightly")
     assert (first.code, "nothing to compare with" in first.out) == (0, True), first.err
     assert RunFolder(f"{place}/{datetime.now(UTC):%Y-%m-%d}").parts("samples")

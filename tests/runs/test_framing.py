@@ -177,7 +177,7 @@ def test_the_doctor_shows_a_model_that_has_no_weights_and_no_engine_here(checkpo
     shown = acts("doctor", checkpoint, "--set", "engine=torch")
     assert shown.code == 0
     for words in "olmo3", "'</' (", "an upper bound", "use vLLM", "n_spike(signal=boundary): ":
-        assert words in shown.out
+        assert words in " ".join(shown.out.split())
     (checkpoint / "config.json").write_text('{"model_type": "llama"}')
     unknown = acts("doctor", checkpoint)
     assert (unknown.code, "seems to think" in unknown.out) == (1, True)

@@ -23,7 +23,6 @@ from acts_ray.tasks import catalogue
         ({"name": "m", "path": "a.csv"}, (), "'grader' is required"),
         ({"name": "m", "path": "a.csv", "grader": "numbr"}, ("grader",), "did you mean 'number'"),
         ({"name": "m", "path": "a.csv", "grader": "absent_module:f"}, ("grader",), "cannot import"),
-        ({"name": "m", "path": "a.csv", "grader": "choice"}, ("path",), "name them in `choices:`"),
         ({"name": "m", "path": "a.csv", "grader": "math", "metric": "f1"}, ("metric",), "F1"),
         ({"name": "m", "path": "a.csv", "grader": "math", "hub": "a/b"}, ("hub",), "either"),
         ({"name": "m", "path": "a.csv", "grader": "math", "split": "dev"}, ("split",), "not for a file"),

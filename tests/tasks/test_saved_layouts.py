@@ -129,3 +129,7 @@ def test_the_plan_shows_instances_as_they_were_read(tmp_path):
     task = {"name": "t", "path": str(FILES / "decimal-comma.tsv"), **NUMBER}
     lines = acts("plan", job_file(tmp_path, tasks=[task])).out.splitlines()
     assert any("Was ist 9/8?" in line and "1.125" in line for line in lines)
+
+
+def test_a_choice_with_no_choices_is_refused(refusal):
+    assert "name them in `choices:`" in str(refusal(name="t", path=str(FILES / "leading-quote.tsv"), **CHOICE))
