@@ -74,7 +74,8 @@ def _client(address: str, allow_http: bool) -> JobSubmissionClient:
         return JobSubmissionClient(address)
     except AuthenticationError:
         raise InputError(
-            f"{address} did not accept this machine's token; put the cluster's in RAY_AUTH_TOKEN or ~/.ray/auth_token"
+            f"{address} did not accept this machine's token, or there is none; "
+            "put the cluster's in RAY_AUTH_TOKEN or ~/.ray/auth_token"
         ) from None
     except _FAULTS as error:
         raise InputError(f"cannot reach Ray's job server at {address}: {describe(error):.300}") from None
