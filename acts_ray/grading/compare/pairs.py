@@ -32,7 +32,8 @@ _VARIABLE = re.compile(r"\\?[a-zA-Z]+(?:_\{?\w+\}?)?(?:\([^()]{1,40}\))?|\([a-z,
 
 def same(gold: Value, answer: Value, guard: Guard) -> bool:
     """In a vote, another answer takes the gold's place."""
-    return gold == answer or _rule((type(gold), type(answer)))(gold, answer, guard)
+    types: tuple[type, type] = type(gold), type(answer)
+    return gold == answer or _rule(*types)(gold, answer, guard)
 
 
 def restates(first: Value, second: Value, guard: Guard) -> bool:
@@ -203,8 +204,7 @@ _RULES: list[tuple[Any, Any, Rule]] = [
 
 
 @cache
-def _rule(types: tuple[type, type]) -> Rule:
-    gold, answer = types
+def _rule(gold: type, answer: type) -> Rule:
     fitting = (rule for first, second, rule in _RULES if issubclass(gold, first) and issubclass(answer, second))
     return next(fitting, lambda gold, answer, guard: False)
 
