@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
-from acts_ray.grading.parse.values import Number
+from acts_ray.grading.parse.values import Number, Value, either
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -57,12 +57,16 @@ def _amount(numeral: re.Match[str]) -> Fraction | None:
     return -value if (numeral["sign"] or "+") != "+" or numeral["inner"] else value
 
 
-def number_of(numeral: re.Match[str], unit: str = "") -> Number | None:
-    text = _canonical(numeral)
-    return None if text is None else Number(text, measure(unit or numeral["currency"] or ""))
+def number_of(numeral: re.Match[str], unit: str = "") -> Value | None:
+    if (text := _canonical(numeral)) is None:
+        return None
+    number = Number(text, measure(unit or numeral["currency"] or ""))
+    # Dozens are also a unit that a question asks for, so "7 dozen" is 84 or 7.
+    dozens = as_number(numeral[0].removesuffix("dozen").strip()) if numeral[0].endswith(" dozen") else None
+    return either(number, dozens) if dozens else number
 
 
-def as_number(text: str, unit: str = "") -> Number | None:
+def as_number(text: str, unit: str = "") -> Value | None:
     """The number that `text` is, if it is nothing else."""
     numeral = NUMERAL.fullmatch(text)
     return number_of(numeral, unit) if numeral else None
