@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that `acts --help` is quick."""
 
+import io
 import json
 import sys
 import traceback
@@ -173,6 +174,8 @@ app.command()(schema)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="acts")
     except Exception as error:

@@ -47,8 +47,6 @@ IS_JUDGED = pl.col("metric").eq_missing("win_rate")
 # A judge's preference is a verdict in itself; every other metric comes with `correct`.
 GRADED = ~FAILED & pl.col("score").is_not_null() & (pl.col("correct").is_not_null() | IS_JUDGED)
 
-_FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
-_FLAGS |= {"1.00": True, "1,0": True, "1,00": True, "0.00": False, "0,0": False, "0,00": False}
 _ABSENT = ["", "nan", "na", "n/a", "<na>", "null", "none"]  # as NumPy, pandas, R and SQL write it
 NO_ERROR = [*_ABSENT, "false", "0", "0.0", "-", "{}", "[]"]  # a failure counts as wrong, so these must not pass for one
 _GROUPED = r"^[1-9]\d{0,2}([, \xa0\u202f']\d{3})+(\.0*)?$"
@@ -139,7 +137,10 @@ def _flags(given: pl.Series, where: Place) -> pl.Series:
 
 
 def _as_flags(given: pl.Series) -> pl.Series:
-    return _trimmed(given).str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    """Reads true and false, and one and zero in any notation. Anything else is null."""
+    digits = _trimmed(given).str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace(",", ".", literal=True)
+    numbers = digits.cast(pl.Float64, strict=False)
+    return numbers.replace_strict({1.0: True, 0.0: False}, default=None, return_dtype=pl.Boolean)
 
 
 def _numbers(given: pl.Series, where: Place) -> pl.Series:

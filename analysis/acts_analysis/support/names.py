@@ -1,10 +1,12 @@
 """Matches names that people spell in several ways."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _LONGEST = 200
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 @lru_cache(maxsize=4096)
@@ -21,10 +23,11 @@ def fit(cells: Iterable[str], expected: Sequence[str]) -> tuple[int, bool]:
 
 
 def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
-    """Give two names that differ only in letter case, spacing, the width of their letters or a final period."""
+    """Give two names that differ only in case, spacing, letter width, a final period or what does not print."""
     seen: dict[str, str] = {}
     for name in sorted(set(names)):
-        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+        words = unicodedata.normalize("NFKC", _COLOUR_CODE.sub("", name)).casefold().split()
+        key = "".join(filter(str.isprintable, " ".join(words))).removesuffix(".")
         if (other := seen.setdefault(key, name)) != name:
             return other, name
     return None
