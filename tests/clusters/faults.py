@@ -14,6 +14,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 from pyarrow import fs
 
+from acts_analysis.io.locations import TEMPORARY
 from clusters.nodes import until
 
 ACTS = [sys.executable, "-m", "acts_ray"]
@@ -25,6 +26,7 @@ JOB = {
     "replicas": {"min": 1, "max": 2},
     "timeouts": {"engine": 6},
 }
+NEXT_PART = f"samples/.part-000000.parquet{TEMPORARY}"
 
 
 def write_job(folder, questions):
@@ -168,7 +170,7 @@ def driver_killed_in_mid_write(sweep):
         sweep.store.halt_at = f"PUT /{sweep.out[5:]}/samples/".encode()
         assert sweep.store.halted.wait(60)
     else:  # it blocks on opening a pipe: after the traces, and before their samples
-        _plant(lambda: os.mkfifo(Path(sweep.out, "samples", ".part-000000.tmp")))
+        _plant(lambda: os.mkfifo(Path(sweep.out, NEXT_PART)))
         until(lambda: set(sweep.rows("traces")["unit_id"]) - set(sweep.rows("samples")["unit_id"]), "more traces")
     sweep.cluster.kill(each for each in sweep.cluster.processes() if "-m acts_ray run" in each.title)
     sweep.store.halt_at = None
@@ -196,7 +198,7 @@ def storage_down(sweep):
 
 
 def disk_full(sweep):
-    _plant(lambda: Path(sweep.out, "samples", ".part-000000.tmp").symlink_to("/dev/full"))
+    _plant(lambda: Path(sweep.out, NEXT_PART).symlink_to("/dev/full"))
     sweep.ends(4, "No space left on device")
 
 

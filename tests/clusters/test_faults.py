@@ -36,5 +36,5 @@ def test_a_submitted_sweep_on_s3_ends_whole(sweep_into, undisturbed, s3):
 @pytest.mark.slow
 def test_a_sweep_on_a_disk_ends_whole(sweep_into, undisturbed, tmp_path):
     sweep = sweep_into(tmp_path)
-    suffer(sweep, faults.ctrl_c, faults.disk_full, submitted=False)
+    suffer(sweep, faults.ctrl_c, faults.driver_killed_in_mid_write, faults.disk_full, submitted=False)
     sweep.check(undisturbed)

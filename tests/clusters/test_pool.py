@@ -46,5 +46,5 @@ def test_ray_scales_up_from_zero_for_a_run_and_down_after_it(store, tmp_path):
 
         (folder := tmp_path / "too-large").mkdir()
         driver = start(cluster, folder, models=SIM["models"][0] | {"gpus": 2}, timeouts={"resources": 2})
-        assert driver.wait(120) == 1
+        assert driver.wait(120) == 4
         assert "waited 2 s (timeouts.resources) for a node with 2 free GPUs" in driver.log.read_text()
