@@ -14,10 +14,9 @@ from acts_analysis.io.files.literals import QUOTED_LIST
 from acts_analysis.io.files.reader import read_records
 from acts_analysis.io.files.record import Record
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.support.errors import FileError
 from acts_ray.grading.process import BATCH, GradingProcess
 from acts_ray.grading.records import GRADERS, Rubric, Submission
-from acts_ray.support.errors import InputError, unknown
+from acts_ray.support.errors import as_input_errors, unknown
 
 REQUIRED = ("id", "grader", "response", "gold")
 
@@ -30,12 +29,10 @@ class _Case(NamedTuple):
 
 def grade_file(path: str | Path) -> Iterator[dict[str, Any]]:
     """A verdict for each row, in order. The whole file is checked before any row is graded."""
-    try:
+    with as_input_errors():
         records = list(read_records(TableFile(path=Path(path), expected=REQUIRED), Record))
         golds = _with_points(records, list(map(_golds, records)))
         return _verdicts(list(map(_case, records, golds)))
-    except FileError as error:
-        raise InputError(str(error)) from None
 
 
 def _verdicts(rows: list[_Case]) -> Iterator[dict[str, Any]]:

@@ -11,28 +11,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from acts_analysis import AnalysisError
 from acts_analysis.io.checksums import Checksums, checksum, dump_checksums, read_checksums
 from acts_analysis.io.integrity import Fault, read_parts_checksums
 from acts_analysis.io.layout import CHECKSUMS, TABLES
 from acts_analysis.io.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
 from acts_ray.results.lease import Lease
-from acts_ray.support.errors import ActsError, InputError, describe
+from acts_ray.support.errors import ActsError, InputError, as_input_errors, describe
 from acts_ray.support.progress import note
 
 LONGEST_PAUSE = 10.0  # between tries, while a store is down
 LOCK = ".lock"
 
 T = TypeVar("T")
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Callers of `acts_ray` catch its own errors, whichever package found the fault."""
-    try:
-        yield
-    except AnalysisError as error:
-        raise InputError(str(error)) from None
 
 
 class RunFolder:

@@ -7,8 +7,8 @@ from acts_analysis.io.layout import CHECKSUMS, LEDGER, MANIFEST, REPORT, SELECTI
 from acts_analysis.io.locations import Location, parts_of
 from acts_ray.job.plan import Plan
 from acts_ray.results import manifest
-from acts_ray.results.folder import RunFolder, as_input_errors
-from acts_ray.support.errors import InputError
+from acts_ray.results.folder import RunFolder
+from acts_ray.support.errors import InputError, as_input_errors
 
 
 def check(folder: RunFolder, plan: Plan) -> None:

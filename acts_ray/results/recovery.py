@@ -4,7 +4,8 @@ from acts_analysis.io.checksums import read_checksums
 from acts_analysis.io.integrity import Fault, faults_in_rows, refuse, survey
 from acts_analysis.io.layout import CHECKSUMS
 from acts_ray.results import manifest, orphans
-from acts_ray.results.folder import RunFolder, as_input_errors
+from acts_ray.results.folder import RunFolder
+from acts_ray.support.errors import as_input_errors
 from acts_ray.support.progress import note
 
 

@@ -12,7 +12,8 @@ from acts_analysis.io.layout import TABLES
 from acts_analysis.io.locations import Location
 from acts_analysis.io.manifest import open_run
 from acts_analysis.io.samples import read_parts
-from acts_ray.results.folder import RunFolder, as_input_errors
+from acts_ray.results.folder import RunFolder
+from acts_ray.support.errors import as_input_errors
 
 _OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
 _OF_TRACES = ["decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_tokens"]

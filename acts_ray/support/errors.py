@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import IntEnum
 
+from acts_analysis.support.errors import AnalysisError
+
 
 class ExitCode(IntEnum):
     """How a command ended, so that a scheduler can tell a regression from every other trouble."""
@@ -50,3 +52,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """Someone else's exception, on one line of bounded length."""
     return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")[:1000]
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Callers of `acts_ray` catch its own errors, whichever package found the fault."""
+    try:
+        yield
+    except AnalysisError as error:
+        raise InputError(str(error)) from None

@@ -100,8 +100,8 @@ def _times(gold: Time, answer: Time, guard: Guard) -> bool:
 def _ratios(gold: Ratio, answer: Ratio, guard: Guard) -> bool:
     if len(gold.terms) != len(answer.terms) or any(getattr(each, "half", "") for each in (gold, answer)):
         return False
-    first = [Number(term.text).amount for term in gold.terms if isinstance(term, Number)]
-    second = [Number(term.text).amount for term in answer.terms if isinstance(term, Number)]
+    first = [term.amount for term in gold.terms if isinstance(term, Number)]
+    second = [term.amount for term in answer.terms if isinstance(term, Number)]
     if len(first) == len(second) == len(gold.terms):
         return (
             any(first)

@@ -12,8 +12,6 @@ from acts_ray.grading.clean.text import folded
 from acts_ray.grading.cues.english import ENGLISH
 from acts_ray.grading.cues.others import OTHERS
 
-LANGUAGES = {"English": ENGLISH, **OTHERS}
-
 _SPACE, _WORD = r"[ ,*_‹›]{1,6}", r"[\w'()-]{1,20}"
 _NOTATION = {"(": "(?:", ")": ")", "[": "(?:", "]": ")?", "|": "|", " ": _SPACE, "_": _WORD, "#": r"\d"}
 _NOTATION["…"] = rf"(?:{_WORD} ){{0,3}}?{_WORD}"

@@ -109,8 +109,8 @@ class Formulas(Reader):
             return reading
         operator = cue("operator").at(text, reading.end)
         is_operand = operator and text[operator + 1 :][:1].isdigit() and not text.endswith("of", 0, operator)
-        if is_operand or cue("part").at(text, reading.end):
-            return reading._replace(value=None, end=max(operator, cue("part").at(text, reading.end)))
+        if (part := cue("part").at(text, reading.end)) or is_operand:
+            return reading._replace(value=None, end=max(operator, part))
         unit = _UNIT.match(text, reading.end)
         return reading._replace(value=replace(number, unit=names)) if unit and (names := measure(unit[1])) else reading
 

@@ -1,13 +1,11 @@
 """Gives tasks the rows of the one reader, with its faults as faults of the job."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from acts_analysis.io.files.limits import DELIMITED, JSON, WORKBOOKS
-from acts_analysis.support.errors import FileError
-from acts_ray.support.errors import InputError
+from acts_ray.support.errors import InputError, as_input_errors
 from acts_ray.tasks.readers.row import Row
 
 
@@ -55,11 +53,3 @@ def check_keys(keys: FileKeys, path: Path) -> None:
     for key, suffixes in formats.items():
         if getattr(keys, key) is not None and path.suffix.lower() not in suffixes:
             raise InputError(f"`{key}` is for a file that ends with {', '.join(suffixes)}, not for {path}", key)
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    try:
-        yield
-    except FileError as error:
-        raise InputError(str(error)) from None
