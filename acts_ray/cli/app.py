@@ -4,7 +4,6 @@ import io
 import json
 import sys
 import traceback
-from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +13,11 @@ import typer
 from acts_ray.cli.clusters import doctor, submit
 from acts_ray.cli.gate import accept, compare, judge_night, read_limits
 from acts_ray.cli.job_files import init, schema
-from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Run, Set
+from acts_ray.cli.options import DataDir, Job, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Run, Set
+from acts_ray.cli.plan import plan
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
+from acts_ray.cli.status import print_status, status
 from acts_ray.support.errors import ActsError, ExitCode, InputError
 
 app = typer.Typer(
@@ -58,7 +59,6 @@ def run(
     local: Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")] = False,
 ) -> None:
     """Run or resume a job, then report."""
-    from acts_ray.cli import output
     from acts_ray.job.source import parse_overrides
     from acts_ray.results.folder import RunFolder
     from acts_ray.results.nights import folder_for_tonight
@@ -74,7 +74,7 @@ def run(
     status = run.run_plan(planned, tonight or folder, report=False, local=local)
     if report:
         make_report([status.run])
-    output.print_status(status)
+    print_status(status)
     if tonight and (code := judge_night(tonight, limits)):
         raise typer.Exit(code)
     lacks_samples = status.samples_done < status.samples_planned and not tonight  # the gate has its own limit
@@ -82,43 +82,8 @@ def run(
         raise typer.Exit(ExitCode.INCOMPLETE)
 
 
-@app.command()
-def plan(
-    job: Job,
-    data_dir: DataDir = None,
-    limit: Limit = None,
-    overrides: Set = None,
-    as_json: Json = False,
-    show: Annotated[bool, typer.Option("--show", help="Print one exact prompt for each task and setting.")] = False,
-) -> None:
-    """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
-    from acts_ray.cli import output
-    from acts_ray.job.source import parse_overrides
-    from acts_ray.runs.plan import make_plan
-
-    if show and as_json:
-        raise InputError("give either --show or --json")
-    planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
-    if as_json:
-        print(json.dumps(planned.counts()))
-        return
-    if show:
-        output.print_prompts(planned)
-    output.print_plan(planned)
-
-
-@app.command()
-def status(run: Run, as_json: Json = False) -> None:
-    """Count a run's committed samples and tokens."""
-    from acts_ray.cli import output
-    from acts_ray.results.status import read_status
-
-    if as_json:
-        print(json.dumps(asdict(read_status(run))))
-    else:
-        output.print_status(read_status(run))
-
-
+app.command()(plan)
+app.command()(status)
 app.command("report")(make_report)
 app.command()(recommend)
 app.command()(compare)

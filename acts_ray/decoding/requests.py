@@ -102,6 +102,7 @@ class Requests:
             sampling=branch.sampling,
             watch=branch.watch,
             stop=self._format.eos,
+            crib=owner.job.crib,
         )
         self._engine.add(request)
 

@@ -10,6 +10,7 @@ from acts_ray.decoding.branch import Branch
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.policy_run import PolicyRun
 from acts_ray.decoding.tree import Tree
+from acts_ray.engines.base import Crib
 from acts_ray.formats.messages import Framing
 
 
@@ -23,6 +24,7 @@ class TreeJob:
     framing: Framing = Framing()  # noqa: RUF009 (a tuple); the prompt was made with it
     stop: re.Pattern[str] | None = None  # ends an answer; the text is cut where its last group starts
     stored: Sequence[Mapping[str, Any]] = ()  # segments that an earlier run decoded
+    crib: Crib | None = None
 
 
 @dataclass(eq=False, kw_only=True)

@@ -20,6 +20,14 @@ class Capabilities(NamedTuple):
     cache_block: int = 0  # the tokens that its prefix cache serves at a time; 0 if it has none
 
 
+class Crib(NamedTuple):
+    """What the simulator is told of a question, so that it can be right as often as it is asked to be."""
+
+    instance: str
+    gold: str
+    demos: int
+
+
 class Request(NamedTuple):
     id: int
     tokens: "array[int]"  # the whole context; the engine may keep and change it
@@ -30,6 +38,7 @@ class Request(NamedTuple):
     sampling: Sampling
     watch: tuple[int, ...]  # report the probabilities of these tokens; at least one
     stop: frozenset[int]  # end the request after one of these
+    crib: Crib | None = None  # never for a real model
 
 
 class Chunk(NamedTuple):

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from acts_ray.engines.base import Capabilities, Engine
-from acts_ray.engines.sim import SimEngine, SimOptions
+from acts_ray.engines.sim import SimEngine
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.formats.chat_format import ChatFormat

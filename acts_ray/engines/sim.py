@@ -1,4 +1,4 @@
-"""A seeded synthetic model, for tests, scale benchmarks and rehearsals. It guesses a digit; it reads no question."""
+"""A seeded synthetic model, for tests, scale benchmarks and rehearsals. It reads no question."""
 
 import time
 from array import array
@@ -6,30 +6,21 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice, repeat
 from math import exp, log
 from statistics import NormalDist
-from typing import Annotated
 from zlib import crc32
 
 import numpy as np
-from pydantic import Field
 
 from acts_ray.engines.base import Capabilities, Chunk, Request, finish_after
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing
-from acts_ray.support.settings import Settings
 
 _MASK = 2**64 - 1
 _WORDS = (" so", " we", " it", " is", " of", " to", " an", " if", " by", " as", " on", " at", " up", " do", ",", "\n")
 _PARAGRAPH_END, _TWIN, _REFLECTION = ".\n\n", ".\n", "Hmm"
+_LUCK = 0.2  # the share of answers that are drawn anew; the others follow their question's difficulty
 
 Token = tuple[int, float, Sequence[float]]  # its id, its log-probability, and the watched probabilities
-
-
-class SimOptions(Settings):
-    think_length: Annotated[int, Field(ge=1)] = 200  # medians
-    answer_length: Annotated[int, Field(ge=1)] = 16
-    spread: Annotated[float, Field(ge=0, le=5)] = 0.6  # of the logarithm of a length
-    spike_rate: Annotated[float, Field(ge=0, le=1)] = 0.03
-    step_time: Annotated[float, Field(ge=0)] = 0.0  # seconds
 
 
 def _noise(seed: int, position: int) -> int:
@@ -46,6 +37,7 @@ def _uniform(seed: int, position: int) -> float:
 
 class SimEngine:
     def __init__(self, chat_format: ChatFormat, options: SimOptions, max_batch: int | None = None) -> None:
+        time.sleep(options.load_time)
         self.max_batch = max_batch or 256
         self.capabilities = Capabilities()
         self._format, self._options = chat_format, options
@@ -106,7 +98,7 @@ class SimEngine:
         settled = _uniform(request.seed, -1) < thought / self._options.think_length
         digit = (crc32(request.tokens[: request.prompt_length]) if settled else _noise(request.seed, -3)) % 10
         sure = log(1 - _uniform(request.seed, -2) * (0.1 if settled else 0.9))
-        tokens = (*self._format.encode(f"{{{digit}}}"), self._eos)
+        tokens = (*self._format.encode(f"{{{self._answer(request, thought, digit)}}}"), self._eos)
         for position in count(request.position):
             yield tokens[min(position, len(tokens) - 1)], sure, [0.0] * len(request.watch)
 
@@ -119,8 +111,8 @@ class SimEngine:
             # After a Wait there is less left to say.
             end = self._length(options.think_length / (4 if len(before) else 1), _uniform(seed, -1))
         filler = (end + len(marker) if end >= 0 else 0) + self._length(options.answer_length, _uniform(seed, -2))
-        digit = _noise(seed, -3) % 10
-        ending = (*self._format.encode(f" \\boxed{{{digit}}}\nAnswer: {digit}"), self._eos)
+        answer = self._answer(request, len(before) + max(end, 0), _noise(seed, -3) % 10)
+        ending = (*self._format.encode(f" \\boxed{{{answer}}}\nAnswer: {answer}"), self._eos)
         spike_bar = options.spike_rate * 2**20
         for position in count(request.position):
             bits = _noise(seed, position)
@@ -138,6 +130,15 @@ class SimEngine:
             if token == target:
                 signal = 0.5 + level / 2
             yield token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
+
+    def _answer(self, request: Request, thought: int, guess: int) -> str:
+        """Without `accuracy`, it guesses a digit."""
+        if self._options.accuracy is None or (crib := request.crib) is None:
+            return str(guess)
+        chance = self._options.chance(thought if self._format.profile.thinks else None, crib.demos)
+        is_luck = _uniform(request.seed, -4) < _LUCK
+        difficulty = _uniform(request.seed if is_luck else crc32(crib.instance.encode()), -5)
+        return crib.gold if difficulty < chance else f"-99{guess}"
 
     def _is_thinking(self, request: Request, before: np.ndarray) -> bool:
         prompt_end = request.tokens[request.prompt_length - len(self._at_once) : request.prompt_length]

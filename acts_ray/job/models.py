@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from acts_ray.engines.registry import load_tokenizer
-from acts_ray.engines.sim import SimOptions
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.spec import TORCH_MODEL_TYPES, EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.detection import detect
@@ -27,13 +27,13 @@ SIM_CONTEXT = 131_072
 
 # Engine options that change speed or memory, not what is generated. Any other is part of a model's identity.
 _SPEED_OPTIONS = frozenset(
-    {"step_time", "device", "gpu_memory_utilization", "kv_cache_memory_bytes", "enforce_eager", "block_size"}
+    {"step_time", "load_time", "device", "gpu_memory_utilization", "kv_cache_memory_bytes", "enforce_eager"}
     | {"max_num_seqs", "max_num_batched_tokens", "async_scheduling", "enable_prefix_caching", "download_dir"}
     | {"speculative_config", "prefix_cache_retention_interval", "language_model_only", "limit_mm_per_prompt"}
     | {"enable_chunked_prefill", "long_prefill_token_threshold", "cpu_offload_gb", "num_gpu_blocks_override"}
     | {"compilation_config", "optimization_level", "max_cudagraph_capture_size", "cudagraph_capture_sizes"}
     | {"attention_backend", "enable_expert_parallel", "disable_custom_all_reduce", "mamba_cache_mode"}
-    | {"disable_log_stats", "disable_hybrid_kv_cache_manager", "safetensors_load_strategy"}
+    | {"disable_log_stats", "disable_hybrid_kv_cache_manager", "safetensors_load_strategy", "block_size"}
 )
 _REFUSED_VLLM_OPTIONS = {
     "hf_token": "it would be written to the manifest; set HF_TOKEN in the environment",
@@ -88,7 +88,7 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
         if entry.engine not in ("auto", "sim"):
             raise InputError("`sim` runs only on the sim engine", "engine")
         with at("options"):
-            options = check(SimOptions, entry.options).model_dump()
+            options = check(SimOptions, entry.options).described()
         spec = EngineSpec(
             engine="sim",
             id=entry.id,

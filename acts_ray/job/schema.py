@@ -199,6 +199,13 @@ class Timeouts(Settings):
     resources: Seconds | None = None
 
 
+class RunLimits(Settings):
+    """Each counts over all the times that the run was started."""
+
+    gpu_hours: Annotated[float, Field(gt=0)] | None = None
+    hours: Annotated[float, Field(gt=0)] | None = None
+
+
 class JobFile(Settings):
     name: Name | None = None
     models: Section[ModelEntry]
@@ -215,6 +222,7 @@ class JobFile(Settings):
     share: bool = True
     timing: Literal["shared", "isolated"] = "shared"
     timeouts: Annotated[Timeouts, _nested(Timeouts)] = Timeouts()
+    limits: Annotated[RunLimits, _nested(RunLimits)] = RunLimits()
 
     @field_validator("heads", mode="before")
     @classmethod

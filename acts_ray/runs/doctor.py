@@ -96,9 +96,10 @@ def examine_machine(specs: Sequence[EngineSpec]) -> Machine:
 
 def _cluster(driver: Machine, plan: Plan | None, specs: Sequence[EngineSpec]) -> Iterator[Finding]:
     from acts_ray.runtime import cluster
+    from acts_ray.runtime.connection import connected
     from acts_ray.runtime.launcher import RayLauncher
 
-    with cluster.connected():
+    with connected():
         for name, resources, machine in cluster.on_each_node(examine_machine, specs):
             if isinstance(machine, str):
                 yield Finding("error", name, "ray", f"cannot run acts-ray there: {machine}")

@@ -1,9 +1,6 @@
-"""Joins or starts Ray, and works out what replicas the cluster can hold."""
+"""Works out what replicas a Ray cluster can hold."""
 
-import logging
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from math import ceil
 from typing import Any, TypeVar
 
@@ -15,30 +12,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.job.schema import Replicas
 from acts_ray.runtime.pool import Allotment
-from acts_ray.support.errors import ActsError, InputError, describe
-from acts_ray.support.termination import sigterm_handler_kept
+from acts_ray.support.errors import InputError, describe
 
 T = TypeVar("T")
-
-
-@contextmanager
-def connected() -> Iterator[None]:
-    """A connection that the caller made is left as it is."""
-    if ray.is_initialized():
-        yield
-        return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
-    try:
-        with sigterm_handler_kept():
-            ray.init(include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-    except Exception as error:
-        raise ActsError(f"cannot start or join Ray: {describe(error)}") from error
-    try:
-        yield
-    finally:
-        with sigterm_handler_kept():
-            ray.shutdown()
 
 
 def gpu_count() -> float:

@@ -48,9 +48,9 @@ class RayLauncher(Launcher):
     """Ray is imported and joined on first use: that takes seconds, and a finished run needs none."""
 
     def check(self, *, weights: bool) -> None:
-        from acts_ray.runtime import cluster
+        from acts_ray.runtime.connection import connected
 
-        self._stack.enter_context(cluster.connected())
+        self._stack.enter_context(connected())
         if weights:
             for model in self.inputs.models:
                 self.allot(model)

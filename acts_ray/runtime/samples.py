@@ -12,6 +12,7 @@ from acts_ray.decoding.decoder import Activity
 from acts_ray.decoding.tree import check_stored
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.absent import AbsentEngine
+from acts_ray.engines.base import Crib
 from acts_ray.engines.registry import load_engine
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.formats.messages import transcript
@@ -62,6 +63,7 @@ class SampleWorker(TreeWorker[WorkItem]):
             calls=[self._call(prefix.configs[index], work.case) for index in work.configs],
             stop=re.compile(prefix.stop) if prefix.stop else None,
             stored=work.stored,
+            crib=self._crib(work),
         )
         self.tickets[job] = ticket, work
         return job
@@ -78,6 +80,11 @@ class SampleWorker(TreeWorker[WorkItem]):
                 gradable += [row for row in new if work.prefix.graded and "error" not in row]
         rows.grade(gradable, grader)
         return finished
+
+    def _crib(self, work: WorkItem) -> Crib | None:
+        if not work.prefix.columns["simulated"]:
+            return None
+        return Crib(instance=work.case.hash, gold=work.case.gold, demos=work.prefix.columns["demos_used"])
 
     def _call(self, config: Config, case: Case) -> Call:
         if config.id not in self._calls:

@@ -5,7 +5,8 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from acts_ray.engines.base import Capabilities, Chunk, Request
-from acts_ray.engines.sim import SimEngine, SimOptions
+from acts_ray.engines.sim import SimEngine
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.formats.chat_format import ChatFormat
 
 

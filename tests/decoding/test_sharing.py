@@ -10,7 +10,8 @@ from acts_ray.decoding.branch import Branch
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
-from acts_ray.engines.sim import SimEngine, SimOptions
+from acts_ray.engines.sim import SimEngine
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES, Profile

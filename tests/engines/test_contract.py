@@ -14,7 +14,7 @@ from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.base import Request
 from acts_ray.engines.registry import load_engine
-from acts_ray.engines.sim import SimOptions
+from acts_ray.engines.sim_options import SimOptions
 from acts_ray.formats.chat_format import CRITIQUE
 from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.methods.registry import METHODS

@@ -1,0 +1,100 @@
+"""`acts plan`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from acts_ray.cli.options import DataDir, Job, Json, Limit, Set
+from acts_ray.cli.output import say
+from acts_ray.support.errors import InputError
+from acts_ray.support.progress import note, printable
+
+if TYPE_CHECKING:
+    from acts_ray.job.plan import Plan
+    from acts_ray.tasks.task import Instance
+
+_TASKS_SHOWN = 30
+_INSTANCES_SHOWN = 3  # of a user's task; a built-in one shows its first
+
+
+def plan(
+    job: Job,
+    data_dir: DataDir = None,
+    limit: Limit = None,
+    overrides: Set = None,
+    as_json: Json = False,
+    show: Annotated[bool, typer.Option("--show", help="Print one exact prompt for each task and setting.")] = False,
+) -> None:
+    """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
+    from acts_ray.job.source import parse_overrides
+    from acts_ray.runs.plan import make_plan
+
+    if show and as_json:
+        raise InputError("give either --show or --json")
+    planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
+    if as_json:
+        print(json.dumps(planned.counts()))
+        return
+    if show:
+        _print_prompts(planned)
+    _print_plan(planned)
+
+
+def _print_plan(plan: "Plan") -> None:
+    counts = plan.counts()
+    for model in plan.models:
+        spec = model.spec
+        say(f"{model.name}: {spec.engine}, profile {model.chat_format.profile.name}, context {spec.context:,}")
+    for number, dataset in enumerate(plan.datasets):
+        task, kind = dataset.task, "development instances" if dataset.task.split == "dev" else "instances"
+        say(f"{task.name}: {len(task.instances):,} {kind}, {task.grader} grader")
+        if task.split != "dev" and number < _TASKS_SHOWN:
+            for instance in task.instances[: _INSTANCES_SHOWN if task.instances[0].place else 1]:
+                say(f"  {_as_read(instance)}", "dim")
+    say("\n".join(f"  {label}" for label in counts["labels"][:60]))
+    if len(counts["labels"]) > 60:
+        say(f"  and {len(counts['labels']) - 60:,} more")
+    say(f"{counts['samples']:,} samples in {counts['units']:,} units, of {counts['configurations']:,} configurations")
+    say(f"About {counts['prompt_tokens']:,} prompt tokens; the longest prompt has {counts['longest_prompt']:,}")
+    if counts["max_tokens"] is None:
+        say("A method of your own declares no `bound`, so the most tokens that it can cost is unknown")
+    else:
+        say(f"At most {counts['max_tokens']:,} further tokens, if every budget is spent and nothing is shared")
+    if plan.heads:
+        say(f"Attention: {plan.heads.summary()}")
+    for warning in plan.warnings:
+        note(f"warning: {warning}")
+
+
+def _as_read(instance: "Instance") -> str:
+    """One line, on which a wrong column or a misread answer stands out."""
+    turns = "".join(f"[{turn.role}] " for turn in instance.history[:4])
+    golds = " or ".join(_cut(gold, 40) for gold in (instance.gold, *instance.accepted[:3]))
+    option = instance.options.get(instance.gold)
+    return f"{turns}{_cut(instance.question, 140)} → {golds}" + (f" ({_cut(option, 40)})" if option else "")
+
+
+def _cut(text: str, most: int) -> str:
+    """Keep both ends, since a question's options come last."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-most // 2 :]}"
+
+
+def _print_prompts(plan: "Plan") -> None:
+    """The first prompt of each model, task and prompt setting, as the model gets it."""
+    from acts_ray.prompts.overflow import SKIPPED, WHOLE
+
+    for group in plan.groups:
+        chat_format, shown = group.chat_format, set()
+        for index, config in enumerate(group.configs):
+            cuts = [WHOLE] if group.cuts is None else group.cuts[0, :, index].tolist()
+            instance, cut = next(((i, cut) for i, cut in enumerate(cuts) if cut != SKIPPED), (0, SKIPPED))
+            if cut == SKIPPED or (instance, cut) in shown:
+                continue
+            shown.add((instance, cut))
+            case, task = group.cases[instance], group.dataset.task
+            tokens = group.tokens(case, 0, cut)
+            say(f"── {group.model.name} on {task.name}, {task.split} instance {case.id}", "bold")
+            say(f"── {config.label}, demos={len(group.demos)}, {len(tokens):,} tokens", "bold")
+            print(printable(chat_format.decode(tokens)), end="\n\n")  # not through Rich, which would expand tabs
