@@ -59,7 +59,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
     identities = {model.identity for model in plan.models}
     models_before = [*earlier["models_before"], *earlier["models"]] if earlier else []
     before = [*earlier["libraries_before"], earlier["libraries"]] if earlier else []
-    manifest = {
+    manifest = (earlier or {}) | {
         "format_version": FORMAT_VERSION,
         "name": plan.name,
         "job": plan.job.model_dump(),
@@ -109,8 +109,13 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 def set_grading_version(folder: RunFolder, version: int | None) -> None:
     """Record the version that all the current job's verdicts follow, or with `None` that they may follow several."""
+    amend(folder, grading_version=version)
+
+
+def amend(folder: RunFolder, **keys: Any) -> None:
+    """Set keys that describe the run and not its job. `update` keeps those that it does not know."""
     manifest = read(folder)
-    if (changed := manifest | {"format_version": FORMAT_VERSION, "grading_version": version}) != manifest:
+    if (changed := manifest | {"format_version": FORMAT_VERSION, **keys}) != manifest:
         _write(folder, changed)
 
 
