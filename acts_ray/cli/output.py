@@ -18,6 +18,11 @@ def say(text: str = "", style: str | None = None) -> None:
     console.print(printable(text), style=style, soft_wrap=True)
 
 
+def hours(value: float) -> str:
+    """Give three digits, so that a rehearsal's seconds do not read as nothing."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.001 else f"{value:.4f}"
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):

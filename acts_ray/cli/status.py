@@ -5,14 +5,15 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from acts_ray.cli.options import Json, Run
-from acts_ray.cli.output import say
+from acts_ray.cli.output import hours, print_table, say
+from acts_ray.support.progress import clock, describe_stage
 
 if TYPE_CHECKING:
     from acts_ray.results.status import Status
 
 
 def status(run: Run, as_json: Json = False) -> None:
-    """Count a run's committed samples and tokens."""
+    """Say whether a run is going on, how far it has come, and what it has cost."""
     from acts_ray.results.status import read_status
 
     if as_json:
@@ -24,7 +25,10 @@ def status(run: Run, as_json: Json = False) -> None:
 def print_status(status: "Status") -> None:
     failed = f", {status.samples_failed:,} failed" if status.samples_failed else ""
     simulated = " (simulated)" if status.simulated else ""
-    say(f"{status.run}{simulated}: {status.samples_done:,} of {status.samples_planned:,} samples done{failed}")
+    done = f"{status.samples_done:,} of {status.samples_planned:,} samples done{failed}"
+    say(f"{status.run}{simulated}: {done}; {status.state}")
+    if status.stage:
+        say(f"Now: {describe_stage(status.stage)}")
     if status.head_trials_planned:
         failed = f", {status.head_trials_failed:,} failed" if status.head_trials_failed else ""
         say(f"{status.head_trials_done:,} of {status.head_trials_planned:,} head trials done{failed}")
@@ -37,7 +41,41 @@ def print_status(status: "Status") -> None:
             f"The prefix cache served {status.prefix_cache_share:.1%} of the prompt tokens that shared prefixes allow, "
             f"and {status.cached_tokens / status.submitted_tokens:.0%} of all context"
         )
+    _print_usage(status)
     for error, count in status.errors.items():
         say(f"  {count:,} × {error}")
-    if status.samples_failed or status.head_trials_failed:
+    if status.state == "stopped":
+        say("Run the job again to go on.")
+    elif status.state == "finished" and (status.samples_failed or status.head_trials_failed):
         say("Run the job again to retry what failed.")
+
+
+def _print_usage(status: "Status") -> None:
+    if status.hours is None:
+        say("Its time and GPU hours were not measured.")
+        return
+    spent = [f"{clock(3600 * status.hours)} on the clock"]
+    if status.gpu_hours:
+        spent.append(f"{hours(status.gpu_hours)} GPU hours, of which {hours(status.loading_gpu_hours or 0)} to load")
+    if status.wasted_tokens:
+        spent.append(f"{status.wasted_tokens:,} tokens wasted")
+    say("; ".join(spent) + ("; earlier work was not measured" if status.usage_is_partial else ""))
+    if len(status.models) > 1:
+        kind = "gpu" if status.gpu_hours else "replica"
+        rows = (
+            [
+                model.name,
+                *(hours(getattr(model, f"{part}{kind}_hours")) for part in ("", "loading_")),
+                *(f"{count:,}" for count in (model.loads, model.decoded_tokens, model.wasted_tokens)),
+            ]
+            for model in status.models
+        )
+        headers = [
+            "model",
+            "GPU hours" if status.gpu_hours else "replica hours",
+            "to load",
+            "loads",
+            "decoded",
+            "wasted",
+        ]
+        print_table(headers, rows)

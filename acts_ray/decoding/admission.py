@@ -15,6 +15,7 @@ class Claim(NamedTuple):
     context: int  # tokens that it brings: its prompt, and the stored trace that it may replay
     budget: int  # the most that its traces and their answers can take
     traces: int
+    stored: int
 
 
 def claim_of(job: TreeJob, thinks: bool) -> Claim:
@@ -26,7 +27,8 @@ def claim_of(job: TreeJob, thinks: bool) -> Claim:
         budgets[call.sampling] = max(budgets.get(call.sampling, 0), call.traces * reply)
         traces[call.sampling] = max(traces.get(call.sampling, 0), call.traces)
     budget, stored = sum(budgets.values()), sum(len(segment["tokens"]) for segment in job.stored)
-    return Claim(context=len(job.prompt) + min(stored, budget), budget=budget, traces=sum(traces.values()))
+    context = len(job.prompt) + min(stored, budget)
+    return Claim(context=context, budget=budget, traces=sum(traces.values()), stored=stored)
 
 
 class Forecast:
@@ -48,5 +50,5 @@ class Forecast:
         # Lengths have a heavy tail: a tree that has run long may well run as long again.
         return sum(
             context + max(self._typical * traces, decoded, min(2 * decoded, budget))
-            for (context, budget, traces), decoded in trees
+            for (context, budget, traces, _), decoded in trees
         )

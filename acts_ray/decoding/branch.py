@@ -66,7 +66,7 @@ class Read:
 
 @dataclass(slots=True, kw_only=True)
 class Segment:
-    """The tokens of one engine request."""
+    """The tokens of one engine request, or a stretch of them."""
 
     request: int
     start: int
@@ -75,6 +75,7 @@ class Segment:
     cached: int = 0
     cacheable: int = 0  # if it submits only the prompt: how much of that earlier prompts shared
     pieces: Sequence[str] = ()
+    continues: bool = False  # an earlier segment has its request's first tokens, and its counts
 
 
 class Branch:
@@ -106,7 +107,7 @@ class Branch:
         self.watched = array("f")  # a row of len(watch) for each token
         self.spikes: set[int] = set()
         self.segments: list[Segment] = []  # those not yet stored
-        self.open: Segment | None = None
+        self.open: Segment | None = None  # it starts after those
         self.reads: list[Read] = []
         self._signals: dict[tuple[int, ...], Signal] = {}
         self._stops: dict[int, Mapping[int, bool]] = {}

@@ -43,6 +43,15 @@ class Requests:
         self._changed |= dict.fromkeys(owner.live, owner)
         return [read for branch in owner.live for read in branch.drop_reads()]
 
+    def split(self, owner: TreeRun) -> None:
+        """End a tree's open segments where they are, so that they can be stored. Their requests go on."""
+        for branch in owner.live:
+            if (segment := branch.open) and (reached := len(branch.tokens)) > segment.start:
+                branch.open = Segment(
+                    request=segment.request, start=reached, end=segment.end, submitted=0, continues=True
+                )
+                self._end(branch, segment, goes_on=True)
+
     def forget(self) -> None:
         self._engine.forget()
         self._prefixes.forget()
@@ -70,7 +79,7 @@ class Requests:
                 continue
             branch, owner = self._open[chunk.request]
             assert branch.open
-            if chunk.cached:
+            if chunk.cached and not branch.open.continues:
                 branch.open.cached = chunk.cached
             self.decoded += len(chunk.tokens)
             owner.decoded += len(chunk.tokens)
@@ -79,7 +88,7 @@ class Requests:
                     arrivals.served.extend(branch.wake())
                     self._changed[branch] = owner
             if chunk.finish:
-                if error := _error(chunk, decoded=len(branch.tokens) - branch.open.start):
+                if error := _error(chunk, gave_tokens=branch.open.continues or len(branch.tokens) > branch.open.start):
                     owner.failed_requests += 1
                     arrivals.failed.extend((read, error) for read in branch.drop_reads())
                 self._close(branch)
@@ -110,14 +119,17 @@ class Requests:
         segment, branch.open = branch.open, None
         assert segment
         del self._open[segment.request]
+        if len(branch.tokens) > segment.start:
+            self._end(branch, segment, goes_on=False)
+
+    def _end(self, branch: Branch, segment: Segment, *, goes_on: bool) -> None:
         segment.end = len(branch.tokens)
-        if segment.end > segment.start:
-            segment.pieces = self._format.pieces(branch.tokens[segment.start : segment.end])
-            branch.segments.append(segment)
+        segment.pieces = self._format.stretch(branch.tokens, segment.start, segment.end, goes_on=goes_on)
+        branch.segments.append(segment)
 
 
-def _error(last: Chunk, decoded: int) -> str | None:
+def _error(last: Chunk, *, gave_tokens: bool) -> str | None:
     """Why a request that has ended counts as failed, if it does."""
     if last.finish == "error":
         return last.error or "it gave no reason"
-    return None if decoded else f"it ended with {last.finish!r} before any token"  # and so would the next
+    return None if gave_tokens else f"it ended with {last.finish!r} before any token"  # and so would the next

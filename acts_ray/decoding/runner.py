@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from time import perf_counter
+from typing import Any, NamedTuple
 
 from acts_ray.decoding.admission import Claim, Forecast, claim_of
 from acts_ray.decoding.decoder import IDLE, Activity, Decoder
@@ -11,6 +12,15 @@ from acts_ray.engines.base import Engine
 from acts_ray.formats.chat_format import ChatFormat
 
 STEP_TIMEOUT = 0.05  # seconds that a step may wait for an engine, before new jobs get their turn
+
+
+class Occupancy(NamedTuple):
+    """The unfinished units of a loaded model."""
+
+    running: int = 0
+    waiting: int = 0  # they have not started, and could go elsewhere
+    tokens: int = 0  # that the running ones have decoded here
+    allowance: int = 0  # the tokens that their budgets still allow
 
 
 class _Queued(NamedTuple):
@@ -63,6 +73,29 @@ class Runner:
         for tree_run in [each for each in self.running if each.job in dropped]:
             del self.running[tree_run]
             self._decoder.cancel(tree_run)
+
+    def give_back(self, count: int) -> list[TreeJob]:
+        """Remove and return up to that many of the jobs that have not started."""
+        return [self._queue.pop().job for _ in range(min(count, len(self._queue)))]
+
+    def save(self, older_than: float) -> Iterator[tuple[TreeJob, list[dict[str, Any]]]]:
+        """Hand out the new segments of each running tree that has gone unsaved for that many seconds."""
+        now = perf_counter()
+        for tree_run in self.running:
+            if tree_run.decoded > tree_run.saved and now - tree_run.saved_at >= older_than:
+                tree_run.saved, tree_run.saved_at = tree_run.decoded, now
+                self._decoder.requests.split(tree_run)
+                yield tree_run.job, tree_run.tree.take_segments()
+
+    def occupancy(self) -> Occupancy:
+        """Another thread may call this."""
+        running = self.running.copy()
+        return Occupancy(
+            running=len(running),
+            waiting=len(self._queue),
+            tokens=sum(tree_run.decoded for tree_run in running),
+            allowance=sum(max(0, claim.budget - claim.stored - run.decoded) for run, claim in running.items()),
+        )
 
     def run(self, jobs: Iterable[TreeJob]) -> Iterator[TreeRun]:
         """Submit the jobs, and give each as it finishes."""

@@ -1,5 +1,6 @@
 """The branches of one prompt and seed, and their stored form."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_args
@@ -11,6 +12,16 @@ from acts_ray.support.errors import ActsError
 from acts_ray.support.hashing import digest
 
 _SIDE_KINDS = get_args(SideKind)  # they have no signal
+
+# What a tree reads of a stored segment: where it belongs, and its lists with the codes of their arrays.
+SEGMENT_PLACE = ("branch_id", "parent_id", "offset", "start")
+SEGMENT_LISTS = {"tokens": "i", "logprobs": "f", "watched": "f"}
+
+
+def compact(segment: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep what a tree reads, in arrays: as lists, the traces of all replicas would take nine times the memory."""
+    lists = {name: array(code, segment[name]) for name, code in SEGMENT_LISTS.items()}
+    return {name: segment[name] for name in SEGMENT_PLACE} | lists
 
 
 def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
@@ -41,6 +52,7 @@ class Tree:
         self._stored = defaultdict(list)
         for segment in sorted(stored, key=lambda segment: segment["start"]):
             self._stored[segment["branch_id"]].append(segment)
+        self._has_stored_root = key in self._stored
 
     def branch(
         self,
@@ -78,11 +90,18 @@ class Tree:
 
     def new_segments(self) -> Iterator[dict[str, Any]]:
         """Rows for the `traces` table: what was decoded here, and the prompt if it is not stored yet."""
-        if self.root.id not in self._stored:
+        if not self._has_stored_root:
             yield self._row(self.root, Segment(request=0, start=0, end=0, submitted=0))
         for branch in self._branches.values():
             for segment in branch.segments:
                 yield self._row(branch, segment)
+
+    def take_segments(self) -> list[dict[str, Any]]:
+        """Give the new segments of a tree that goes on, and count them as stored."""
+        segments, self._has_stored_root = list(self.new_segments()), True
+        for branch in self._branches.values():
+            branch.segments.clear()
+        return segments
 
     def _row(self, branch: Branch, segment: Segment) -> dict[str, Any]:
         start, end, width = segment.start, segment.end, len(branch.watch)

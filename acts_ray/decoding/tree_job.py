@@ -37,6 +37,8 @@ class TreeRun:
     policies: list[PolicyRun] = field(default_factory=list)  # one for each call
     unfinished: int = 0  # of those
     decoded: int = 0
+    saved: int = 0  # of those, the ones that were handed out before its end
+    saved_at: float = field(default_factory=perf_counter)
     failed_requests: int = 0
     started: float = field(default_factory=perf_counter)
     seconds: float = 0.0

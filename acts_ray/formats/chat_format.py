@@ -40,7 +40,7 @@ class ChatFormat:
         self.profile = family if self.writer.thinks else skipping
         self.encode: Callable[[str], tuple[int, ...]] = lru_cache(1024)(lambda text: tuple(tokenizer.encode(text)))
         self._pieces = pieces = Pieces(tokenizer)
-        self.pieces = pieces.of
+        self.pieces, self.stretch = pieces.of, pieces.of_stretch
         self.eos = frozenset(tokenizer.eos)
 
         self.long_markers = [marker for marker in self.profile.control if not self._is_token(marker)]

@@ -43,5 +43,15 @@ class Pieces(dict[int, str]):
                 start = end
         return pieces
 
+    def of_stretch(self, tokens: Sequence[int], start: int, end: int, *, goes_on: bool = False) -> list[str]:
+        """A character that began before `start` is spelled whole. With `goes_on`, an unfinished one is left to come."""
+        first = start
+        while first > 0 and _PARTIAL in self[tokens[first - 1]]:
+            first -= 1
+        pieces = self.of(tokens[first:end])[start - first :]
+        if goes_on and pieces[-1].endswith(_PARTIAL):
+            pieces[-1] = ""
+        return pieces
+
     def _text(self, tokens: Sequence[int]) -> str:
         return self.decode([*self._anchor, *tokens])[self._skip :]

@@ -1,8 +1,9 @@
-"""Runs a job's head studies, one model after another: record, select, then patch and ablate."""
+"""Runs a job's head studies, with all their models at once: record, select, then patch and ablate."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from functools import partial
 
 import polars as pl
 
@@ -19,9 +20,9 @@ from acts_ray.heads.work import HeadItem
 from acts_ray.job.plan import Plan
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
+from acts_ray.runtime.assignment import Assignment
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
-from acts_ray.runtime.scheduler import Scheduler
 from acts_ray.support.progress import Progress, note
 
 Wanted = Sequence[tuple[Study, Sequence[Condition]]]
@@ -37,12 +38,19 @@ def run_heads(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
             store.refresh(study, study.conditions)
         # Made again from the stored norms each time, since a retry or a new gold answer can change them.
         selections.make([study for study in plan.heads.studies if not missing(store, [(study, study.conditions)])])
-        for model in plan.models:
-            if studies := [study for study in plan.heads.studies if study.model.identity == model.identity]:
-                try:
-                    _run_model(studies, store, selections, launcher)
-                finally:
-                    store.commit()
+        by_model = defaultdict(list)
+        for study in plan.heads.studies:
+            by_model[study.model.identity].append(study)
+        models = [_ModelStudies(studies, store, selections) for studies in by_model.values()]
+        if not (unfinished := [each for each in models if each.units]):
+            return
+        launcher.check(weights=True)
+        most, done = sum(each.most for each in models), sum(each.done for each in models)
+        try:
+            with launcher.meter.stage(most, done, "head trials") as progress:
+                launcher.run([each.assignment(progress) for each in unfinished], store, progress)
+        finally:
+            store.commit()
 
 
 class _Selections:
@@ -66,33 +74,37 @@ class _Selections:
             self._folder.write(SELECTIONS, content)
 
 
-def _run_model(studies: Sequence[Study], store: Store, selections: _Selections, launcher: Launcher) -> None:
-    def known() -> Wanted:
-        return [(study, study.conditions + selections.conditions.get(study, [])) for study in studies]
+class _ModelStudies:
+    """The trials of one model: those that are known now, and then those that follow from its selections."""
 
-    if not (units := missing(store, known())):
-        return
-    launcher.check(weights=True)
-    waiting = [study for study in studies if study not in selections.conditions]
-    total = _count(known())
-    with ExitStack() as stack:
-        most = total + sum(study.most_later for study in waiting)
-        progress = stack.enter_context(Progress(most, total - _trials(units), noun="head trials"))
-        scheduler = stack.enter_context(_schedule(launcher, studies, store, progress))
-        scheduler.run(WorkQueue(iter(units), len(units)), last=not waiting)
-        if waiting:
-            selections.make(waiting)
-            units, progress.total = missing(store, known()), _count(known())
-            progress.done = progress.total - _trials(units)
-            scheduler.run(WorkQueue(iter(units), len(units)))
+    def __init__(self, studies: Sequence[Study], store: Store, selections: _Selections) -> None:
+        self._studies, self._store, self._selections = studies, store, selections
+        self._waiting = [study for study in studies if study not in selections.conditions]
+        self.units = missing(store, self._known())
+        self.done = _count(self._known()) - _trials(self.units)
+        self.most = _count(self._known()) + sum(study.most_later for study in self._waiting)
 
+    def assignment(self, progress: Progress) -> Assignment:
+        studies, model = self._studies, self._studies[0].model
+        spec = model.spec.with_context(max(study.context for study in studies) + 16)
+        note(f"{model.name}: attention heads, on {spec.describe()}")
+        return Assignment(
+            model=model,
+            setup=HeadSetup(spec=spec, profile=model.chat_format.family, room=max(study.room for study in studies)),
+            queue=WorkQueue(iter(self.units), len(self.units)),
+            then=partial(self._after_selection, progress) if self._waiting else None,
+        )
 
-def _schedule(launcher: Launcher, studies: Sequence[Study], store: Store, progress: Progress) -> Scheduler:
-    model = studies[0].model
-    spec = model.spec.with_context(max(study.context for study in studies) + 16)
-    note(f"{model.name}: attention heads, on {spec.describe()}")
-    setup = HeadSetup(spec=spec, profile=model.chat_format.family, room=max(study.room for study in studies))
-    return launcher.schedule(model, setup, store, progress)
+    def _after_selection(self, progress: Progress) -> WorkQueue:
+        before = _count(self._known())
+        self._selections.make(self._waiting)
+        units, total = missing(self._store, self._known()), _count(self._known())
+        progress.total += total - self.most
+        progress.done += total - before - _trials(units)  # an earlier run may have made some
+        return WorkQueue(iter(units), len(units))
+
+    def _known(self) -> Wanted:
+        return [(study, study.conditions + self._selections.conditions.get(study, [])) for study in self._studies]
 
 
 def _count(wanted: Wanted) -> int:

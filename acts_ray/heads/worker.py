@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from acts_ray.decoding.runner import Occupancy
 from acts_ray.engines.registry import load_tokenizer
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
@@ -19,7 +20,7 @@ from acts_ray.heads.model.observers import RANDOM_LENGTH, RANDOM_SEQUENCES, Indu
 from acts_ray.heads.prompter import Prompter
 from acts_ray.heads.work import HeadItem, blank_rows, grade
 from acts_ray.results.rows import Row
-from acts_ray.runtime.worker import Finished
+from acts_ray.runtime.worker import Output
 from acts_ray.support.errors import ActsError
 
 
@@ -49,6 +50,15 @@ class HeadWorker:
     def busy(self) -> bool:
         return bool(self._batcher.waiting or self._batcher.running)
 
+    def occupancy(self) -> Occupancy:
+        running = list(self._batcher.running)
+        tokens = sum(len(trial.reply) for trial in running)
+        return Occupancy(
+            running=len({trial.note for trial in running}),
+            tokens=tokens,
+            allowance=sum(trial.max_tokens for trial in running) - tokens,
+        )
+
     def prepare(self, ticket: int, work: HeadItem) -> _Unit:
         unit = _Unit(ticket, work)
         if work.conditions[0].kind == "random_tokens":
@@ -69,7 +79,15 @@ class HeadWorker:
                 ended.append(unit)
         return ended
 
-    def finish(self, ended: Sequence[_Unit], grader: GradingProcess) -> Finished:
+    def save(self, older_than: float) -> Output:
+        """A trial is short, and runs again from its start."""
+        return Output()
+
+    def give_back(self, count: int) -> Output:
+        """Its occupancy shows no unit as waiting, so none is asked for."""
+        return Output()
+
+    def finish(self, ended: Sequence[_Unit], grader: GradingProcess) -> Output:
         rows = []
         for unit in ended:
             blanks = list(blank_rows(unit.work))
@@ -79,7 +97,7 @@ class HeadWorker:
             else:
                 rows += (row | self._read(unit.work, trial) for row, trial in zip(blanks, unit.trials, strict=True))
         grade(rows, grader)
-        return Finished(tickets=[unit.ticket for unit in ended], rows=rows, traces=[])
+        return Output(finished=[unit.ticket for unit in ended], rows=rows)
 
     def close(self) -> None:
         del self._batcher

@@ -1,5 +1,6 @@
 """Gives every configuration of a job its id, checks that its prompts fit, and counts the work."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -85,6 +86,12 @@ class Plan:
             "labels": list(dict.fromkeys(labels)),
             "warnings": self.warnings,
         }
+
+    def units_by_model(self) -> Counter[str]:
+        units: Counter[str] = Counter()
+        for group in self._all_groups:
+            units[group.model.name] += group.units()
+        return units
 
     def with_choices(self, choices: Mapping[Sweep, Mapping[str, Any]]) -> "Plan":
         """Give the plan with its groups: those of the job's own counts, of the sweeps, and of the chosen counts."""

@@ -1,6 +1,7 @@
 """What is left to do: the plan less the stored samples, as units that are made only when asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from acts_ray.results.folder import RunFolder
 from acts_ray.results.stored_traces import StoredTraces
 
 _PLACE = ["instance_hash", "ordering", "seed"]
+_READ_TOGETHER = 512  # units, whose stored traces are in memory at once
 
 
 class Backlog:
@@ -39,8 +41,9 @@ class Backlog:
         self._traces = StoredTraces(folder, {name: StoredTraces.keys(self._unfinished_units(name)) for name in names})
         pa.default_memory_pool().release_unused()  # the writer's thread would not reuse what those reads have freed
 
-    def samples(self) -> int:
-        return sum(int(np.count_nonzero(todo)) for todo in self._todo.values())
+    def samples(self, groups: Sequence[Group] = ()) -> int:
+        """Count those of these groups, or by default of all."""
+        return sum(int(np.count_nonzero(self._todo[group])) for group in groups or self._groups)
 
     def units(self, group: Group) -> int:
         return group.units(self._todo[group])
@@ -52,10 +55,14 @@ class Backlog:
 
     def work(self, group: Group) -> Iterator[WorkItem]:
         """Give them in an order that keeps the units of one prompt prefix together."""
-        for ordering in range(len(group.orderings)):
-            for cut, todo in group.by_cut(self._todo[group], ordering):
-                if todo.any():
-                    yield from map(self._with_history, _units(group, group.prompt_prefix(ordering, cut), todo))
+        units = (
+            unit
+            for ordering in range(len(group.orderings))
+            for cut, todo in group.by_cut(self._todo[group], ordering)
+            if todo.any()
+            for unit in _units(group, group.prompt_prefix(ordering, cut), todo)
+        )
+        yield from map(self._with_retry, self._with_traces(units) if self._traces else units)
 
     def mark_done(self, samples: pa.Table) -> None:
         rows = pl.DataFrame(samples.select(["config_id", *_PLACE])).join(self._configs, on="config_id")
@@ -63,9 +70,12 @@ class Backlog:
             done = self._in_plan(group := self._groups[number], done)
             self._todo[group][*_indices(done), done["config"].to_numpy()] = False
 
-    def _with_history(self, work: WorkItem) -> WorkItem:
-        if self._traces:
-            work = work._replace(stored=self._traces.of(work.id))
+    def _with_traces(self, units: Iterator[WorkItem]) -> Iterator[WorkItem]:
+        while batch := {work.id: work for work in islice(units, _READ_TOGETHER)}:
+            stored = self._traces.of(list(batch))
+            yield from (work._replace(stored=stored[unit_id]) for unit_id, work in batch.items())
+
+    def _with_retry(self, work: WorkItem) -> WorkItem:
         if self.failed and work.sample_id(work.prefix.configs[work.configs[0]]) in self.failed:
             work = work._replace(retry=True)
         return work

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import psutil
 
+from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location
 from acts_ray.results.lease_file import Version, lease_file
 from acts_ray.support.errors import ActsError, InputError
@@ -96,6 +97,16 @@ class Lease:
         holder = {"id": self._id, "host": socket.gethostname(), "machine": _machine(), "pid": process.pid}
         holder |= {"started": process.create_time(), "renewed": time.time()}
         self._file.replace(old, json.dumps(holder).encode())
+
+
+def is_held(run: Location) -> bool:
+    """Say whether a live driver writes the run. One that was killed on another machine counts until it expires."""
+    with using(run), suppress(FileNotFoundError, NotADirectoryError):
+        if holder := _holder(Version((run / NAME).read_bytes())):
+            if holder["machine"] == _machine():
+                return _is_running(holder["pid"], holder["started"])
+            return time.time() < holder["renewed"] + EXPIRY_S
+    return False
 
 
 def _holder(version: Version) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Turns decoded units into rows of `samples` and `traces`, and grades rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from operator import itemgetter
 from typing import Any
@@ -61,7 +61,7 @@ def failed_rows(work: WorkItem, error: str) -> Iterator[Row]:
         yield _identity(work, work.id, work.prefix.configs[index]) | {"error": error}
 
 
-def trace_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
+def trace_rows(work: WorkItem, segments: Iterable[Row]) -> Iterator[Row]:
     prefix = work.prefix
     unit = {
         "unit_id": work.id,
@@ -70,7 +70,7 @@ def trace_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
         "ordering": prefix.ordering,
         "seed": work.seed,
     }
-    return (segment | unit for segment in tree_run.tree.new_segments())
+    return (segment | unit for segment in segments)
 
 
 def grade(rows: Sequence[Row], grader: GradingProcess) -> None:

@@ -1,9 +1,9 @@
-"""How far a run has come, counted from its committed files."""
+"""How far a run has come, counted from its committed files, and what it has cost."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,7 +12,10 @@ from acts_analysis.io.layout import TABLES
 from acts_analysis.io.locations import Location
 from acts_analysis.io.manifest import open_run
 from acts_analysis.io.samples import read_parts
+from acts_analysis.io.usage import ModelUsage, latest_usage, read_pulse
+from acts_analysis.support.stage import Stage
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.lease import is_held
 from acts_ray.support.errors import as_input_errors
 
 _OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
@@ -22,6 +25,8 @@ _OF_TRACES = ["decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_
 @dataclass(frozen=True, kw_only=True)
 class Status:
     run: str
+    state: Literal["running", "stopped", "finished"]  # a finished one has tried everything, and may have failures
+    stage: Stage | None  # while it runs
     samples_planned: int
     samples_done: int
     samples_failed: int  # they did not run, or their grader failed
@@ -35,6 +40,13 @@ class Status:
     cached_tokens: int  # how much of that their prefix caches served
     cacheable_tokens: int  # of prompts, in whole blocks: what an earlier prompt on the same replica began with too
     prefix_cache_share: float | None  # how much of that was served
+    # These are None for a run whose cost was not measured.
+    hours: float | None
+    gpu_hours: float | None
+    loading_gpu_hours: float | None  # part of those
+    wasted_tokens: int | None
+    usage_is_partial: bool  # they leave out work that was not measured
+    models: list[ModelUsage]
     edited: bool  # it holds earlier configurations, whose branches the engines' counts may include
     simulated: bool
     errors: dict[str, int]  # the commonest
@@ -44,6 +56,8 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
     """Without `verify`, the parts' names and sizes are checked, but not their content."""
     folder = RunFolder(run)
     with as_input_errors():
+        # These first, so that a run which ends meanwhile is not taken for one that stopped.
+        is_running, pulse = is_held(folder.path), read_pulse(folder.path)
         manifest = open_run(folder.path, TABLES if verify else ())
     described = manifest.raw
     sums: Counter[str] = Counter()
@@ -63,8 +77,19 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         served = segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"])
         sums.update(served=_sum(served), **{column: _sum(segments[column]) for column in _OF_TRACES})
     trials_planned, trials_done, trials_failed = _head_counts(folder, described)
+    is_whole = sums["done"] + errors.total() >= described["samples_planned"]
+    is_whole &= trials_done + trials_failed >= trials_planned
+    usage = latest_usage(described, pulse, is_running=is_running)
     return Status(
         run=str(folder),
+        state="running" if is_running else "finished" if is_whole else "stopped",
+        stage=pulse.stage if pulse and is_running else None,
+        hours=usage.hours if usage else None,
+        gpu_hours=usage.total("gpu_hours") if usage else None,
+        loading_gpu_hours=usage.total("loading_gpu_hours") if usage else None,
+        wasted_tokens=usage.total("wasted_tokens") if usage else None,
+        usage_is_partial=usage is None or usage.partial,
+        models=list(usage.models.values()) if usage else [],
         samples_planned=described["samples_planned"],
         samples_done=sums["done"],
         samples_failed=errors.total(),

@@ -1,4 +1,4 @@
-"""Decodes the samples that a run lacks, one model after another: none is loaded twice, and none waits for a GPU."""
+"""Decodes the samples that a run lacks, with all its models at once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,11 +15,12 @@ from acts_ray.job.work import WorkItem
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.writer import Writer
+from acts_ray.runtime.assignment import Assignment
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
 from acts_ray.runtime.samples import SampleSetup
 from acts_ray.support.plugins import is_plugin
-from acts_ray.support.progress import Progress, note
+from acts_ray.support.progress import note
 
 FIRST_REPLAYS = 256  # if none of so many units can be replayed, the others are not tried
 
@@ -27,70 +28,56 @@ FIRST_REPLAYS = 256  # if none of so many units can be replayed, the others are 
 def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, noun: str) -> None:
     writer = Writer(folder, backlog.failed)
     try:
-        with Progress(plan.samples, plan.samples - backlog.samples(), noun) as progress:
-            decoding = _Decoding(plan, backlog, launcher, writer, progress)
-            for model in plan.models:
-                decoding.replay(model)
-                decoding.run(model)
+        with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), noun) as progress:
+            traced = [groups for groups in _unfinished(plan, backlog) if all(map(backlog.is_traced, groups))]
+            launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
+            launcher.run([_decoding(groups, backlog) for groups in _unfinished(plan, backlog)], writer, progress)
     finally:
         writer.commit()
 
 
-class _Decoding:
-    def __init__(self, plan: Plan, backlog: Backlog, launcher: Launcher, writer: Writer, progress: Progress) -> None:
-        self._plan, self._backlog, self._launcher, self._writer, self._progress = (
-            plan,
-            backlog,
-            launcher,
-            writer,
-            progress,
-        )
+def _unfinished(plan: Plan, backlog: Backlog) -> list[list[Group]]:
+    """Give the groups that have work, for each model that has any."""
+    left = [group for group in plan.groups if backlog.units(group)]
+    return [groups for model in plan.models if (groups := [group for group in left if group.model is model])]
 
-    def replay(self, model: Model) -> None:
-        """If every unit has a stored trace, finish those that need no new token, without loading the weights."""
-        groups, progress = self._unfinished(model), self._progress
-        if not groups or not all(map(self._backlog.is_traced, groups)):
-            return
-        work, units = self._work(groups)
-        note(f"{model.name}: replaying the stored traces of {counted(units, 'unit')}, with no weights")
-        setup = self._setup(model, groups)
-        setup = replace(setup, spec=replace(setup.spec, gpus=0), replay=True)
-        sink, before, first = _BacklogWriter(self._writer, self._backlog), progress.done, min(units, FIRST_REPLAYS)
-        with self._launcher.schedule(model, setup, sink, progress, weights=False) as scheduler:
-            scheduler.run(WorkQueue(islice(work, first), first), last=False)
-            if progress.done > before:
-                scheduler.run(WorkQueue(work, units - first))
-        self._writer.commit()
 
-    def run(self, model: Model) -> None:
-        if not (groups := self._unfinished(model)):
-            return
-        work, units = self._work(groups)
-        note(
-            f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}"
-        )
-        with self._launcher.schedule(model, self._setup(model, groups), self._writer, self._progress) as scheduler:
-            scheduler.run(WorkQueue(work, units))
-        self._writer.commit()
+def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:
+    """Finish the units that need no token beyond their stored trace, without loading the weights."""
+    model, (work, units) = groups[0].model, _work(groups, backlog)
+    note(f"{model.name}: replaying the stored traces of {counted(units, 'unit')}, with no weights")
+    setup, first, before = _setup(model, groups), min(units, FIRST_REPLAYS), backlog.samples(groups)
+    return Assignment(
+        model=model,
+        setup=replace(setup, spec=replace(setup.spec, gpus=0), replay=True),
+        queue=WorkQueue(islice(work, first), first),
+        then=lambda: WorkQueue(work, units - first if backlog.samples(groups) < before else 0),
+        weights=False,
+    )
 
-    def _unfinished(self, model: Model) -> list[Group]:
-        return [group for group in self._plan.groups if group.model is model and self._backlog.units(group)]
 
-    def _work(self, groups: Sequence[Group]) -> tuple[Iterator[WorkItem], int]:
-        return chain.from_iterable(map(self._backlog.work, groups)), sum(map(self._backlog.units, groups))
+def _decoding(groups: Sequence[Group], backlog: Backlog) -> Assignment:
+    model, (work, units) = groups[0].model, _work(groups, backlog)
+    note(f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}")
+    return Assignment(model=model, setup=_setup(model, groups), queue=WorkQueue(work, units))
 
-    def _setup(self, model: Model, groups: Sequence[Group]) -> SampleSetup:
-        configs = [config for group in groups for config in group.configs]
-        methods = sorted({config.method for config in configs})
-        margin = USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16
-        spec = model.spec.with_context(max(group.context for group in groups) + margin)
-        return SampleSetup(
-            spec=replace(spec, presence_penalty=any(config.sampling.presence_penalty for config in configs)),
-            profile=model.chat_format.family,
-            methods=methods,
-            alone=self._plan.job.timing == "isolated",
-            replay=False,
-        )
+
+def _work(groups: Sequence[Group], backlog: Backlog) -> tuple[Iterator[WorkItem], int]:
+    return chain.from_iterable(map(backlog.work, groups)), sum(map(backlog.units, groups))
+
+
+def _setup(model: Model, groups: Sequence[Group]) -> SampleSetup:
+    configs = [config for group in groups for config in group.configs]
+    methods = sorted({config.method for config in configs})
+    margin = USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16
+    spec = model.spec.with_context(max(group.context for group in groups) + margin)
+    return SampleSetup(
+        spec=replace(spec, presence_penalty=any(config.sampling.presence_penalty for config in configs)),
+        profile=model.chat_format.family,
+        methods=methods,
+        alone=groups[0].job.timing == "isolated",
+        replay=False,
+    )
 
 
 class _BacklogWriter:

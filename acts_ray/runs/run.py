@@ -14,6 +14,7 @@ from acts_ray.job.plan import Plan
 from acts_ray.results import changes, manifest, ownership, recovery, retirement, revise
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.meter import Meter, recording, stored_usage
 from acts_ray.results.status import Status, read_status
 from acts_ray.runs import demo_choice
 from acts_ray.runs.decode import decode
@@ -53,22 +54,17 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
                 dataset.judge.endpoint.check()
     for warning in plan.warnings:
         note(f"warning: {warning}")
-    launcher = Launcher(plan.inputs) if local else RayLauncher(plan.inputs)
-    with _resumable(folder), folder.writing(plan.job.timeouts.storage), launcher:
+    with _resumable(folder), folder.writing(plan.job.timeouts.storage):
         ownership.check(folder, plan)
         recovery.recover(folder)
         plan = continuing(plan, manifest.known_identities(folder))
         if earlier := manifest.read_if_any(folder):
             for reason in changes.reasons(earlier, plan):
                 note(reason)
-        if plan.sweeps:
-            _complete(plan, folder, launcher, development=True)
-            plan = plan.with_choices(demo_choice.choose(plan, folder))
-            for choice in plan.choices.values():
-                note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
-        _complete(plan, folder, launcher)
-        if plan.heads:
-            run_heads(plan, folder, launcher)
+        meter = Meter(plan.job.limits, stored_usage(folder))
+        # The usage is stored before Ray is left, which takes longer than a stopped job may have.
+        with (Launcher if local else RayLauncher)(plan.inputs, meter) as launcher, recording(folder, meter):
+            _all_stages(plan, folder, launcher)
     if report:
         acts_analysis.write_report([folder.path], folder.path / REPORT)
     return read_status(folder.path, verify=False)  # each part was verified at the start, or written since
@@ -82,6 +78,17 @@ def _resumable(folder: RunFolder) -> Iterator[None]:
     except (KeyboardInterrupt, Terminated):
         note(f"stopped. What was committed is kept; to go on, run the job again with --out {shlex.quote(str(folder))}")
         raise
+
+
+def _all_stages(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
+    if plan.sweeps:
+        _complete(plan, folder, launcher, development=True)
+        plan = plan.with_choices(demo_choice.choose(plan, folder))
+        for choice in plan.choices.values():
+            note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
+    _complete(plan, folder, launcher)
+    if plan.heads:
+        run_heads(plan, folder, launcher)
 
 
 def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development: bool = False) -> None:

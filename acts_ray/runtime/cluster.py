@@ -1,7 +1,7 @@
 """Works out what replicas a Ray cluster can hold."""
 
-from collections.abc import Callable, Iterator
-from math import ceil
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil, inf
 from typing import Any, TypeVar
 
 import psutil
@@ -11,7 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.job.schema import Replicas
-from acts_ray.runtime.pool import Allotment
+from acts_ray.runtime.allotment import Allotment, Room
 from acts_ray.support.errors import InputError, describe
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
         fit = sum(int(node.get("GPU", 0) * _per_gpu(spec.gpus) + 1e-9) for node in nodes)
         most = replicas.max or max(fit, replicas.min, 1)
     elif spec.engine == "sim":
-        return Allotment(min=replicas.min, max=replicas.max or max(replicas.min, 1))
+        return Allotment(max=replicas.max or max(replicas.min, 1))
     else:
         # Ray gives a replica as many threads as it has CPUs.
         cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
@@ -51,7 +51,7 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
         cpus = max(1, min(cores) // ceil(most / len(cores))) if cores else 1
         fit = sum(count // cpus for count in cores)
     if fit >= most or not is_fixed():
-        return Allotment(min=replicas.min, max=most, cpus=cpus)
+        return Allotment(max=most, cpus=cpus)
     if fit < max(1, replicas.min):
         kind, each = ("GPU", spec.gpus) if spec.gpus else ("CPU", cpus)
         have = [node.get(kind, 0) for node in nodes]
@@ -61,7 +61,17 @@ def allot(spec: EngineSpec, replicas: Replicas) -> Allotment:
             f"and this cluster has {sum(have):g}{spread} and does not autoscale",
             *(("gpus",) if spec.gpus else ()),
         )
-    return Allotment(min=replicas.min, max=fit, cpus=cpus)
+    return Allotment(max=fit, cpus=cpus)
+
+
+def room(models: Sequence[tuple[float, Allotment]], replicas: Replicas) -> Room:
+    """Models, each given with its GPUs, share what the cluster holds now, or what the largest may take alone."""
+    return Room(
+        min=replicas.min,
+        max=replicas.max or inf,
+        gpus=max(gpu_count(), *(gpus * allotment.max for gpus, allotment in models)),
+        without_gpus=max((allotment.max for gpus, allotment in models if not gpus), default=0),
+    )
 
 
 def _per_gpu(gpus: float) -> float:

@@ -1,23 +1,32 @@
-"""Starts each model's replicas where a run asks for them: on Ray, or in this process."""
+"""Runs the work of a stage where a run asks for it: on Ray, or in this process."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
 
+from acts_analysis.io.usage import ModelUsage
 from acts_ray.job.inputs import Inputs
 from acts_ray.job.models import Model
+from acts_ray.results.meter import Meter
+from acts_ray.runtime.allotment import Allotment, Room
+from acts_ray.runtime.assignment import Assignment, Sink
 from acts_ray.runtime.local_pool import LocalPool
-from acts_ray.runtime.pool import Allotment, Pool
-from acts_ray.runtime.scheduler import Scheduler, Sink
-from acts_ray.runtime.worker import Setup
+from acts_ray.runtime.pool import Pool
+from acts_ray.runtime.scheduler import Scheduler
+from acts_ray.runtime.workload import Workload
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.progress import Progress, note
 
+if TYPE_CHECKING:
+    from acts_ray.runtime.metrics import Metrics
+
 
 class Launcher:
-    """Runs in this process. Each model has one replica, whatever `replicas` says."""
+    """Runs in this process, one replica at a time, whatever `replicas` says."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs, self._stack = inputs, ExitStack()
+    def __init__(self, inputs: Inputs, meter: Meter | None = None) -> None:
+        self.inputs, self.meter, self._stack = inputs, meter or Meter(inputs.job.limits), ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -34,14 +43,42 @@ class Launcher:
                 with self.inputs.source.errors(), at(*model.place):
                     raise InputError(f"needs {model.spec.gpus:g} GPU, and this machine has {here}", "gpus")
 
-    def schedule(
-        self, model: Model, setup: Setup, sink: Sink, progress: Progress, *, weights: bool = True
-    ) -> Scheduler:
-        """Use this in a `with` block, whose end releases the replicas."""
-        return Scheduler(self._pool(model, setup, weights), sink, progress, self.inputs.job.timeouts)
+    def run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress) -> None:
+        """Do the work, and release the replicas."""
+        if not assignments:
+            return
+        pool, workloads = self._pool(), []
+        for each in assignments:
+            allotment = self.allot(each.model) if each.weights else Allotment()
+            usage = self.meter.of(each.model) if each.weights else ModelUsage(name=each.model.name)
+            workloads.append(Workload(each, allotment, usage, pool, sink, progress))
+        Scheduler(
+            workloads,
+            job=self._name,
+            pool=pool,
+            room=self._room(workloads) if all(each.weights for each in assignments) else Room(),
+            timeouts=self.inputs.job.timeouts,
+            meter=self.meter,
+            sink=sink,
+            progress=progress,
+            export=partial(self._export, progress),
+        ).run()
 
-    def _pool(self, model: Model, setup: Setup, weights: bool) -> Pool:
-        return LocalPool(setup, self.inputs.user_code, Allotment())
+    def allot(self, model: Model) -> Allotment:
+        return Allotment()
+
+    @property
+    def _name(self) -> str:
+        return self.inputs.job.name or self.inputs.source.default_name
+
+    def _pool(self) -> Pool:
+        return LocalPool(self.inputs.user_code)
+
+    def _room(self, workloads: Sequence[Workload]) -> Room:
+        return Room()
+
+    def _export(self, progress: Progress, workloads: Sequence[Workload]) -> None:
+        """Only Ray has metrics."""
 
 
 class RayLauncher(Launcher):
@@ -61,19 +98,32 @@ class RayLauncher(Launcher):
         with self.inputs.source.errors(), at(*model.place):
             return cluster.allot(model.spec, self.inputs.job.replicas)
 
-    def _pool(self, model: Model, setup: Setup, weights: bool) -> Pool:
-        from acts_ray.runtime import cluster
+    @cached_property
+    def _metrics(self) -> "Metrics":
+        from acts_ray.runtime.metrics import Metrics
+
+        return Metrics(self._name)
+
+    def _pool(self) -> Pool:
         from acts_ray.runtime.ray_pool import RayPool
 
         self.check(weights=False)
-        if not weights:
-            return RayPool(setup, self.inputs.user_code, Allotment())
-        allotment, gpus = self.allot(model), model.spec.gpus
-        if not gpus and not model.simulated and cluster.gpu_count():
-            note("warning: the cluster has GPUs, and this model uses none; set `gpus: 1` on it")
-        if gpus and self.inputs.job.replicas.max is None and not cluster.is_fixed():
-            note(f"the cluster may autoscale; set replicas.max for more replicas than {allotment.max}")
-        return RayPool(setup, self.inputs.user_code, allotment)
+        return RayPool(self.inputs.user_code)
+
+    def _room(self, workloads: Sequence[Workload]) -> Room:
+        from acts_ray.runtime import cluster
+
+        replicas = self.inputs.job.replicas
+        room = cluster.room([(each.setup.spec.gpus, each.allotment) for each in workloads], replicas)
+        for each in workloads:
+            if not each.setup.spec.gpus and not each.model.simulated and cluster.gpu_count():
+                note(f"warning: the cluster has GPUs, and {each.model.name} uses none; set `gpus: 1` on it")
+        if any(each.setup.spec.gpus for each in workloads) and replicas.max is None and not cluster.is_fixed():
+            note(f"the cluster may autoscale; set replicas.max to use more GPUs than {room.gpus:g}")
+        return room
+
+    def _export(self, progress: Progress, workloads: Sequence[Workload]) -> None:
+        self._metrics.export(progress, workloads)
 
 
 def _gpus_here() -> int:

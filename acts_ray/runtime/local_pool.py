@@ -4,12 +4,13 @@ import atexit
 import ctypes
 import gc
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from acts_ray.runtime import watchdog
+from acts_ray.runtime.messages import Delivery, Order
 from acts_ray.runtime.pool import POLL_S, Handle, Pool
-from acts_ray.runtime.queue import Ticketed
-from acts_ray.runtime.replica import Delivery, Replica
+from acts_ray.runtime.replica import Replica
+from acts_ray.runtime.worker import Setup
 from acts_ray.support.errors import describe
 
 CLOSE_S = 30.0  # for an engine to end its step and give its memory back
@@ -21,11 +22,14 @@ class _Killed(BaseException):
 
 
 class LocalPool(Pool):
-    def collect(self) -> Iterator[tuple[Handle, Delivery | str]]:
-        for handle in list(self.handles):
-            shard, handle.call = handle.call, None
+    def send(self, handle: Handle, order: Order) -> None:
+        handle.call = order
+
+    def collect(self, handles: Sequence[Handle]) -> Iterator[tuple[Handle, Delivery | str]]:
+        for handle in handles:
+            order, handle.call = handle.call, None
             try:
-                delivery = handle.replica.exchange(shard, POLL_S)
+                delivery = handle.replica.exchange(order, POLL_S)
             except Exception as error:
                 yield handle, describe(error)
             else:
@@ -41,7 +45,7 @@ class LocalPool(Pool):
         return method
 
     def release(self, handles: Sequence[Handle], *, hurry: bool = False) -> None:
-        for thread in [self._close(handle) for handle in list(handles)]:
+        for thread in [self._close(handle) for handle in handles]:
             if hurry:  # a process that exits while a thread is inside torch aborts
                 atexit.register(thread.join, KILL_S)
             else:
@@ -50,17 +54,16 @@ class LocalPool(Pool):
     def is_alive(self, node: str) -> bool:
         return True
 
-    def _start(self, name: str) -> Replica:
-        return Replica(name, self.setup, self.user_code, "local")
+    def draining_nodes(self) -> Collection[str]:
+        return ()
 
-    def _exchange(self, handle: Handle, shard: Sequence[Ticketed]) -> Sequence[Ticketed]:
-        return shard
+    def _start(self, name: str, setup: Setup, title: str, cpus: int) -> Replica:
+        return Replica(name, setup, self.user_code, "local")
 
     def _activity(self, handle: Handle, remove: bool) -> tuple[int, float]:
         return watchdog.read(handle.name, remove)
 
     def _close(self, handle: Handle) -> threading.Thread:
-        self.handles.remove(handle)
         handle.replica.close()
         return handle.replica.decode_thread
 

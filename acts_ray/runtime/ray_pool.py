@@ -1,18 +1,19 @@
 """A pool whose replicas are Ray actors."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import ray
+from ray._private.state import state as cluster_state
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.decoding.decoder import IDLE
 from acts_ray.runtime import watchdog
+from acts_ray.runtime.messages import Delivery, Order
 from acts_ray.runtime.pool import POLL_S, Handle, Pool
-from acts_ray.runtime.queue import Ticketed
-from acts_ray.runtime.replica import Delivery, Replica
+from acts_ray.runtime.replica import Replica
 from acts_ray.runtime.worker import Setup
 from acts_ray.support.errors import describe
 
@@ -21,8 +22,13 @@ CLOSE_S = 2.0  # for a replica to tidy up before it is killed
 
 
 class RayReplica(Replica):
-    def __init__(self, name: str, setup: Setup, user_code: Mapping[str, bytes]) -> None:
+    def __init__(self, name: str, setup: Setup, user_code: Mapping[str, bytes], title: str) -> None:
+        self._title = title
         super().__init__(name, setup, user_code, ray.get_runtime_context().get_node_id())
+
+    def __repr__(self) -> str:
+        """Ray's dashboard and logs show this."""
+        return self._title
 
 
 _Actor = ray.remote(RayReplica)
@@ -30,8 +36,13 @@ _read_activity = ray.remote(num_cpus=0, max_retries=0)(watchdog.read)
 
 
 class RayPool(Pool):
-    def collect(self) -> Iterator[tuple[Handle, Delivery | str]]:
-        calls = {handle.call: handle for handle in self.handles}
+    _size = 1  # at the last look
+
+    def send(self, handle: Handle, order: Order) -> None:
+        handle.call = handle.replica.exchange.remote(order, max(POLL_S, self._size / POLLS_A_SECOND))
+
+    def collect(self, handles: Sequence[Handle]) -> Iterator[tuple[Handle, Delivery | str]]:
+        calls, self._size = {handle.call: handle for handle in handles}, len(handles)
         if not ray.wait(list(calls), timeout=2 * POLL_S)[0]:
             return
         for call in ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]:
@@ -46,27 +57,26 @@ class RayPool(Pool):
                 yield handle, delivery
 
     def kill(self, handle: Handle) -> str | None:
-        self.handles.remove(handle)
         ray.kill(handle.replica)
         return self.running_method(handle, remove=True)[0]
 
     def release(self, handles: Sequence[Handle], *, hurry: bool = False) -> None:
         if closing := [handle.replica.close.remote() for handle in handles if handle.node]:
             ray.wait(closing, num_returns=len(closing), timeout=POLL_S if hurry else CLOSE_S)
-        for handle in list(handles):
-            self.handles.remove(handle)
+        for handle in handles:
             ray.kill(handle.replica)
 
     def is_alive(self, node: str) -> bool:
         return any(each["NodeID"] == node and each["Alive"] for each in ray.nodes())
 
-    def _start(self, name: str) -> Any:
-        """An actor that does not fit stays pending, which is what makes Ray's autoscaler add a node."""
-        actor = _Actor.options(num_cpus=self.allotment.cpus, num_gpus=self.setup.spec.gpus)
-        return actor.remote(name, self.setup, self.user_code)
+    def draining_nodes(self) -> Collection[str]:
+        """Ray has no public call for this. Its own Train and Data use this one."""
+        return cluster_state.get_draining_nodes()
 
-    def _exchange(self, handle: Handle, shard: Sequence[Ticketed]) -> Any:
-        return handle.replica.exchange.remote(shard, max(POLL_S, len(self.handles) / POLLS_A_SECOND))
+    def _start(self, name: str, setup: Setup, title: str, cpus: int) -> Any:
+        """An actor that does not fit stays pending, which is what makes Ray's autoscaler add a node."""
+        actor = _Actor.options(name=f"{title} ({name[:8]})", num_cpus=cpus, num_gpus=setup.spec.gpus)
+        return actor.remote(name, setup, self.user_code, title)
 
     def _activity(self, handle: Handle, remove: bool) -> tuple[int, float]:
         if handle.node:

@@ -6,35 +6,25 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
-
-import pyarrow as pa
+from typing import Any, TypeVar
 
 from acts_analysis.io.schemas import TRACES
+from acts_ray.decoding.runner import Occupancy
 from acts_ray.grading import GradingProcess
-from acts_ray.results.rows import Row, to_table
 from acts_ray.runtime import watchdog
-from acts_ray.runtime.worker import Finished, Setup, Worker
+from acts_ray.runtime.messages import Delivery, Order, pack
+from acts_ray.runtime.worker import Output, Setup, Worker
 from acts_ray.support import plugins
 from acts_ray.support.errors import ActsError, describe
 
 YOUNG_OBJECTS = 100_000  # at Python's default, the collector takes a third of the time to look through live units
+SAVE_S = 10.0  # that a unit decodes before its trace so far is stored; a lost replica wastes no more
 
 T = TypeVar("T")
-
-
-class Delivery(NamedTuple):
-    node: str
-    max_batch: int  # 0 while the model loads
-    fault: str | None  # the engine has failed, and this replica is finished
-    tickets: list[int]
-    rows: bytes  # see `unpack`
-    traces: bytes
-    decoded: int  # since the start, unfinished units included
-    decoding: bool  # the engine has units
 
 
 class Replica:
@@ -46,35 +36,42 @@ class Replica:
         sys.path.insert(0, str(self._folder))
         self._gc_threshold = gc.get_threshold()
         self._grader = GradingProcess(str(self._folder))
-        # A None wakes the thread that reads the queue, so that it sees `_closed`.
+        # A None wakes the thread that reads the queue, so that it sees that it is to stop.
         self._units: SimpleQueue[Any] = SimpleQueue()
         self._decoded: SimpleQueue[Any] = SimpleQueue()
-        self._graded: SimpleQueue[Finished] = SimpleQueue()
-        self._held = 0
+        self._outbox: deque[Output] = deque()
+        self._posted = threading.Event()
+        self._held = self._recall = self._deliveries = 0
         self._worker: Worker | None = None
         self._fault: str | None = None
-        self._closed = False
+        self._leaving = self._has_left = self._closed = False
         self.decode_thread = self._start(self._decode)
 
-    def exchange(self, shard: Sequence[tuple[int, Any]], seconds: float) -> Delivery:
-        """Take units, each with its ticket, and hand back those that have finished within that time."""
-        for ticket, work in shard:
-            assert self._worker, "units are sent only to a replica that has loaded"
-            try:
-                self._units.put(self._worker.prepare(ticket, work))
-            except ActsError as error:
-                self._graded.put(Finished(tickets=[ticket], rows=self._setup.failed_rows(work, str(error)), traces=[]))
-        self._held += len(shard)
-        finished, worker = self._gather(seconds), self._worker
+    def exchange(self, order: Order, seconds: float) -> Delivery:
+        """Take an order, and hand over what has come of the units within that time."""
+        self._take(order)
+        self._wait(seconds)
+        self._deliveries += 1
+        has_left, output = self._has_left, Output()  # in this order, so that nothing follows a delivery that says so
+        for _ in range(len(self._outbox)):
+            output.extend(self._outbox.popleft())
+        self._held -= len(output.finished) + len(output.returned)
+        worker = self._worker
+        occupancy = worker.occupancy() if worker else Occupancy()
         return Delivery(
+            number=self._deliveries,
             node=self._node,
             max_batch=worker.max_batch if worker else 0,
             fault=self._fault,
-            tickets=finished.tickets,
-            rows=_pack(finished.rows, self._setup.schema),
-            traces=_pack(finished.traces, TRACES),
+            has_left=has_left,
+            finished=output.finished,
+            rows=pack(output.rows, self._setup.schema),
+            traces=pack(output.traces, TRACES),
+            grown=output.grown,
+            returned=output.returned,
             decoded=worker.decoded if worker else 0,
             decoding=bool(worker and worker.busy),
+            occupancy=occupancy._replace(waiting=occupancy.waiting + self._units.qsize()),
         )
 
     def close(self) -> None:
@@ -88,18 +85,34 @@ class Replica:
         gc.unfreeze()
         gc.set_threshold(*self._gc_threshold)
 
-    def _gather(self, seconds: float) -> Finished:
+    def _take(self, order: Order) -> None:
+        for ticket, work in order.units:
+            assert self._worker, "units are sent only to a replica that has loaded"
+            try:
+                self._units.put(self._worker.prepare(ticket, work))
+            except ActsError as error:
+                self._post(Output(finished=[ticket], rows=self._setup.failed_rows(work, str(error))))
+        self._held += len(order.units)
+        self._recall = order.recall
+        if order.leave:
+            self._leaving = True
+            self._units.put(None)
+
+    def _wait(self, seconds: float) -> None:
         """Each call costs the driver the same, so wait for a quarter of the units: the rest keep the batch full."""
-        finished, deadline = Finished(tickets=[], rows=[], traces=[]), time.monotonic() + seconds
-        while len(finished.tickets) <= self._held // 4 and (left := deadline - time.monotonic()) > 0:
-            for more in _drain(self._graded, left):
-                if not more.tickets:  # the model has loaded
-                    deadline = 0.0
-                finished.tickets.extend(more.tickets)
-                finished.rows.extend(more.rows)
-                finished.traces.extend(more.traces)
-        self._held -= len(finished.tickets)
-        return finished
+        deadline, seen, finished = time.monotonic() + seconds, 0, 0
+        while finished <= self._held // 4 and self._posted.wait(max(0.0, deadline - time.monotonic())):
+            self._posted.clear()
+            while seen < len(self._outbox):
+                if not (output := self._outbox[seen]).finished and not output.grown:
+                    return  # it has loaded, left or returned units, which the driver waits for
+                seen, finished = seen + 1, finished + len(output.finished)
+            if time.monotonic() >= deadline:
+                return
+
+    def _post(self, output: Output) -> None:
+        self._outbox.append(output)
+        self._posted.set()
 
     def _start(self, loop: Callable[..., None], *arguments: object) -> threading.Thread:
         thread = threading.Thread(target=self._guard, args=[loop, *arguments], name=loop.__name__, daemon=True)
@@ -123,33 +136,39 @@ class Replica:
             gc.freeze()
             gc.set_threshold(YOUNG_OBJECTS)
             self._worker = worker
-            self._graded.put(Finished(tickets=[], rows=[], traces=[]))
+            self._post(Output())
             self._start(self._grade, worker)
-            while True:
-                units = _drain(self._units, 0 if worker.busy else None)
-                if self._closed:
-                    return
-                for ended in worker.step(units):
-                    self._decoded.put(ended)
+            self._guard(self._serve, worker)
+            while not self._closed:  # exchanges still read the worker's counts
+                self._units.get()
+
+    def _serve(self, worker: Worker) -> None:
+        next_save = time.monotonic()
+        while True:
+            units = _drain(self._units, 0 if worker.busy else None)
+            if self._closed:
+                return
+            if self._leaving:
+                self._post(worker.save(older_than=0))
+                self._decoded.put(None)
+                return
+            for ended in worker.step(units):
+                self._decoded.put(ended)
+            if recall := self._recall:
+                self._recall = 0
+                self._post(worker.give_back(recall))
+            if time.monotonic() >= next_save:
+                next_save = time.monotonic() + SAVE_S / 10
+                if (saved := worker.save(older_than=SAVE_S)).grown:
+                    self._post(saved)
 
     def _grade(self, worker: Worker) -> None:
         with self._grader:  # it starts a new process if the replica was closed in the middle of a batch
-            while (ended := _drain(self._decoded, None)) and not self._closed:
-                self._graded.put(worker.finish(ended, self._grader))
-
-
-def _pack(rows: Sequence[Row], schema: pa.Schema) -> bytes:
-    """Ray would take milliseconds for a table, which it walks column by column in Python."""
-    if not rows:
-        return b""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, schema) as stream:
-        stream.write_table(to_table(rows, schema))
-    return sink.getvalue().to_pybytes()
-
-
-def unpack(rows: bytes, schema: pa.Schema) -> pa.Table:
-    return pa.ipc.open_stream(rows).read_all() if rows else schema.empty_table()
+            while not self._has_left and (ended := _drain(self._decoded, None)) and not self._closed:
+                self._post(worker.finish([unit for unit in ended if unit is not None], self._grader))
+                if ended[-1] is None:
+                    self._has_left = True
+                    self._post(Output())
 
 
 def _drain(queue: "SimpleQueue[T]", timeout: float | None) -> list[T]:

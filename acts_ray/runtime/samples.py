@@ -9,7 +9,7 @@ import pyarrow as pa
 from acts_analysis.io.schemas import SAMPLES
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.decoder import Activity
-from acts_ray.decoding.tree import check_stored
+from acts_ray.decoding.tree import check_stored, compact
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.absent import AbsentEngine
 from acts_ray.engines.base import Crib
@@ -23,7 +23,7 @@ from acts_ray.methods import registry
 from acts_ray.methods.spec import Bound
 from acts_ray.results import rows
 from acts_ray.runtime.tree_worker import TreeWorker
-from acts_ray.runtime.worker import Finished
+from acts_ray.runtime.worker import Output
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,18 +68,27 @@ class SampleWorker(TreeWorker[WorkItem]):
         self.tickets[job] = ticket, work
         return job
 
-    def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Finished:
-        finished = Finished(tickets=[], rows=[], traces=[])
+    def save(self, older_than: float) -> Output:
+        output = Output()
+        if not self._setup.alone:  # a sample that is timed must run in one piece
+            for job, segments in self._runner.save(older_than):
+                ticket, work = self.tickets[job]
+                output.traces.extend(rows.trace_rows(work, segments))
+                output.grown.append((ticket, list(map(compact, segments))))
+        return output
+
+    def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Output:
+        output = Output()
         gradable: list[rows.Row] = []
         for tree_run in ended:
             ticket, work = self.tickets.pop(tree_run.job)
-            finished.tickets.append(ticket)
+            output.finished.append(ticket)
             if not (self._setup.replay and tree_run.failed_requests):
-                finished.traces.extend(rows.trace_rows(work, tree_run))
-                finished.rows.extend(new := list(rows.sample_rows(work, tree_run)))
+                output.traces.extend(rows.trace_rows(work, tree_run.tree.new_segments()))
+                output.rows.extend(new := list(rows.sample_rows(work, tree_run)))
                 gradable += [row for row in new if work.prefix.graded and "error" not in row]
         rows.grade(gradable, grader)
-        return finished
+        return output
 
     def _crib(self, work: WorkItem) -> Crib | None:
         if not work.prefix.columns["simulated"]:

@@ -1,223 +1,175 @@
-"""Runs one model's units on its replicas: resize, dispatch, collect, watch."""
+"""Runs all of a stage's models at once, on the replicas that there is room for: resize, dispatch, collect, watch."""
 
 from collections import Counter
-from collections.abc import Sequence
-from math import ceil
+from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import Any, Protocol, Self
 
-import pyarrow as pa
-
-from acts_analysis.io.schemas import TRACES
+from acts_analysis.support.labels import counted
 from acts_ray.job.schema import Timeouts
-from acts_ray.results.rows import to_table
-from acts_ray.runtime.pool import Handle, Pool
-from acts_ray.runtime.queue import Ticketed, WorkQueue
-from acts_ray.runtime.replica import Delivery, unpack
+from acts_ray.results.meter import LimitReached, Meter
+from acts_ray.runtime import allocation
+from acts_ray.runtime.allotment import Room
+from acts_ray.runtime.assignment import Sink
+from acts_ray.runtime.pace import Countdown
+from acts_ray.runtime.pool import START_S, Handle, Pool
+from acts_ray.runtime.supervisor import Supervisor
+from acts_ray.runtime.workload import Workload
 from acts_ray.support.errors import ActsError
-from acts_ray.support.plugins import is_plugin
-from acts_ray.support.progress import Progress
+from acts_ray.support.progress import Progress, note
 
-UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
-MOST_HELD = 8192
-START_S = 20  # a replica that has not answered by then is waiting for a node, not starting its process
+REVIEW_S = 0.2  # between looks at the whole, which take time in proportion to the replicas
+NOTICES_S = 1.0  # between looks for drain notices
 STALL_S = 5  # a round of the loop that takes longer was held up, as by storage
-LOAD_FAILURES = 3  # in a row, before the model counts as unloadable
-POISONED = 3  # units, before an engine that has finished none counts as broken
-
-
-class Sink(Protocol):
-    def add(self, rows: pa.Table, traces: pa.Table, /) -> None: ...
-
-    def commit_if_due(self) -> None: ...
+INTERRUPT_S = 0.75  # for replicas to hand over: `ray job stop` allows three seconds, and the last commit comes after
 
 
 class Scheduler:
-    def __init__(self, pool: Pool, sink: Sink, progress: Progress, timeouts: Timeouts) -> None:
-        self._pool, self._sink, self._progress, self._timeouts = pool, sink, progress, timeouts
-        self._queue = WorkQueue(iter(()), 0)
-        self._banned: dict[str, str] = {}  # method -> why
-        self._crashes: Counter[str] = Counter()
-        self._load_failures = self._poisoned = 0
-        self._proven = False  # some unit has finished
-        self._most = pool.allotment.max
-        self._watched = monotonic()
+    def __init__(
+        self,
+        workloads: Sequence[Workload],
+        *,
+        job: str,
+        pool: Pool,
+        room: Room,
+        timeouts: Timeouts,
+        meter: Meter,
+        sink: Sink,
+        progress: Progress,
+        export: Callable[[Sequence[Workload]], None],
+    ) -> None:
+        self._all, self._job, self._pool, self._room, self._timeouts = workloads, job, pool, room, timeouts
+        self._meter, self._sink, self._progress, self._export = meter, sink, progress, export
+        self._supervisors = {each: Supervisor(each, pool, timeouts) for each in workloads}
+        self._active = list(workloads)
+        self._countdown = Countdown()
+        self._reviewed = self._noticed = monotonic()
         self._starved_since: float | None = None  # since when no replica has had a node
         self._told_waiting = False
 
-    def __enter__(self) -> Self:
-        return self
+    def run(self) -> None:
+        """A model that cannot go on does not stop the others. Its fault is raised when they are done."""
+        try:
+            self._review()
+            while self._active:
+                self._exchange()
+                self._sink.commit_if_due()
+                if monotonic() - self._reviewed >= REVIEW_S or not all(each.unfinished for each in self._active):
+                    self._review()
+        except LimitReached as limit:
+            self._hand_over(limit.seconds / 2)
+            raise
+        except KeyboardInterrupt:
+            self._hand_over(INTERRUPT_S)
+            raise
+        finally:
+            self._release([(each, handle) for each in self._all for handle in each.handles], hurry=True)
+            self._account()
+        if failures := [each.failure for each in self._supervisors.values() if each.failure]:
+            raise ActsError("\n".join(failures))
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        # `ray job stop` allows three seconds, and the last commit comes after this.
-        self._pool.release(self._pool.handles, hurry=error is not None)
-
-    def run(self, queue: WorkQueue, *, last: bool = True) -> None:
-        """Unless this is the last queue, replicas that run out of work keep their model for the next."""
-        self._queue, pool = queue, self._pool
-        if queue and not pool.handles:
-            self._progress.show(loading=1)
-        while unfinished := len(queue) + sum(len(handle.held) for handle in pool.handles):
-            self._resize(unfinished, last)
-            self._dispatch(unfinished)
-            for handle, reply in pool.collect():
-                if isinstance(reply, str):
-                    self._lose(handle, reply)
+    def _exchange(self, *, stopping: bool = False) -> None:
+        for each in self._active:
+            each.dispatch()
+        owners = {handle: each for each in self._active for handle in each.handles}
+        for handle, reply in self._pool.collect(list(owners)) if owners else ():
+            workload = owners[handle]
+            # An interrupt can drop a delivery. To store the next would leave a gap in a trace.
+            if isinstance(reply, str) or reply.number != handle.deliveries + 1:
+                if stopping:
+                    self._release([(workload, handle)], hurry=True)
                 else:
-                    self._accept(handle, reply)
-            self._watch()
-            self._sink.commit_if_due()
-            self._report()
+                    self._supervisors[workload].lose(handle, reply if isinstance(reply, str) else "it lost a reply")
+                continue
+            workload.accept(handle, reply)
+            if reply.has_left:
+                self._release([(workload, handle)], hurry=stopping)
+            elif reply.fault and not stopping:
+                self._supervisors[workload].lose(handle, reply.fault, raised=True)
 
-    def _resize(self, unfinished: int, last: bool) -> None:
-        pool = self._pool
-        if not self._queue:
-            if last:
-                pool.release([handle for handle in pool.handles if not handle.held])
-            return
-        wanted = min(max(pool.allotment.min, ceil(unfinished / UNITS_PER_REPLICA)), self._most, unfinished)
-        for _ in range(wanted - len(pool.handles)):
-            pool.grow(self._load_failures)
-        # A pending actor makes the autoscaler buy a node.
-        if (surplus := len(pool.handles) - wanted) > 0:
-            pool.release([handle for handle in pool.handles if handle.node is None][-surplus:])
+    def _review(self) -> None:
+        self._watch()
+        for each in list(self._active):
+            if failure := self._supervisors[each].failure:
+                if len(self._active) > 1:
+                    note(f"{failure}. The other models go on")
+            elif each.then and not each.unfinished:
+                each.queue, each.then = each.then(), None
+            if failure or not each.unfinished:
+                self._active.remove(each)
+                self._release([(each, handle) for handle in each.handles])
+        self._release([(each, handle) for each in self._active for handle in allocation.to_release(each, self._room)])
+        self._account()
+        # Finished models count too, since they show the pace of those that have not begun.
+        work = allocation.work_left([each for each in self._all if not self._supervisors[each].failure])
+        if self._active:
+            self._meter.check(gpus=self._gpus())
+        for each in allocation.to_load(self._active, work, self._room):
+            self._meter.check(gpus=self._gpus() + each.setup.spec.gpus)
+            each.grow(self._job)
+        states = Counter(handle.state for each in self._active for handle in each.handles)
+        self._progress.show(states, self._countdown.update(allocation.seconds_left(work)))
 
-    def _dispatch(self, unfinished: int) -> None:
-        handles = self._pool.handles
-        placed = sum(handle.node is not None for handle in handles)
-        loading = any(handle.node and not handle.max_batch for handle in handles)
-        for handle in handles:
-            if handle.call is None:
-                shard = self._shard(handle, ceil(unfinished / placed), loading) if handle.max_batch else []
-                self._pool.send(handle, self._without_banned(shard))
+    def _gpus(self) -> float:
+        return sum(each.setup.spec.gpus * len(each.handles) for each in self._active)
 
-    def _shard(self, handle: Handle, fair_share: int, others_loading: bool) -> list[Ticketed]:
-        """Take enough that the batch never drains, but toward the end no more than a fair share of what is left."""
-        if handle.suspect and handle.held:
-            return []
-        handle.suspect = False
-        if self._queue.suspects and not handle.held:
-            handle.suspect = True
-            return self._queue.suspects.popleft()
-        enough = min(max(2 * handle.max_batch, 3 * handle.last_finished), MOST_HELD)
-        share = max(fair_share, handle.max_batch // 2) if others_loading else fair_share
-        return self._queue.take(min(enough, share) - len(handle.held))
+    def _account(self) -> None:
+        for each in self._all:
+            for handle in each.handles:
+                each.charge(handle)
+            self._meter.unsaved[each.model.identity] = sum(handle.unsaved for handle in each.handles)
+        self._export(self._all)
 
-    def _accept(self, handle: Handle, delivery: Delivery) -> None:
-        # A replica that is only grading is not stuck: the grader has a time limit of its own.
-        if handle.node is None or delivery.decoded > handle.decoded or (delivery.max_batch and not delivery.decoding):
-            handle.progressed = monotonic()
-        if delivery.max_batch and not handle.max_batch:
-            self._load_failures = 0
-        self._progress.decoded += delivery.decoded - handle.decoded
-        handle.node, handle.max_batch, handle.decoded = delivery.node, delivery.max_batch, delivery.decoded
-        handle.last_finished = len(delivery.tickets)
-        if delivery.tickets:
-            handle.progressed, self._proven = monotonic(), True
-            self._record(unpack(delivery.rows, self._pool.setup.schema), unpack(delivery.traces, TRACES))
-        for ticket in delivery.tickets:
-            del handle.held[ticket]
-        if delivery.fault:
-            self._lose(handle, delivery.fault, raised=True)
+    def _release(self, replicas: Sequence[tuple[Workload, Handle]], *, hurry: bool = False) -> None:
+        for workload, handle in replicas:
+            workload.remove(handle)
+            workload.queue.put_back(list(handle.held.items()))
+        self._pool.release([handle for _, handle in replicas], hurry=hurry)
 
-    def _lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:
-        method = self._pool.kill(handle)
-        with_node = handle.node is not None and not self._pool.is_alive(handle.node)
-        cause = "its node is gone" if with_node else cause
-        if not handle.max_batch:
-            self._fail_to_load(handle, cause, raised and not with_node)
-            return
-        self._progress.note(f"lost a replica with {len(handle.held)} units, which will run again: {cause}")
-        if method and is_plugin(method):
-            self._crashes[method] += 1
-            if self._crashes[method] > 1:  # once may be chance
-                self._ban(method, f"{method} crashed its replica twice", handle)
-                return
-        for work in self._queue.lose(list(handle.held.items()), with_node=with_node):
-            self._fail([work], f"this unit killed every replica that it ran on: {cause}")
-            if not work.retry:
-                self._poisoned += 1
-            if self._poisoned >= POISONED and not self._proven and self._queue:
-                raise ActsError(f"{self._pool.setup.spec.id} fails on every unit: {cause}")
+    def _dismiss(self, replicas: Sequence[tuple[Workload, Handle]], *, hurry: bool = False) -> None:
+        """Have replicas hand over what they have decoded, and end."""
+        for _, handle in replicas:
+            handle.leaving = True
+        self._release([(workload, handle) for workload, handle in replicas if not handle.max_batch], hurry=hurry)
 
-    def _fail_to_load(self, handle: Handle, cause: str, raised: bool) -> None:
-        # Replicas that were started together count once, since one lost node can take them all.
-        self._load_failures = max(self._load_failures, handle.failed_loads + 1)
-        hopeless = self._load_failures >= LOAD_FAILURES
-        # An error would come again, unless it is that node's own. A death may be a pre-emption.
-        if (raised or hopeless) and not any(other.max_batch for other in self._pool.handles):
-            raise ActsError(f"cannot load {self._pool.setup.spec.id}: {cause}")
-        self._progress.note(f"a replica failed to load: {cause}")
-        if hopeless:
-            self._most = len(self._pool.handles)
+    def _hand_over(self, seconds: float) -> None:
+        deadline = monotonic() + seconds
+        self._dismiss([(each, handle) for each in self._active for handle in each.handles], hurry=True)
+        while any(each.handles for each in self._active) and monotonic() < deadline:
+            self._exchange(stopping=True)
 
     def _watch(self) -> None:
-        timeouts, gap = self._timeouts, monotonic() - self._watched
-        if gap > STALL_S:  # that silence was the driver's own
-            for handle in self._pool.handles:
-                handle.progressed = min(handle.progressed + gap, monotonic())
-        self._watched += gap
+        now = monotonic()
+        gap, self._reviewed = now - self._reviewed, now
+        for each in self._active:
+            for handle in list(each.handles):
+                if gap > STALL_S:  # that silence was the driver's own
+                    handle.progressed = min(handle.progressed + gap, now)
+                self._supervisors[each].watch(handle)
+        if now - self._noticed >= NOTICES_S:
+            self._noticed = now
+            self._heed_notices()
         self._watch_for_nodes()
-        for handle in list(self._pool.handles):
-            now = monotonic()
-            quiet = now - handle.progressed
-            if handle.node and not handle.max_batch and quiet >= timeouts.load:
-                self._lose(handle, f"it took over {timeouts.load:g} s (timeouts.load)", raised=True)
-            elif handle.held and min(quiet, 4 * (now - handle.inspected)) >= min(timeouts.method, timeouts.engine):
-                handle.inspected = now
-                method, seconds = self._pool.running_method(handle)
-                if method and seconds >= timeouts.method:
-                    self._pool.kill(handle)
-                    why = f"{method} ran for {timeouts.method:g} s (timeouts.method) without yielding"
-                    self._ban(method, why, handle)
-                elif not method and quiet >= timeouts.engine:
-                    self._lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
+
+    def _heed_notices(self) -> None:
+        draining = self._pool.draining_nodes()
+        replicas = [(each, handle) for each in self._active for handle in each.staying if handle.node in draining]
+        for workload, handle in replicas:
+            units = counted(len(handle.held), "unit")
+            note(f"{workload.model.name}: a replica's node has notice to leave, so it hands over its {units}")
+            workload.counts["drained_replicas"] += 1
+        self._dismiss(replicas)
 
     def _watch_for_nodes(self) -> None:
-        pool, limit = self._pool, self._timeouts.resources
-        if not pool.handles or any(handle.node for handle in pool.handles):
+        waiting, limit = [each for each in self._active if each.handles], self._timeouts.resources
+        if not waiting or any(handle.node for each in waiting for handle in each.handles):
             self._starved_since, self._told_waiting = None, False
             return
         self._starved_since = self._starved_since or monotonic()
-        waited, gpus = monotonic() - self._starved_since, pool.setup.spec.gpus
-        count, kind = (gpus, "GPU") if gpus else (pool.allotment.cpus, "CPU")
+        waited, gpus = monotonic() - self._starved_since, waiting[0].setup.spec.gpus
+        count, kind = (gpus, "GPU") if gpus else (waiting[0].allotment.cpus, "CPU")
         room = f"a node with {count:g} free {kind}s" if count > 1 else f"a node with {count:g} free {kind}"
         if limit and waited >= limit:
             raise ActsError(f"waited {limit:g} s (timeouts.resources) for {room}; `ray status` may say why")
         if waited >= START_S and not self._told_waiting:
             self._told_waiting = True
-            self._progress.note(f"waiting for resources: {room}. `ray status` shows what the cluster is doing")
-
-    def _ban(self, method: str, why: str, handle: Handle) -> None:
-        if method not in self._banned:
-            self._progress.note(f"{why}; restarting the replica and going on without it")
-        self._banned[method] = why
-        self._queue.put_back(list(handle.held.items()))
-
-    def _without_banned(self, shard: list[Ticketed]) -> list[Ticketed]:
-        for method, why in self._banned.items():
-            refused, kept = [], []
-            for ticket, work in shard:
-                banned = tuple(index for index in work.configs if work.prefix.configs[index].method == method)
-                if banned:
-                    refused.append(work._replace(configs=banned))
-                if rest := tuple(index for index in work.configs if index not in banned):
-                    kept.append((ticket, work._replace(configs=rest)))
-            self._fail(refused, why)
-            shard = kept
-        return shard
-
-    def _fail(self, units: Sequence[Any], error: str) -> None:
-        setup = self._pool.setup
-        rows = [row for work in units for row in setup.failed_rows(work, error)]
-        self._record(to_table(rows, setup.schema), TRACES.empty_table())
-
-    def _record(self, rows: pa.Table, traces: pa.Table) -> None:
-        self._sink.add(rows, traces)
-        self._progress.count(rows, traces)
-
-    def _report(self) -> None:
-        handles = self._pool.handles
-        ready = sum(handle.max_batch > 0 for handle in handles)
-        pending = sum(handle.node is None and monotonic() - handle.progressed > START_S for handle in handles)
-        self._progress.show(ready, len(handles) - ready - pending, pending)
+            note(f"waiting for resources: {room}. `ray status` shows what the cluster is doing")

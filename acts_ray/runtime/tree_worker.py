@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Generic, TypeVar
 
 from acts_ray.decoding.decoder import Activity
-from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.runner import Occupancy, Runner
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.base import Engine
 from acts_ray.engines.registry import load_engine, load_tokenizer
@@ -14,6 +14,7 @@ from acts_ray.engines.spec import EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.profiles import Profile
+from acts_ray.runtime.worker import Output
 from acts_ray.support.errors import ActsError
 
 W = TypeVar("W")
@@ -46,6 +47,9 @@ class TreeWorker(Generic[W]):
     def busy(self) -> bool:
         return self._runner.busy
 
+    def occupancy(self) -> Occupancy:
+        return self._runner.occupancy()
+
     def prompt(self, framing: Framing, text: str, history: History = ()) -> Sequence[int]:
         tokens, context = array("i", self._tokens(framing, text, history)), self._runner.context
         if len(tokens) >= context:
@@ -56,6 +60,12 @@ class TreeWorker(Generic[W]):
         for job in units:
             self._runner.submit(job)
         return self._runner.step()
+
+    def save(self, older_than: float) -> Output:
+        return Output()
+
+    def give_back(self, count: int) -> Output:
+        return Output(returned=[self.tickets.pop(job)[0] for job in self._runner.give_back(count)])
 
     def close(self) -> None:
         self._runner.engine.close()

@@ -1,24 +1,35 @@
 """What the scheduler and its replicas ask of a kind of work: samples, questions to a scorer, or head trials."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from acts_ray.decoding.decoder import Activity
+from acts_ray.decoding.runner import Occupancy
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.grading import GradingProcess
 from acts_ray.results.rows import Row
 
 
-class Finished(NamedTuple):
-    tickets: list[int]
-    rows: list[Row]
-    traces: list[Row]
+@dataclass(kw_only=True)
+class Output:
+    """What a worker hands over."""
+
+    finished: list[int] = field(default_factory=list)  # tickets
+    rows: list[Row] = field(default_factory=list)  # of those
+    traces: list[Row] = field(default_factory=list)  # of those, and of units that go on
+    grown: list[tuple[int, list[Row]]] = field(default_factory=list)  # what it takes to continue the latter
+    returned: list[int] = field(default_factory=list)  # tickets of units that it will not start
+
+    def extend(self, more: "Output") -> None:
+        for name, items in vars(more).items():
+            getattr(self, name).extend(items)
 
 
 class Worker(Protocol):
-    """A loaded model. `prepare`, `step` and `finish` are each called on a thread of their own."""
+    """A loaded model. One thread prepares, one finishes, and one calls `step`, `save` and `give_back`."""
 
     max_batch: int
 
@@ -29,13 +40,21 @@ class Worker(Protocol):
     @property
     def busy(self) -> bool: ...
 
+    def occupancy(self) -> Occupancy: ...
+
     def prepare(self, ticket: int, work: Any) -> Any:
         """Make the unit that `step` takes. An ActsError fails that unit alone."""
 
     def step(self, units: Sequence[Any]) -> Sequence[Any]:
         """Take new units, advance all, and return those that have ended."""
 
-    def finish(self, ended: Sequence[Any], grader: GradingProcess) -> Finished: ...
+    def save(self, older_than: float) -> Output:
+        """Hand over what unfinished units have decoded, where they can go on from it and it has waited that long."""
+
+    def give_back(self, count: int) -> Output:
+        """Return up to that many units that have not started."""
+
+    def finish(self, ended: Sequence[Any], grader: GradingProcess) -> Output: ...
 
     def close(self) -> None:
         """Give back the model's memory."""

@@ -1,18 +1,20 @@
 """Live progress on standard error: one redrawn display on a terminal, plain lines elsewhere."""
 
 from collections import deque
+from collections.abc import Mapping
 from time import monotonic
-from typing import Self
+from typing import Any, Self
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from acts_analysis.support.stage import Stage
+
 LINE_INTERVAL = 10.0
 RATE_WINDOW = 30.0
+_STATES = {"running": "running", "loading": "loading", "pending": "waiting for resources"}
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -29,15 +31,32 @@ def printable(text: str) -> str:
 _CONTROL = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 
 
-class Progress:
-    note = staticmethod(note)
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
+
+def describe_stage(stage: Stage, *more: str) -> str:
+    """Give a stage on one line, with `more` after its rate."""
+    parts = [f"{stage.done:,}/{stage.total:,} {stage.noun}" + (f" ({stage.failed:,} failed)" if stage.failed else "")]
+    if stage.tokens_per_second is not None:
+        parts.append(f"{stage.tokens_per_second:,.0f} tokens/s")
+    parts += more
+    if stage.seconds_left is not None:
+        parts.append(f"{clock(stage.seconds_left)} left")
+    if states := [f"{count} {words}" for state, words in _STATES.items() if (count := stage.replicas.get(state))]:
+        parts.append(f"replicas: {', '.join(states)}")
+    return " | ".join(parts)
+
+
+class Progress:
     def __init__(self, total: int, done: int = 0, noun: str = "samples") -> None:
-        self.total, self.done, self.failed, self.decoded, self.saved = total, done, 0, 0, 0
-        self._noun, self._done_before, self._finished_tokens = noun, done, 0
+        self.total, self.done, self.decoded = total, done, 0
+        self._noun, self._done_before, self._failed, self._saved = noun, done, 0, 0
         self._history: deque[tuple[float, int]] = deque()
-        self._working_since: float | None = None
-        self._replicas = ""
+        self._rate: float | None = None
+        self._seconds_left: float | None = None
+        self._replicas: dict[str, int] = {}
         self._started = self._shown = monotonic()
         self._idle, self._loading_s = False, 0.0  # while no replica has its model
         self._next_draw = monotonic() + (0 if _console.is_terminal else 3)
@@ -51,56 +70,52 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
-        self._replicas = ""
+        self._replicas, self._seconds_left = {}, None
         took = f"{monotonic() - self._started - self._loading_s:.1f} s"
         note(f"{self._line()} | {took}" + (f", and {self._loading_s:.1f} s to load" if self._loading_s else ""))
 
-    def count(self, rows: pa.Table, traces: pa.Table) -> None:
-        self.done += len(rows)
-        self.failed += len(rows) - rows["error"].null_count
-        if "sampled_tokens" in rows.column_names:
-            decoded = _sum(traces["decoded_tokens"])
-            self._finished_tokens += decoded
-            self.saved += _sum(rows["sampled_tokens"]) - decoded
+    def count(self, *, done: int, failed: int = 0, saved: int = 0) -> None:
+        """`done` includes `failed`, and `saved` is the tokens that sharing has saved."""
+        self.done += done
+        self._failed += failed
+        self._saved += saved
 
-    def show(self, ready: int = 0, loading: int = 0, pending: int = 0) -> None:
+    def left_at_this_pace(self) -> float | None:
+        """Give the seconds that the rest will take, if each result takes as long as those so far."""
+        made = self.done - self._done_before
+        return (monotonic() - self._started) / made * (self.total - self.done) if made else None
+
+    def show(self, replicas: Mapping[Any, int], seconds_left: float | None) -> None:
+        """`replicas` are counted by state."""
         now = monotonic()
-        was_idle, self._idle = self._idle, bool(loading or pending) and not ready
+        was_idle, self._idle = self._idle, bool(replicas) and "running" not in replicas
         self._loading_s += now - self._shown if was_idle or self._idle else 0.0
-        self._shown = now
-        if self._working_since is None and not self._idle:
-            self._working_since = now
-        if self._working_since is not None and (not self._history or now - self._history[-1][0] > 0.2):
+        self._shown, self._replicas, self._seconds_left = now, dict(replicas), seconds_left
+        if (self._history or not self._idle) and (not self._history or now - self._history[-1][0] > 0.2):
             self._history.append((now, self.decoded))
             while now - self._history[0][0] > RATE_WINDOW and len(self._history) > 2:
                 self._history.popleft()
+            start, first = self._history[0]
+            self._rate = (self.decoded - first) / (now - start) if self.decoded and now > start else None
         if now < self._next_draw:
             return
-        states = (ready, "running"), (loading, "loading"), (pending, "waiting for resources")
-        self._replicas = ", ".join(f"{count} {state}" for count, state in states if count)
         self._next_draw = now + (0.2 if self._live else LINE_INTERVAL)
         if self._live:
             self._live.update(Group(ProgressBar(self.total, self.done), Text(), Text(self._line())), refresh=True)
         else:
             note(self._line())
 
+    def stage(self) -> Stage:
+        """Another thread may call this."""
+        return Stage(
+            noun=self._noun,
+            done=self.done,
+            failed=self._failed,
+            total=self.total,
+            tokens_per_second=self._rate,
+            seconds_left=self._seconds_left,
+            replicas=self._replicas,
+        )
+
     def _line(self) -> str:
-        parts = [f"{self.done:,}/{self.total:,} {self._noun}" + (f" ({self.failed:,} failed)" if self.failed else "")]
-        if len(self._history) > 1 and self.decoded:
-            (start, first), (end, last) = self._history[0], self._history[-1]
-            parts.append(f"{(last - first) / (end - start):,.0f} tokens/s")
-        if self.saved > 0:
-            parts.append(f"{self.saved:,} tokens saved by sharing")
-        # While most tokens belong to unfinished units, the pace of samples is several times too slow.
-        settled = not self._finished_tokens or self._finished_tokens >= 0.75 * self.decoded
-        if self._working_since and settled and self._done_before < self.done < self.total:
-            pace = (monotonic() - self._working_since) / (self.done - self._done_before)
-            minutes, seconds = divmod(round(pace * (self.total - self.done)), 60)
-            parts.append(f"{minutes // 60}:{minutes % 60:02}:{seconds:02} left")
-        if self._replicas:
-            parts.append(f"replicas: {self._replicas}")
-        return " | ".join(parts)
-
-
-def _sum(column: pa.ChunkedArray) -> int:
-    return pc.sum(column).as_py() or 0
+        return describe_stage(self.stage(), *([f"{self._saved:,} tokens saved by sharing"] if self._saved > 0 else []))

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from hypothesis import given, strategies as st
 
 from acts_ray.decoding.prefixes import SeenPrefixes
@@ -9,11 +11,14 @@ def test_the_pieces_of_a_text_spell_it():
     tokenizer = resolve().chat_format.tokenizer
     pieces = Pieces(tokenizer)
 
-    @given(st.text("ab \n,.é日本語🙂∑"))
-    def spells(text):
+    @given(st.text("ab \n,.é日本語🙂∑"), st.sets(st.integers(1, 30)))
+    def spells(text, cuts):
         tokens = tokenizer.encode(text)
         spelt = pieces.of(tokens)
         assert (len(spelt), "".join(spelt)) == (len(tokens), text)
+        ends = sorted({0, len(tokens), *(cut for cut in cuts if cut < len(tokens))})
+        stretches = (pieces.of_stretch(tokens, start, end, goes_on=True) for start, end in pairwise(ends))
+        assert [piece for stretch in stretches for piece in stretch] == spelt
 
     spells()
 

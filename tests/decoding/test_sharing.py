@@ -9,6 +9,7 @@ from hypothesis import given, settings, strategies as st
 from acts_ray.decoding.branch import Branch
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.runner import Runner
+from acts_ray.decoding.tree import check_stored, compact
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine
 from acts_ray.engines.sim_options import SimOptions
@@ -136,6 +137,33 @@ def test_a_stored_tree_is_replayed_and_only_grows(sweep):
     whole = decode(*setting, calls)
     assert results(grown) == results(whole)
     assert sorted(tokens(first, grown)) == sorted(tokens(whole))
+
+
+@settings(max_examples=200)
+@given(sweeps(), st.lists(st.integers(1, 40), min_size=1, max_size=4), st.integers(1, 9), st.booleans())
+def test_a_tree_that_is_saved_as_it_grows_survives_any_number_of_losses(sweep, lives, every, is_chunky):
+    profile, options, batch, key, stop, calls = sweep
+    chat_format, whole, rows = ChatFormat(profile, SimTokenizer()), decode(*sweep), []
+    for steps in [*lives, 10**6]:
+        stored = list(map(compact, rows))
+        check_stored(stored)
+        engine = (ChunkyEngine if is_chunky else SimEngine)(chat_format, options, batch)
+        runner = Runner(engine, chat_format, 10_000)
+        runner.submit(TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop, stored=stored))
+        for step in range(1, steps + 1):
+            if finished := runner.step():
+                break
+            if not step % every:
+                rows += [row for _, segments in runner.save(older_than=0) for row in segments]
+        if finished:
+            break
+    rows += finished[0].tree.new_segments()
+    kept = [(row["branch_id"], row["start"] + i, token) for row in rows for i, token in enumerate(row["tokens"])]
+    assert results(finished[0]) == results(whole)
+    assert len(kept) == len(set(kept))
+    assert set(tokens(whole)) <= set(kept) if is_chunky else set(tokens(whole)) == set(kept)
+    assert [row["kind"] for row in rows].count("prompt") == 1
+    assert all(len(row["pieces"]) == len(row["tokens"]) for row in rows)
 
 
 @settings(max_examples=200)

@@ -10,6 +10,4 @@ def stored(tmp_path):
 
 @pytest.fixture
 def no_decoding(monkeypatch):
-    monkeypatch.setattr(
-        "acts_ray.runtime.launcher.Launcher.schedule", lambda *_, **__: pytest.fail("it asked for replicas")
-    )
+    monkeypatch.setattr("acts_ray.runtime.launcher.Launcher.run", lambda *_, **__: pytest.fail("it asked for replicas"))

@@ -11,6 +11,7 @@ from acts_ray.job.datasets import Dataset
 from acts_ray.job.judges import CUE, PROMPT, Judge
 from acts_ray.job.plan import Plan
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.meter import Meter
 from acts_ray.results.rows import Row
 from acts_ray.runs.scoring import questions
 from acts_ray.runs.scoring.stage import NOT_ASKED, ScoringStage
@@ -53,7 +54,7 @@ class JudgeStage(ScoringStage):
                 launcher, model, prompts, cue=CUE, choices=(" A", " B"), record=self._record, progress=progress
             )
         elif self._judge.endpoint:
-            self._ask_endpoint(self._judge.endpoint, prompts, progress)
+            self._ask_endpoint(self._judge.endpoint, prompts, launcher.meter, progress)
 
     def give_verdicts(self, samples: list[Row]) -> None:
         for sample in samples:
@@ -66,18 +67,19 @@ class JudgeStage(ScoringStage):
                 score = judgment["preference"] if _goes_first(sample) else 1 - judgment["preference"]
                 sample.update(score=score, correct=score > 0.5, correct_strict=score > 0.5, grade_error=None)
 
-    def _ask_endpoint(self, endpoint: JudgeEndpoint, prompts: Mapping[str, str], progress: Progress) -> None:
+    def _ask_endpoint(
+        self, endpoint: JudgeEndpoint, prompts: Mapping[str, str], meter: Meter, progress: Progress
+    ) -> None:
         from acts_ray.engines.judge.asking import ask  # `openai` is slow to import
 
         # Ids are hashes, so their order scatters the prompts of an instance, which tend to fail together.
         failed = self._failed_before()
         order = sorted(prompts, key=lambda key: (key in failed, key))
         for key, reply in ask(endpoint, ((key, prompts[key]) for key in order), failed_before=failed):
-            if isinstance(reply, str):
-                progress.failed += 1
             self.record(key, reply if isinstance(reply, str) else self._judgment(reply))
-            progress.done += 1
-            progress.show()
+            progress.count(done=1, failed=isinstance(reply, str))
+            progress.show({}, progress.left_at_this_pace())
+            meter.check(gpus=0)
 
     def _failed_before(self) -> set[str]:
         failed: set[str] = set()

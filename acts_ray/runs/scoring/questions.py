@@ -18,10 +18,11 @@ from acts_ray.formats.sampling import GREEDY
 from acts_ray.grading import GradingProcess
 from acts_ray.job.models import Model
 from acts_ray.results.rows import Row
+from acts_ray.runtime.assignment import Assignment
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
 from acts_ray.runtime.tree_worker import TreeWorker
-from acts_ray.runtime.worker import Finished
+from acts_ray.runtime.worker import Output
 from acts_ray.support.errors import ActsError
 from acts_ray.support.hashing import digest
 from acts_ray.support.progress import Progress, note
@@ -63,8 +64,8 @@ def ask(
         timed=launcher.inputs.job.timing == "isolated",
     )
     note(f"{model.name}: {model.spec.describe()}, {counted(len(prompts), 'question')}")
-    with launcher.schedule(model, setup, _Sink(record), progress) as scheduler:
-        scheduler.run(WorkQueue((_Question(key, prompt) for key, prompt in prompts.items()), len(prompts)))
+    queue = WorkQueue((_Question(key, prompt) for key, prompt in prompts.items()), len(prompts))
+    launcher.run([Assignment(model=model, setup=setup, queue=queue)], _Sink(record), progress)
 
 
 class _Question(NamedTuple):
@@ -107,13 +108,13 @@ class _Worker(TreeWorker[_Question]):
         self.tickets[job] = ticket, work
         return job
 
-    def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Finished:
-        finished = Finished(tickets=[], rows=[], traces=[])
+    def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Output:
+        output = Output()
         for tree_run in ended:
             ticket, question = self.tickets.pop(tree_run.job)
-            finished.tickets.append(ticket)
-            finished.rows.append({"id": question.id} | self._reply(tree_run))
-        return finished
+            output.finished.append(ticket)
+            output.rows.append({"id": question.id} | self._reply(tree_run))
+        return output
 
     def _reply(self, tree_run: TreeRun) -> dict[str, Any]:
         (run,) = tree_run.policies

@@ -36,7 +36,7 @@ class ScoringStage(ABC):
         """Verdicts are given even if asking is cut short, so that what was paid for counts."""
         try:
             if prompts := self._unasked():
-                with Progress(len(prompts), noun=self.noun) as progress:
+                with launcher.meter.stage(len(prompts), noun=self.noun) as progress:
                     self.ask(prompts, launcher, progress)
         finally:
             self._writer.commit()

@@ -8,6 +8,7 @@ from acts_analysis.report.sections import (
     about,
     accuracy,
     answer,
+    cost,
     demo_choices,
     demonstrations,
     differences,
@@ -41,5 +42,6 @@ SECTIONS: list[tuple[str, Callable[[Data], Iterable[Block]]]] = [
     (heads.TITLE, heads.blocks),
     (signal.TITLE, signal.blocks),
     (viewer.TITLE, viewer.blocks),
+    (cost.TITLE, cost.blocks),
     (about.TITLE, about.blocks),
 ]

@@ -1,0 +1,26 @@
+"""What a stage of a run asks of one model, and where its results go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from acts_ray.job.models import Model
+from acts_ray.runtime.queue import WorkQueue
+from acts_ray.runtime.worker import Setup
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    model: Model
+    setup: Setup
+    queue: WorkQueue
+    then: Callable[[], WorkQueue] | None = None  # called when that is done, for more work on the same replicas
+    weights: bool = True  # without them, one replica does it, with no GPU
+
+
+class Sink(Protocol):
+    def add(self, rows: pa.Table, traces: pa.Table, /) -> None: ...
+
+    def commit_if_due(self) -> None: ...

@@ -1,0 +1,59 @@
+"""Forecasts the time that work has left, from its tokens, since the first long trace may take many minutes to end."""
+
+from collections.abc import Sequence
+from math import exp, inf
+from time import monotonic
+
+from acts_ray.decoding.runner import Occupancy
+
+_RATE_S = 30.0  # over which a rate is remembered
+_STEADY_S = 15.0  # over which a forecast follows a change
+_FIRST_S = 1.0  # of work, before a rate means anything
+
+
+class Pace:
+    """One model's. A unit counts as one token more than it decodes, since a replayed one decodes none."""
+
+    def __init__(self) -> None:
+        self._finished = self._tokens = 0
+        self._recent_tokens = self._recent_seconds = 0.0
+        self._faded = monotonic()
+
+    def add(self, *, seconds: float = 0.0, tokens: int = 0, finished: int = 0) -> None:
+        """Count a loaded replica's time, and what it did."""
+        now = monotonic()
+        kept, self._faded = exp((self._faded - now) / _RATE_S), now
+        self._finished += finished
+        self._tokens += tokens + finished
+        self._recent_tokens = kept * self._recent_tokens + tokens + finished
+        self._recent_seconds = kept * self._recent_seconds + seconds
+
+    def cost(self, occupancies: Sequence[Occupancy]) -> tuple[float, float] | None:
+        """Give the seconds of one replica that the running units still need, and that a whole unit needs."""
+        running, _, tokens, allowance = map(sum, zip(Occupancy(), *occupancies, strict=True))
+        if self._recent_seconds < _FIRST_S or not self._recent_tokens or not running + self._finished:
+            return None
+        # Short units end first. A running one is taken to be halfway, and less far while few have ended.
+        rest = min(allowance, tokens * max(1.0, running / self._finished) if self._finished else inf) + running
+        rate = self._recent_tokens / self._recent_seconds
+        return rest / rate, (self._tokens + rest) / (running + self._finished) / rate
+
+
+class Countdown:
+    """Steadies forecasts: the time of the end moves toward each new one, and in between the clock runs."""
+
+    def __init__(self) -> None:
+        self._end: float | None = None
+        self._updated = monotonic()
+
+    def update(self, seconds_left: float | None) -> float | None:
+        now, before = monotonic(), self._updated
+        self._updated = now
+        if seconds_left is None:
+            self._end = None
+            return None
+        if self._end is None:
+            self._end = now + seconds_left
+        weight = 1 - exp((before - now) / max(1.0, min(_STEADY_S, seconds_left / 4)))
+        self._end += weight * (now + seconds_left - self._end)
+        return max(0.0, self._end - now)
