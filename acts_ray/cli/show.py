@@ -8,6 +8,7 @@ from rich.text import Text
 from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.manifest import open_run
 from acts_ray.cli.output import console, print_table, say
+from acts_ray.results.cut_offs import is_pruned
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.sample import Piece, find_sample, path_to, read_branches
@@ -34,6 +35,22 @@ def print_sample(run: str, sample_id: str) -> None:
     if row["error"]:
         say(f"\nFailed: {row['error']}")
         return
+    if pruned := is_pruned(folder):
+        say("\nThis run was pruned, so the sample's prompt and thinking are no longer stored.")
+        say("\nResponse", "bold")
+        say(row["response"] or "")
+    else:
+        _print_trace(folder, row)
+    if len(row["candidates"]) > 1:
+        say(f"\nCandidates, picked by {row['pick']}", "bold")
+        candidates = (_candidate(row, index, candidate) for index, candidate in enumerate(row["candidates"]))
+        print_table(["", "from token", "log p", "score", "answer", "correct", "text"], candidates, 7)
+    _print_verdict(row)
+    if not pruned:
+        say("⟦…⟧ marks what the method saw and did at a token; ⟪…⟫ is text that it wrote.", "dim")
+
+
+def _print_trace(folder: RunFolder, row: Row) -> None:
     branches = read_branches(folder, row["unit_id"])
     # Forks hang off one trace, which the last candidate ends. Other methods draw whole replies.
     own = row["candidates"][-1 if row["pick"] == "vote" else row["chosen"]]
@@ -44,11 +61,6 @@ def print_sample(run: str, sample_id: str) -> None:
     say("".join(prompt.texts))
     say("\nTrace", "bold")
     console.print(_marked(trace, row["events"]), soft_wrap=True)
-    if len(row["candidates"]) > 1:
-        say(f"\nCandidates, picked by {row['pick']}", "bold")
-        candidates = (_candidate(row, index, candidate) for index, candidate in enumerate(row["candidates"]))
-        print_table(["", "from token", "log p", "score", "answer", "correct", "text"], candidates, 7)
-    _print_verdict(row)
 
 
 def _marked(trace: Sequence[Piece], events: Sequence[Row]) -> Text:
@@ -107,4 +119,3 @@ def _print_verdict(row: Row) -> None:
         f"stopped by {_REASONS.get(row['stop_reason'], row['stop_reason'])}{', cut off' if row['truncated'] else ''}; "
         f"{row['think_tokens']:,} thinking + {row['answer_tokens']:,} answer + {row['probe_tokens']:,} probe tokens"
     )
-    say("⟦…⟧ marks what the method saw and did at a token; ⟪…⟫ is text that it wrote.", "dim")

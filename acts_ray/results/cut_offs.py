@@ -7,16 +7,27 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
+from acts_analysis.io.layout import PRUNED, RETIRED, table_of
 from acts_ray.grading import Rubric
 from acts_ray.prompts import phasepilot, styles
+from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
 from acts_ray.results.stored_traces import StoredTraces
+from acts_ray.support.errors import InputError
 
 _PLACE = ["unit_id", "branch_id", "parent_id", "offset", "kind", "start"]
+_OF_SAMPLES = ["sample_id", "unit_id", "candidates", "answer_budget", "prompt", "grading", "demos"]
+_STORED = pa.schema({"sample_id": pa.string(), "cut_off": pa.list_(pa.bool_())})
 
 Branches = Mapping[str, Row]
+
+
+def is_pruned(folder: RunFolder) -> bool:
+    """Say whether the run has given up its traces. Two files show it, so that it outlasts the loss of either."""
+    return PRUNED in folder.parts(table_of(PRUNED)) or "pruned" in (manifest.read_if_any(folder) or {})
 
 
 class CutOffs:
@@ -26,10 +37,33 @@ class CutOffs:
     def mark(self, rows: Sequence[Row]) -> None:
         """Give each candidate the `cut_off` that it had when it was decoded."""
         doubtful = {row["unit_id"] for row in rows if any(each["truncated"] for each in row["candidates"])}
+        if doubtful and (stored := self._stored) is not None:
+            _mark_as_stored(rows, stored)
+            return
         trees = self._read(doubtful) if doubtful else {}
         for row in rows:
             for candidate in row["candidates"]:
                 candidate["cut_off"] = candidate["truncated"] and not _ended(row, candidate, trees[row["unit_id"]])
+
+    def of_all_samples(self) -> pa.Table:
+        """Give what a pruned run keeps in place of its traces: the marks of each sample with a truncated candidate."""
+        tables = [_STORED.empty_table()]
+        for name in self._folder.parts("samples") + self._folder.parts(RETIRED):
+            samples = pl.DataFrame(self._folder.read_table(name, _OF_SAMPLES))
+            doubtful = samples.filter(pl.col("candidates").list.eval(pl.element().struct["truncated"]).list.any())
+            for part in doubtful.iter_slices(5000):
+                self.mark(rows := part.to_dicts())
+                marks = [[candidate["cut_off"] for candidate in row["candidates"]] for row in rows]
+                tables.append(pa.table([part["sample_id"].to_list(), marks], schema=_STORED))
+        return pa.concat_tables(tables)
+
+    @cached_property
+    def _stored(self) -> pl.DataFrame | None:
+        if not is_pruned(self._folder):
+            return None
+        if PRUNED not in self._folder.parts(table_of(PRUNED)):
+            raise InputError(f"{self._folder.path / PRUNED} is missing, and grading needs it; restore it from a copy")
+        return pl.DataFrame(self._folder.read_table(PRUNED))
 
     @cached_property
     def _units(self) -> dict[str, np.ndarray]:
@@ -52,6 +86,13 @@ class CutOffs:
             for branch in _without_thinking(joined).iter_rows(named=True):
                 trees[branch["unit_id"]][branch["branch_id"]] = branch
         return trees
+
+
+def _mark_as_stored(rows: Sequence[Row], stored: pl.DataFrame) -> None:
+    marks = dict(stored.filter(pl.col("sample_id").is_in([row["sample_id"] for row in rows])).iter_rows())
+    for row in rows:
+        for index, candidate in enumerate(row["candidates"]):
+            candidate["cut_off"] = candidate["truncated"] and marks[row["sample_id"]][index]
 
 
 def _without_thinking(branches: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """A run's files. Every write replaces a whole file at once, so a reader or a crash never meets half of one."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -113,6 +113,24 @@ class RunFolder:
             if was_absent or not self._lease:
                 self.save_checksums()
         return len(content)
+
+    def remove_parts(self, names: Sequence[str]) -> None:
+        """Delete parts in this order. Meanwhile each is listed as one that may be absent, in case of a kill."""
+
+        def remove(path: Location) -> None:
+            if self._lease:
+                self._lease.check()
+            if path.is_file():  # a try that seemed to fail may have arrived
+                path.unlink()
+
+        with self._one_write:
+            checksums = self.checksums()
+            checksums |= {name: [*checksums[name], None] for name in names}
+            self.save_checksums()
+            for name in names:
+                self._try("delete", name, remove)
+                del checksums[name]
+            self.save_checksums()
 
     def checksums(self) -> Checksums:
         """Give the checksums that will be saved next. A run that has none yet gets those of its parts as they are."""

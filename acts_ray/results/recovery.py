@@ -4,6 +4,7 @@ from acts_analysis.io.checksums import read_checksums
 from acts_analysis.io.integrity import Fault, faults_in_rows, refuse, survey
 from acts_analysis.io.layout import CHECKSUMS
 from acts_ray.results import manifest, orphans
+from acts_ray.results.cut_offs import is_pruned
 from acts_ray.results.folder import RunFolder
 from acts_ray.support.errors import as_input_errors
 from acts_ray.support.progress import note
@@ -20,9 +21,11 @@ def recover(folder: RunFolder) -> None:
     with as_input_errors():
         faults = _inspect(folder)
         refuse(folder.path, [fault for fault in faults if fault.kind != "missing"])
+    pruned = bool(faults) and is_pruned(folder)
+    effect = "the run is pruned, so it cannot" if pruned else "what the job needs of it will"
     for fault in faults:
-        note(f"{folder.path / fault.name} {fault.cause}; what the job needs of it will be made again")
-    if any(fault.name.startswith("traces") for fault in faults):
+        note(f"{folder.path / fault.name} {fault.cause}; {effect} be made again")
+    if not pruned and any(fault.name.startswith("traces") for fault in faults):
         orphans.set_aside(folder)
     # Last, so that after a kill the next resume comes here again.
     for fault in faults:

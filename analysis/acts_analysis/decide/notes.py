@@ -95,6 +95,8 @@ def source_notes(source: Source) -> Iterator[str]:
     tasks = source.manifest.raw["tasks"] if source.manifest else []
     gaps = [f"{task['name']}: {gap}." for task in tasks if task["split"] == "test" for gap in task["gaps"]]
     yield from (f"This may not be the whole benchmark. {gap}" for gap in gaps)
+    if source.manifest and "pruned" in source.manifest.raw:
+        yield f"The traces of {source.path} were pruned, so its signal and its thinking are not shown."
     if others := source.other_splits:
         yield f"Left out of test figures because their split is not 'test': {others:,} of the samples in {source.path}."
 

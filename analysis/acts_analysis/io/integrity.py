@@ -10,7 +10,7 @@ import polars as pl
 
 from acts_analysis.io.checksums import Checksum, Checksums, checksum, read_checksums
 from acts_analysis.io.errors import using
-from acts_analysis.io.layout import CHECKSUMS, RETIRED, TABLES, table_of
+from acts_analysis.io.layout import CHECKSUMS, PRUNED, RETIRED, TABLES, table_of
 from acts_analysis.io.locations import Location, part_sizes, scan
 from acts_analysis.support.errors import AnalysisError
 
@@ -27,6 +27,9 @@ _REMEDIES = {
     "missing": f"Restore it from a copy, or {_AGAIN}",
     "extra": "Move it out of the run",
 }
+_WITHOUT_GRADING = (
+    "Restore it from a copy. Or run the job again without it: the samples stay, but cannot be graded again"
+)
 _SHOWN = 5
 _THREADS = 4  # each holds one part
 
@@ -38,7 +41,8 @@ class Fault:
     cause: str
 
     def message(self, run: Location) -> str:
-        return f"{run / self.name} {self.cause}. {_REMEDIES[self.kind]}."
+        remedy = _WITHOUT_GRADING if self.name == PRUNED else _REMEDIES[self.kind]
+        return f"{run / self.name} {self.cause}. {remedy}."
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ def faults_in_rows(run: Location, tables: Collection[str] = TABLES) -> list[Faul
     """What shows without checksums: a part that cannot be read, rows stored twice, and samples that have no trace."""
     try:
         faults = [fault for table in _KEYS if table in tables for fault in _repeats(run, table)]
-        if "samples" in tables:
+        if "samples" in tables and PRUNED not in part_sizes(run, table_of(PRUNED)):
             # In this order, since a run commits traces before their samples.
             units = _hashes(run, "samples", ["unit_id"], pl.col("error").is_null() & pl.col("unit_id").is_not_null())
             roots = _hashes(run, "traces", ["unit_id"], pl.col("parent_id").is_null())

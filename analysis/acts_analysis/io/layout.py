@@ -6,11 +6,14 @@ MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 SELECTIONS = "heads/selections.json"  # by study id: the conditions that follow from its selection
 VERDICT = "verdict.json"  # the gate's, on a night
+VERDICT_MARKDOWN, VERDICT_JUNIT = "verdict.md", "verdict.xml"
+SUMMARY = "summary.json"  # a night's means; it is used only while it is that of the samples
 REPORT = "report"
 LEDGER = ".report.json"  # in a report's folder: the files that it wrote
 RETIRED = "retired/samples"  # each part holds the rows of earlier settings that left its namesake in `samples/`
 ORPHANED = "orphaned"  # rows whose traces were lost; nothing reads them
-TABLES = ("samples", RETIRED, "traces", "judgments", "ratings", "heads")
+PRUNED = "pruned/part-000000.parquet"  # in a run that has given up its traces: what grading needs of them
+TABLES = ("samples", RETIRED, "traces", "judgments", "ratings", "heads", "pruned")
 
 
 def table_of(part: str) -> str:
