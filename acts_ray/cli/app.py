@@ -11,9 +11,24 @@ from typing import Annotated
 import typer
 
 from acts_ray.cli.clusters import doctor, submit
-from acts_ray.cli.gate import accept, compare, judge_night, read_limits
+from acts_ray.cli.gate import compare, judge_night, read_limits, read_paths
+from acts_ray.cli.gate_files import GateFiles
 from acts_ray.cli.job_files import init, schema
-from acts_ray.cli.options import DataDir, Job, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Run, Set
+from acts_ray.cli.nights import accept, history, prune
+from acts_ray.cli.options import (
+    DataDir,
+    Job,
+    JUnit,
+    Limit,
+    Markdown,
+    MaxCostRise,
+    MaxFailed,
+    MaxLoss,
+    Nightly,
+    Report,
+    Run,
+    Set,
+)
 from acts_ray.cli.plan import plan
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
@@ -56,7 +71,10 @@ def run(
     max_loss: MaxLoss = None,
     max_failed: MaxFailed = None,
     max_cost_rise: MaxCostRise = None,
+    markdown: Markdown = None,
+    junit: JUnit = None,
     local: Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")] = False,
+    relay: Annotated[str | None, typer.Option(hidden=True)] = None,  # how `acts submit` gets the verdict's files
 ) -> None:
     """Run or resume a job, then report."""
     from acts_ray.job.source import parse_overrides
@@ -65,21 +83,26 @@ def run(
     from acts_ray.runs import run
     from acts_ray.runs.plan import make_plan
 
-    if nightly and not out:
-        raise InputError("--nightly needs --out, the folder that holds the nights")
-    limits = read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
-    folder = None if out is None else RunFolder(out)
-    planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
-    tonight = folder_for_tonight(out, planned) if nightly and out else None
-    status = run.run_plan(planned, tonight or folder, report=False, local=local)
-    if report:
-        make_report([status.run])
-    print_status(status)
-    if tonight and (code := judge_night(tonight, limits)):
-        raise typer.Exit(code)
-    lacks_samples = status.samples_done < status.samples_planned and not tonight  # the gate has its own limit
-    if lacks_samples or status.head_trials_done < status.head_trials_planned:
-        raise typer.Exit(ExitCode.INCOMPLETE)
+    paths = read_paths(nightly=nightly, markdown=markdown, junit=junit)
+    files = GateFiles(out or job, paths, inputs=[job, out or job], relay=relay)
+    with files.kept():
+        if nightly and not out:
+            raise InputError("--nightly needs --out, the folder that holds the nights")
+        limits = read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
+        folder = None if out is None else RunFolder(out)
+        planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
+        tonight = folder_for_tonight(out, planned) if nightly and out else None
+        status = run.run_plan(planned, tonight or folder, report=False, local=local)
+        if report:
+            make_report([status.run])
+        print_status(status)
+        if tonight:
+            code = judge_night(tonight, status, limits, files)
+        elif status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
+            code = ExitCode.INCOMPLETE
+        else:
+            code = ExitCode.DONE
+    raise typer.Exit(code)
 
 
 app.command()(plan)
@@ -87,7 +110,9 @@ app.command()(status)
 app.command("report")(make_report)
 app.command()(recommend)
 app.command()(compare)
+app.command()(history)
 app.command()(accept)
+app.command()(prune)
 app.command()(submit)
 app.command()(doctor)
 
@@ -111,8 +136,10 @@ def grade(
         for verdict in grade_file(Path(path)):
             print(json.dumps(verdict))
         return
+    from acts_analysis.io.layout import SUMMARY
     from acts_ray.results import manifest
     from acts_ray.results.folder import RunFolder
+    from acts_ray.results.night_files import store_summary
     from acts_ray.results.revise import regrade
 
     folder = RunFolder(path)
@@ -122,6 +149,8 @@ def grade(
     print(f"Graded {counts['graded']:,} samples again; {counts['changed']:,} verdicts changed.")
     if counts["skipped"]:
         print(f"Left {counts['skipped']:,} that failed, or have a judge or your own grader: `acts run` updates those.")
+    if folder.read(SUMMARY):
+        store_summary(RunFolder(path))
     if folder.read("report/index.html"):
         make_report([path])
 

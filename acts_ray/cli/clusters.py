@@ -1,16 +1,33 @@
 """`acts submit` and `acts doctor`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
+from uuid import uuid4
 
 import typer
 
-from acts_ray.cli.gate import read_limits
-from acts_ray.cli.options import DataDir, Job, Json, Limit, MaxCostRise, MaxFailed, MaxLoss, Nightly, Report, Set
-from acts_ray.support.errors import InputError
+from acts_ray.cli.gate import read_limits, read_paths
+from acts_ray.cli.gate_files import GateFiles
+from acts_ray.cli.job_names import check_id, job_name, new_id
+from acts_ray.cli.options import (
+    DataDir,
+    Job,
+    Json,
+    JUnit,
+    Limit,
+    Markdown,
+    MaxCostRise,
+    MaxFailed,
+    MaxLoss,
+    Nightly,
+    Report,
+    Set,
+)
+from acts_ray.support.errors import ExitCode, InputError
 
 _ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
 Include = Annotated[list[Path] | None, typer.Option(help="Also pack this file or folder, which your own code reads.")]
@@ -29,16 +46,50 @@ def submit(
     max_loss: MaxLoss = None,
     max_failed: MaxFailed = None,
     max_cost_rise: MaxCostRise = None,
+    markdown: Markdown = None,
+    junit: JUnit = None,
     include: Include = None,
     allow_http: AllowHttp = False,
+    submission_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="The job's id in Ray; by default its name and the time.")
+    ] = None,
     wait: Annotated[bool, typer.Option(help="Follow the logs, and exit as the job does.")] = True,
 ) -> None:
     """Run a job on a cluster, with this code, the job's data files and your own methods packed."""
-    read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
-    numbers = {"--limit": limit, "--max-loss": max_loss, "--max-failed": max_failed, "--max-cost-rise": max_cost_rise}
-    flags = [f"{option}={number}" for option, number in numbers.items() if number is not None]
+    from acts_analysis.io.locations import locate
+
+    paths = read_paths(nightly=nightly, markdown=markdown, junit=junit)
+    # The job writes to a URI itself. A path is on this machine, so its text comes back in the job's log.
+    here = {kind: path for kind, path in paths.items() if isinstance(locate(path), Path)}
+    if here and not wait:
+        raise InputError(f"with --no-wait nothing here could write --{next(iter(here))}; give an s3:// or gs:// URI")
+    files, mark = GateFiles(out, here, inputs=[job, out]), f"verdict-{uuid4().hex}:" if here else None
+    values = {"--limit": limit, "--max-loss": max_loss, "--max-failed": max_failed, "--max-cost-rise": max_cost_rise}
+    texts = {f"--{kind}": path for kind, path in paths.items() if kind not in here} | {"--relay": mark}
+    flags = [f"{option}={value}" for option, value in (values | texts).items() if value is not None]
     flags += [switch for switch, is_on in {"--no-report": not report, "--nightly": nightly}.items() if is_on]
-    _on_cluster(address, ["run", _lasting(out), *flags], job, data_dir, overrides, include, allow_http, wait=wait)
+    with files.kept():
+        read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
+        command = ["run", f"--out={_lasting(out)}", *flags]
+        with _packed(job, data_dir, overrides, include) as (folder, arguments):
+            name = job_name(job, overrides or [])
+            submission_id = new_id(name) if submission_id is None else check_id(submission_id)
+            from acts_ray.runtime.submission import Relay, submit  # Ray takes seconds, and bad input needs none
+
+            code = submit(
+                address,
+                folder,
+                command + arguments,
+                submission_id=submission_id,
+                metadata={"job_name": name, "out": _lasting(out)},
+                wait=wait,
+                allow_http=allow_http,
+                relay=Relay(mark, files.receive) if mark else None,
+            )
+        if here and not files.is_final:
+            files.write(None, [f"the job ended with exit code {code}, and its log holds no verdict"])
+            code = code or ExitCode.FAULT
+    raise typer.Exit(code)
 
 
 def doctor(
@@ -64,8 +115,15 @@ def doctor(
     if address:
         if as_json:
             raise InputError("give either --address or --json, since the cluster's log holds other lines too")
-        command = ["doctor", *([_lasting(out)] if out else [])]
-        _on_cluster(address, command, job, data_dir, overrides, include, allow_http)
+        command = ["doctor", *([f"--out={_lasting(out)}"] if out else [])]
+        with _packed(job, data_dir, overrides, include) as (folder, arguments):
+            from acts_ray.runtime.submission import submit
+
+            command, metadata = command + arguments, {"job_name": "doctor"}
+            code = submit(
+                address, folder, command, submission_id=new_id("doctor"), metadata=metadata, allow_http=allow_http
+            )
+        raise typer.Exit(code)
     changes = parse_overrides(overrides or [])
     findings = list(examine_model(model, changes) if model else examine(job, out, data_dir, changes))
     if as_json:
@@ -85,20 +143,14 @@ def _lasting(out: str) -> str:
             f"--out {out} would be in the job's working directory, which Ray deletes when the job ends; "
             "give an s3:// or gs:// URI, or an absolute path on the head node"
         )
-    return f"--out={path}"
+    return str(path)
 
 
-def _on_cluster(
-    address: str,
-    command: Sequence[str],
-    job: str | None,
-    data_dir: Path | None,
-    overrides: Sequence[str] | None,
-    include: Sequence[Path] | None,
-    allow_http: bool,
-    *,
-    wait: bool = True,
-) -> None:
+@contextmanager
+def _packed(
+    job: str | None, data_dir: Path | None, overrides: Sequence[str] | None, include: Sequence[Path] | None
+) -> Iterator[tuple[Path, list[str]]]:
+    """Give a working directory, and the arguments that name the job in it."""
     from acts_ray.job.package import pack_code, pack_job
     from acts_ray.job.source import parse_overrides
 
@@ -106,6 +158,4 @@ def _on_cluster(
         folder, changes = Path(name), parse_overrides(overrides or [])
         packed = pack_job(job, folder, data_dir=data_dir, overrides=changes, include=include or ()) if job else []
         pack_code(folder)
-        from acts_ray.runtime.submission import submit  # Ray takes seconds to import, and bad input needs none
-
-        raise typer.Exit(submit(address, folder, [*command, *packed], wait=wait, allow_http=allow_http))
+        yield folder, packed

@@ -1,19 +1,23 @@
-"""`acts compare`, `acts accept`, and the verdict of `acts run --nightly`."""
+"""`acts compare`, and the verdict of `acts run --nightly`."""
 
 import json
 import shlex
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from acts_ray.cli.options import Cluster, Json, MaxCostRise, MaxFailed, MaxLoss
+from acts_ray.cli.gate_files import GateFiles
+from acts_ray.cli.options import Cluster, Json, JUnit, Markdown, MaxCostRise, MaxFailed, MaxLoss
 from acts_ray.support.errors import ExitCode, InputError
 
 if TYPE_CHECKING:
-    from acts_analysis import Changes
-    from acts_analysis.decide.gate import Limits, Verdict
+    from acts_analysis.decide.gate import Limits
+    from acts_analysis.decide.nights import StoredCheck, StoredVerdict
     from acts_ray.results.folder import RunFolder
+    from acts_ray.results.status import Status
 
 _CODES = {"passed": ExitCode.DONE, "regressed": ExitCode.REGRESSION, "untested": ExitCode.INCOMPLETE}
 _LINES = 10  # of one kind
@@ -27,34 +31,28 @@ def compare(
     max_cost_rise: MaxCostRise = None,
     margin: Annotated[float, typer.Option(help="The loss that a row still calls no worse; 0.02 is 2 points.")] = 0.02,
     cluster: Cluster = None,
+    markdown: Markdown = None,
+    junit: JUnit = None,
     as_json: Json = False,
 ) -> None:
     """Test NEW against OLD. Exits 1 on a regression, and 3 if it cannot test what it should."""
     from acts_analysis.decide.gate import gate
+    from acts_analysis.decide.nights import StoredVerdict
 
-    limits = read_limits(max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
-    verdict = gate(new, [old], limits, margin=margin, cluster=cluster)
-    (check,) = verdict.checks
-    if check.unrelated:
-        raise InputError(check.gaps[0])
-    if as_json:
-        print(json.dumps(verdict.to_dict() | check.to_dict()))
-    else:
-        if check.changes:
-            _print_changes(check.changes)
-        _print_verdict(verdict, against=[""])
+    files = GateFiles(new, {"markdown": markdown, "junit": junit}, inputs=[old, new])
+    with files.kept():
+        limits = read_limits(max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
+        verdict = gate(new, [old], limits, margin=margin, cluster=cluster)
+        (check,) = verdict.checks
+        if check.unrelated:
+            raise InputError(check.gaps[0])
+        told = StoredVerdict.model_validate(verdict.to_dict() | {"checks": [check.to_dict()]})
+        if as_json:
+            print(json.dumps(verdict.to_dict() | check.to_dict()))
+        else:
+            _print_verdict(told)
+        files.write(told)
     raise typer.Exit(_CODES[verdict.outcome])
-
-
-def accept(
-    out: Annotated[str, typer.Argument(help="The folder that holds the nights.", metavar="OUT")],
-    night: Annotated[str | None, typer.Argument(help="A night; by default the latest.", metavar="[NIGHT]")] = None,
-) -> None:
-    """Make a night the reference that later nights are tested against."""
-    from acts_ray.cli.output import say
-    from acts_ray.runs import nights
-
-    say(f"{nights.accept(out, night).folder} is now the reference, and counts as passed.")
 
 
 def read_limits(*, nightly: bool = True, **given: float | None) -> "Limits":
@@ -67,64 +65,69 @@ def read_limits(*, nightly: bool = True, **given: float | None) -> "Limits":
     return Limits(**chosen)
 
 
-def judge_night(tonight: "RunFolder", limits: "Limits") -> ExitCode:
-    """Store and print the verdict on a night."""
+def read_paths(*, nightly: bool, **given: str | None) -> dict[str, str]:
+    """Give the same for the files that the verdict goes into."""
+    chosen = {kind: path for kind, path in given.items() if path is not None}
+    if chosen and not nightly:
+        raise InputError(f"--{next(iter(chosen))} is a file for the gate's verdict, so it needs --nightly")
+    return chosen
+
+
+def judge_night(tonight: "RunFolder", status: "Status", limits: "Limits", files: GateFiles) -> ExitCode:
+    """Store and print the verdict on a night. The gate has its own limit for samples, and none for head trials."""
+    from acts_analysis.decide.verdict_text import ACCEPTED
     from acts_ray.cli.output import say
     from acts_ray.runs.nights import judge_tonight
 
-    judged = judge_tonight(tonight, limits)
-    for role, check in zip(judged.roles, judged.verdict.checks, strict=True):
-        say(f"\nAgainst {check.old}, {role}:", "bold")
-        if check.changes:
-            _print_changes(check.changes)
-    if judged.verdict.checks or judged.verdict.faults:
-        _print_verdict(judged.verdict, against=[f"against {role}, " for role in judged.roles])
-    else:
-        say("No earlier night has passed, so there is nothing to compare with.")
-    if judged.stored.accepted:
-        say("This night was accepted, so it passes.")
-        return ExitCode.DONE
-    if judged.stored.is_reference:
+    lacking = status.head_trials_planned - status.head_trials_done
+    errors = [f"{lacking:,} of {status.head_trials_planned:,} head trials are not done"] if lacking > 0 else []
+    verdict = judge_tonight(tonight, limits, errors)
+    _print_verdict(verdict)
+    if verdict.accepted:
+        say(ACCEPTED)
+    elif verdict.is_reference:
         say("This night is now the reference.")
-    elif judged.verdict.outcome != "passed" and judged.stored.reference_number:
+    elif not verdict.passed and verdict.reference_number:
         command = shlex.join(["acts", "accept", str(tonight.path.parent), tonight.path.name])
         say(f"If the change is meant, `{command}` makes this night the reference.")
-    return _CODES[judged.verdict.outcome]
+    files.write(verdict, errors)
+    if not verdict.passed:
+        return _CODES[verdict.outcome]
+    return ExitCode.INCOMPLETE if errors else ExitCode.DONE
 
 
-def _print_changes(changes: "Changes") -> None:
+def _print_verdict(verdict: "StoredVerdict") -> None:
+    from acts_analysis.decide.verdict_text import conclusion, findings
+    from acts_ray.cli.output import say
+
+    for check in verdict.checks:
+        if check.role:
+            say(f"\nAgainst {check.old}, {check.role}:", "bold")
+        if check.comparisons:
+            _print_changes(check)
+    say()
+    for lines in findings(verdict):
+        _print_some(lines)
+    say(conclusion(verdict), "bold")
+
+
+def _print_changes(check: "StoredCheck") -> None:
     from acts_analysis.decide.gate import name_test
     from acts_ray.cli.output import print_table, say
 
     headers = ["label", "verdict", "n", "old", "new", "change [95%]", "p (Holm)", "tokens", "change"]
-    for (model, task), rows in changes.comparisons.group_by("model", "task", maintain_order=True):
-        say(f"\n{model} on {task}" + (": win rate" if rows["metric"][0] == "win_rate" else ""), "bold")
-        print_table(headers, ([_label(row), *_figures(row)] for row in rows.to_dicts()), text_columns=2)
-    if len(changes.pooled):
+    place = itemgetter("model", "task")
+    for (model, task), group in groupby(sorted(check.comparisons, key=place), place):
+        rows = list(group)
+        say(f"\n{model} on {task}" + (": win rate" if rows[0]["metric"] == "win_rate" else ""), "bold")
+        print_table(headers, ([_label(row), *_figures(row)] for row in rows), text_columns=2)
+    if check.pooled:
         say("\nAll configurations pooled", "bold")
-        print_table(["model", *headers[1:]], ([row["model"], *_figures(row)] for row in changes.pooled.to_dicts()), 2)
+        print_table(["model", *headers[1:]], ([row["model"], *_figures(row)] for row in check.pooled), 2)
     say()
-    _print_some([f"Not compared: {name_test(cell)}, since {cell['reason']}." for cell in changes.unpaired.to_dicts()])
-    for note in changes.notes:
+    _print_some([f"Not compared: {name_test(cell)}, since {cell['reason']}." for cell in check.unpaired])
+    for note in check.notes:
         say(note)
-
-
-def _print_verdict(verdict: "Verdict", against: Sequence[str]) -> None:
-    from acts_ray.cli.output import say
-
-    say()
-    _print_some([f"Not tested: {fault}." for fault in verdict.faults])
-    for start, check in zip(against, verdict.checks, strict=True):
-        _print_some([f"Not tested: {start}{gap}." for gap in check.gaps])
-        if not verdict.faults:
-            _print_some([f"Regression: {start}{regression}." for regression in check.regressions])
-    beyond = f" of over {100 * verdict.limits.max_loss:g} points" if verdict.limits.max_loss else ""
-    endings = {
-        "passed": f"Passed. No significant drop{beyond}, at 5% over all tests.",
-        "regressed": "Failed: the gate found a regression.",
-        "untested": "Failed: the gate could not test what it should.",
-    }
-    say(endings[verdict.outcome], "bold")
 
 
 def _print_some(lines: Sequence[str]) -> None:

@@ -22,3 +22,5 @@ Nightly = Annotated[
 MaxLoss = Annotated[float | None, typer.Option(help="A significant drop passes up to this share; by default 0.")]
 MaxFailed = Annotated[float | None, typer.Option(help="The share of samples that may lack a verdict; by default 0.01.")]
 MaxCostRise = Annotated[float | None, typer.Option(help="Fail when tokens rise by more; 0.2 is 20%.")]
+Markdown = Annotated[str | None, typer.Option(metavar="FILE", help="Write the gate's verdict there, as Markdown.")]
+JUnit = Annotated[str | None, typer.Option(metavar="FILE", help="Write the gate's verdict there, as JUnit XML.")]

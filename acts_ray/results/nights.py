@@ -1,95 +1,88 @@
-"""A folder of runs that are named by their date, each stored with the gate's verdict on it."""
+"""Chooses the dated folder that a nightly run goes into."""
 
-import json
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import count
+from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
-from acts_analysis.decide.gate import Outcome
-from acts_analysis.io.errors import using
-from acts_analysis.io.layout import MANIFEST, VERDICT
-from acts_analysis.io.locations import Location, locate
+from acts_analysis.io.layout import VERDICT
+from acts_analysis.io.locations import locate
+from acts_analysis.io.night_folders import night_folders
 from acts_ray.job.plan import Plan
-from acts_ray.results import manifest
-from acts_ray.results.folder import RunFolder
+from acts_ray.results import lease, manifest
+from acts_ray.results.folder import RunFolder, cause_of
+from acts_ray.results.lease_file import lease_file
+from acts_ray.results.status import read_status
 from acts_ray.support.errors import InputError
+from acts_ray.support.hashing import digest
+from acts_ray.support.progress import note
 
-_NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:\.(\d+))?")
-
-
-class StoredVerdict(BaseModel):
-    """References are numbered, and not named, so that a night's folder can be moved or renamed."""
-
-    model_config = ConfigDict(extra="allow")
-
-    outcome: Outcome
-    accepted: bool = False
-    reference_number: int  # of the reference that held after this night; 0 before the first
-    is_reference: bool  # this night is that reference
-
-
-@dataclass
-class Night:
-    folder: RunFolder
-    verdict: StoredVerdict | None
-
-    @property
-    def name(self) -> str:
-        return self.folder.path.name
-
-    @property
-    def passed(self) -> bool:
-        return self.verdict is not None and (self.verdict.accepted or self.verdict.outcome == "passed")
-
-    def store(self, verdict: StoredVerdict) -> None:
-        self.folder.write(VERDICT, json.dumps(verdict.model_dump(), indent=1).encode())
-        self.verdict = verdict
-
-
-def read_nights(out: str | Location) -> list[Night]:
-    """The nights that have begun, from the earliest."""
-    folders = (RunFolder(path) for path in _dated(locate(out)))
-    return [Night(folder, _read_verdict(folder)) for folder in folders if folder.read(MANIFEST) is not None]
+Models = set[tuple[str, str]]  # by name and identity
 
 
 def folder_for_tonight(out: str, plan: Plan) -> RunFolder:
-    """Today's first folder that holds no other model than the plan's, so that no checkpoint displaces another."""
-    today, own = datetime.now(UTC).date().isoformat(), {(model.name, model.identity) for model in plan.models}
-
-    def is_free(folder: RunFolder) -> bool:
-        stored = manifest.read_if_any(folder)
-        return stored is None or {(model["name"], model["identity"]) for model in stored["models"]} <= own
-
+    """Give the night that the plan resumes, or else claim one of today's, so that no checkpoint displaces another."""
+    RunFolder(out).check_lasts()
+    now, own = datetime.now(UTC), {(model.name, model.identity) for model in plan.models}
+    today, yesterday = (f"{day:%Y-%m-%d}" for day in (now, now - timedelta(days=1)))
+    folders = [RunFolder(path) for path in night_folders(locate(out))]
+    for folder in folders:
+        if folder.path.name.startswith(today) and _models(folder) == own:
+            return folder
+    for folder in reversed(folders):
+        if folder.path.name.startswith(yesterday) and _is_cut_short(folder, plan.name, own):
+            note(f"resuming {folder}, which yesterday left unfinished")
+            return folder
     names = (today if number == 1 else f"{today}.{number}" for number in count(1))
-    return next(filter(is_free, (RunFolder(locate(out) / name) for name in names)))
+    return next(folder for name in names if _take(folder := RunFolder(locate(out) / name), own))
 
 
-def reference_number(nights: Sequence[Night]) -> int:
-    return max((night.verdict.reference_number for night in nights if night.verdict), default=0)
+def has_finished(folder: RunFolder) -> bool:
+    """Say whether a run came to its end. One with failed samples has; one that was cut short has not."""
+    status = read_status(folder.path, verify=False)
+    return (
+        status.samples_done + status.samples_failed >= status.samples_planned
+        and status.head_trials_done + status.head_trials_failed >= status.head_trials_planned
+    )
 
 
-def reference(nights: Sequence[Night]) -> Night | None:
-    """The night that is the reference after these, if it is among them."""
-    number = reference_number(nights)
-    for night in reversed(nights):
-        if night.verdict and night.verdict.is_reference and night.verdict.reference_number == number:
-            return night
-    return None
+def _models(folder: RunFolder) -> Models:
+    stored = manifest.read_if_any(folder)
+    return {(model["name"], model["identity"]) for model in stored["models"]} if stored else set()
 
 
-def _dated(out: Location) -> list[Location]:
-    with using(out):
-        found = [(match, path) for path in out.glob("[0-9]*") if (match := _NAME.fullmatch(path.name))]
-    return [path for _, path in sorted(found, key=lambda each: (each[0][1], int(each[0][2] or 1)))]
+def _is_cut_short(folder: RunFolder, job: str, own: Models) -> bool:
+    with suppress(InputError):  # damage to yesterday's night must not cost today's
+        if folder.read(VERDICT) is None and _models(folder) == own:
+            return manifest.read(folder)["name"] == job and not has_finished(folder)
+    return False
 
 
-def _read_verdict(folder: RunFolder) -> StoredVerdict | None:
-    content = folder.read(VERDICT)
+def _take(folder: RunFolder, own: Models) -> bool:
+    """A job may have an empty folder, or add models to a night that is not running. Of several, the first gets it."""
+    if (held := _models(folder)) == own:
+        return True
+    if not held <= own or (held and (folder.read(lease.NAME) or "pruned" in manifest.read(folder))):
+        return False
     try:
-        return None if content is None else StoredVerdict.model_validate_json(content)
-    except ValidationError:
-        raise InputError(f"{folder.path / VERDICT} is damaged; delete it, and that night is judged again") from None
+        # The manifest comes much later than the choice, so it cannot settle a race.
+        return _claim(folder, f".claim-{digest(sorted(held))}", digest(sorted(own)).encode())
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write a run there: {cause_of(error)}") from None
+
+
+def _claim(folder: RunFolder, name: str, claimant: bytes) -> bool:
+    """Write the file unless it exists, and say whether it is this claimant's."""
+    if isinstance(path := folder.path / name, Path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError), path.open("xb") as handle:
+            handle.write(claimant)
+        return path.read_bytes() == claimant
+    file = lease_file(path)
+    if not (found := file.read()).content:
+        file.replace(found, claimant)
+        if (found := file.read()).content == claimant and not file.keeps_conditions(found):
+            time.sleep(lease.SETTLE_S)
+            found = file.read()
+    return found.content == claimant

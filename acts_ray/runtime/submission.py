@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import os
+import re
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from aiohttp import ClientError
@@ -21,13 +23,37 @@ from acts_ray.support.progress import note, printable
 _FAULTS = (OSError, RuntimeError, ClientError)
 
 
-def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool = True, allow_http: bool = False) -> int:
+class Relay(NamedTuple):
+    """A job's log is its only way back to whoever submitted it. A line with this mark is received, and not shown."""
+
+    mark: str
+    receive: Callable[[str], None]
+
+
+def submit(
+    address: str,
+    folder: Path,
+    arguments: Sequence[str],
+    *,
+    submission_id: str,
+    metadata: Mapping[str, str],
+    wait: bool = True,
+    allow_http: bool = False,
+    relay: Relay | None = None,
+) -> int:
     """`folder` becomes the working directory. Returns the command's exit code."""
     client = _client(address, allow_http)
     command = shlex.join(["python", "-m", "acts_ray", *arguments])
     try:
-        job = client.submit_job(entrypoint=command, runtime_env={"working_dir": str(folder)})
+        job = client.submit_job(
+            entrypoint=command,
+            runtime_env={"working_dir": str(folder)},
+            submission_id=submission_id,
+            metadata=dict(metadata),
+        )
     except _FAULTS as error:
+        if f"{submission_id} already exists" in str(error):
+            raise InputError(f"{address} already has a job {submission_id}; give --submission-id another") from None
         raise ActsError(f"{address} did not take the job: {describe(error):.400}") from None
     handle = f"--address {shlex.quote(address)} {job}"
     advice = f"`ray job logs --follow {handle}` follows it, and `ray job stop {handle}` ends it"
@@ -36,9 +62,12 @@ def submit(address: str, folder: Path, arguments: Sequence[str], *, wait: bool =
         note(advice)
         return 0
     try:
-        asyncio.run(_follow(client, job))
+        asyncio.run(_follow(client, job, relay))
         while not (info := client.get_job_info(job)).status.is_terminal():
             time.sleep(1)
+        # The stream may end before the last lines are written.
+        if relay and (lines := re.findall(f"{re.escape(relay.mark)}([A-Za-z0-9+/=]+)", client.get_job_logs(job))):
+            relay.receive(lines[-1])
     except KeyboardInterrupt:
         note(f"the job goes on: {advice}")
         raise
@@ -81,6 +110,7 @@ def _client(address: str, allow_http: bool) -> JobSubmissionClient:
         raise InputError(f"cannot reach Ray's job server at {address}: {describe(error):.300}") from None
 
 
-async def _follow(client: JobSubmissionClient, job: str) -> None:
+async def _follow(client: JobSubmissionClient, job: str, relay: Relay | None) -> None:
     async for text in client.tail_job_logs(job):
-        print(printable(text), end="", flush=True)
+        shown = re.sub(f"{re.escape(relay.mark)}[A-Za-z0-9+/=]+\n", "", text) if relay else text
+        print(printable(shown), end="", flush=True)

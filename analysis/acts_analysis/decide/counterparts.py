@@ -1,5 +1,6 @@
 """Finds, for each cell of a new run, the cell of an old run that it is to be compared with."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -29,9 +30,9 @@ class Counterparts:
 
 def find_counterparts(cells: pl.DataFrame) -> Counterparts:
     """Cells pair under their own names, and under others only where the match cannot be in doubt."""
-    cells, notes = _with_paired_names(cells), []
+    cells, notes = with_paired_names(cells), []
     old_models, new_models = _unmatched(cells, "paired_model")
-    if len(old_models) == len(new_models) == 1:  # the checkpoint that follows another
+    if succession(old_models, new_models):
         before, after = old_models.pop(), new_models.pop()
         cells = cells.with_columns(pl.col("paired_model").replace(before, after))
         notes.append(f"The model {after!r} is compared with {before!r}, since neither has another counterpart.")
@@ -53,12 +54,19 @@ def find_counterparts(cells: pl.DataFrame) -> Counterparts:
     return Counterparts(pairs=pairs, alone=alone, old_models=old_models, new_models=new_models, notes=notes)
 
 
+def succession(old: Collection[str], new: Collection[str]) -> tuple[str, str] | None:
+    """Give a model and the checkpoint that follows it, if they are the only two that have no namesake."""
+    gone, come = set(old) - set(new), set(new) - set(old)
+    return (gone.pop(), come.pop()) if len(gone) == len(come) == 1 else None
+
+
 def some(names: list[str]) -> str:
     """The first few of these names, for a message."""
     return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def _with_paired_names(cells: pl.DataFrame) -> pl.DataFrame:
+def with_paired_names(cells: pl.DataFrame) -> pl.DataFrame:
+    """Add the names that cells pair under, which leave out what may differ from night to night."""
     chosen = pl.col("prompt_params").str.contains(r'"demos":\s*"auto"').fill_null(False)
     plain = pl.col("label").str.replace(r" #\d+$", "")  # the number that an edited job's label gets
     unambiguous = pl.col("label").n_unique().over("source", plain) == 1

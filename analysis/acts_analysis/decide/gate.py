@@ -1,8 +1,9 @@
 """Passes or fails a run against earlier ones. What failed, or was never tested, never passes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -34,15 +35,28 @@ class Limits:
             raise AnalysisError(f"--max-cost-rise is 0 or more, such as 0.2 for 20%; got {self.max_cost_rise:g}")
 
 
+class Finding(NamedTuple):
+    kind: Literal["regression", "gap"]  # a gap is what could not be tested
+    text: str
+    test: str | None = None  # as from `name_test`, if it is about a single one
+
+
 @dataclass(frozen=True, kw_only=True)
 class Check:
     """The new run against one old run."""
 
     old: str
     changes: Changes | None  # none if nothing pairs
-    regressions: list[str]
-    gaps: list[str]  # what could not be tested
+    findings: list[Finding]
     unrelated: bool = False
+
+    @property
+    def regressions(self) -> list[str]:
+        return [finding.text for finding in self.findings if finding.kind == "regression"]
+
+    @property
+    def gaps(self) -> list[str]:
+        return [finding.text for finding in self.findings if finding.kind == "gap"]
 
     @property
     def improved(self) -> bool:
@@ -57,6 +71,11 @@ class Check:
         if self.changes is None:
             return told | {"drops": 0, "comparisons": [], "pooled": [], "unpaired": [], "notes": []}
         tables = {name: getattr(self.changes, name).to_dicts() for name in ("comparisons", "pooled", "unpaired")}
+        of_test = defaultdict(list)
+        for finding in self.findings:
+            of_test[finding.test].append(finding.text)
+        for row in (*tables["comparisons"], *tables["pooled"]):
+            row["findings"] = of_test[name_test(row)]
         return told | {"drops": len(self.changes.drops), **tables, "notes": self.changes.notes}
 
 
@@ -93,22 +112,22 @@ def gate(
     for old in olds:
         results = read_inputs([old, new], cluster)
         own = results.cells.filter(NEW)
-        gaps = list(_incomplete(results.cells.filter(OLD), "old", 1 - MIN_PAIRED))
+        gaps = [Finding("gap", text) for text in _incomplete(results.cells.filter(OLD), "old", 1 - MIN_PAIRED)]
         try:
             changes = find_changes(results, old_runs=len(olds), margin=margin)
         except NothingPairs as error:
             unrelated = isinstance(error, UnrelatedRuns)
-            checks.append(Check(old=str(old), changes=None, regressions=[], gaps=[str(error)], unrelated=unrelated))
+            checks.append(Check(old=str(old), changes=None, findings=[Finding("gap", str(error))], unrelated=unrelated))
             continue
         gaps += _gaps(changes, limits)
-        checks.append(Check(old=str(old), changes=changes, regressions=list(_regressions(changes, limits)), gaps=gaps))
+        checks.append(Check(old=str(old), changes=changes, findings=[*_regressions(changes, limits), *gaps]))
     own = read_inputs([new], cluster).cells if own is None else own
     return Verdict(limits=limits, faults=list(_incomplete(own, "new", limits.max_failed)), checks=checks)
 
 
 def name_test(row: dict[str, Any]) -> str:
     """Names a row of `Changes.rows` or of `Changes.unpaired`."""
-    if row["task"] is None:
+    if row.get("task") is None:
         return f"{row['model']} over {row['configurations']:,} configurations"
     demos = f" with {row['demos']} demos" if row["demos"] else ""
     return f"{row['label']}{demos} of {row['model']} on {row['task']}"
@@ -125,9 +144,10 @@ def _incomplete(cells: pl.DataFrame, side: str, allowed: float) -> Iterator[str]
         yield f"{lacking:,} of {total:,} samples of the {side} run have no verdict ({kinds}), over {100 * allowed:.3g}%"
 
 
-def _regressions(changes: Changes, limits: Limits) -> Iterator[str]:
+def _regressions(changes: Changes, limits: Limits) -> Iterator[Finding]:
     for row in changes.drops.filter(-pl.col("delta") > limits.max_loss + TIE).to_dicts():
-        yield f"{name_test(row)} fell from {row['baseline_value']:.1%} to {row['value']:.1%}"
+        test = name_test(row)
+        yield Finding("regression", f"{test} fell from {row['baseline_value']:.1%} to {row['value']:.1%}", test)
     if limits.max_cost_rise is None:
         return
     # A model's total is what is paid. Among many configurations, one may pass the limit by chance.
@@ -135,20 +155,23 @@ def _regressions(changes: Changes, limits: Limits) -> Iterator[str]:
     dearer = (pl.col("token_change") > limits.max_cost_rise + TIE) & (is_total | (pl.col("p_tokens") <= ALPHA))
     for row in changes.rows.filter(dearer).to_dicts():
         rise = f"{row['token_change']:.0%} more tokens, {row['tokens']:,.0f} against {row['baseline_tokens']:,.0f}"
-        yield f"{name_test(row)} takes {rise}"
+        yield Finding("regression", f"{name_test(row)} takes {rise}", name_test(row))
 
 
-def _gaps(changes: Changes, limits: Limits) -> Iterator[str]:
+def _gaps(changes: Changes, limits: Limits) -> Iterator[Finding]:
     if changes.old_models and changes.new_models:
-        yield f"it is unclear which of the new models {some(changes.new_models)} follows {some(changes.old_models)}"
+        new, old = some(changes.new_models), some(changes.old_models)
+        yield Finding("gap", f"it is unclear which of the new models {new} follows {old}")
     if changes.paired_share < MIN_PAIRED - TIE:
-        yield f"only {changes.paired_share:.1%} of the old run's instances pair, under {MIN_PAIRED:.0%}"
+        yield Finding("gap", f"only {changes.paired_share:.1%} of the old run's instances pair, under {MIN_PAIRED:.0%}")
     else:  # a small task can be lost within the share of a large run
         for row in changes.comparisons.filter(pl.col("n") < (MIN_PAIRED - TIE) * pl.col("n_old")).to_dicts():
-            yield f"only {row['n']:,} of {row['n_old']:,} instances pair in {name_test(row)}"
+            test = name_test(row)
+            yield Finding("gap", f"only {row['n']:,} of {row['n_old']:,} instances pair in {test}", test)
         for row in changes.unpaired.filter(run="both").to_dicts():
-            yield f"nothing pairs in {name_test(row)}"
+            yield Finding("gap", f"nothing pairs in {name_test(row)}")
     for row in changes.by_model.filter(~pl.col("testable"), -pl.col("delta") > limits.max_loss + TIE).to_dicts():
-        yield f"{name_test(row)} fell, on too few instances for any drop to be significant"
+        test = name_test(row)
+        yield Finding("gap", f"{test} fell, on too few instances for any drop to be significant", test)
     if limits.max_cost_rise is not None and (unknown := changes.comparisons["token_change"].null_count()):
-        yield f"--max-cost-rise needs total_tokens, which {unknown:,} of the comparisons lack"
+        yield Finding("gap", f"--max-cost-rise needs total_tokens, which {unknown:,} of the comparisons lack")

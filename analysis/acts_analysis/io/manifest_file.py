@@ -1,6 +1,7 @@
 """What `manifest.json` must hold. Everything that reads or writes one checks it here."""
 
 import json
+import shlex
 from collections import Counter
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from acts_analysis.io.errors import using
 from acts_analysis.io.layout import CHECKSUMS, FORMAT_VERSION, MANIFEST
 from acts_analysis.io.locations import Location
 from acts_analysis.io.migrations import from_format_1
+from acts_analysis.io.night_folders import holds_nights, night_folders
 from acts_analysis.support.errors import AnalysisError
 
 _AGAIN = "run the job again, which writes it anew and decodes nothing twice"
@@ -163,10 +165,26 @@ def parse_manifest(run: Location, content: bytes) -> dict[str, Any]:
             raise AnalysisError(f"not a run's manifest{_cause(error)}{remedy}") from None
 
 
+def read_manifest_file(run: Location) -> dict[str, Any]:
+    with using(run / MANIFEST):
+        try:
+            content = (run / MANIFEST).read_bytes()
+        except FileNotFoundError:
+            content = None
+    if content is None:
+        raise no_manifest(run)
+    return parse_manifest(run, content)
+
+
 def no_manifest(run: Location) -> AnalysisError:
     """Give the error for a folder that has none."""
     if _can_be_made_again(run):
         return AnalysisError(f"{run / MANIFEST} is missing. Restore it, or {_AGAIN}")
+    if holds_nights(run):
+        return AnalysisError(
+            f"{run}: not a run, but a folder of nights; `acts history {shlex.quote(str(run))}` shows them, and each "
+            f"is a run, such as {night_folders(run)[-1]}"
+        )
     return AnalysisError(f"{run}: not a run, since it has no {MANIFEST}")
 
 
