@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Out = Annotated[str, typer.Argument(help="The folder that holds the nights.", metavar="OUT")]
 
 _TEXTS = ["night", "state", "model", "checkpoint"]
-_NUMBERS = ["basis", "accuracy [95%]", "tokens", "against", "change [95%]", "GPU hours"]
+_NUMBERS = ["basis", "accuracy, %", "tokens", "against reference", "GPU h"]
 _EXPLAINED = 5  # of the latest nights that did not pass
 
 
@@ -86,17 +86,19 @@ def _rows(night: dict[str, Any]) -> Iterator[dict[str, str]]:
     from acts_analysis.decide.history_notes import standing
 
     first = {"night": night["night"], "state": ", ".join(filter(None, [night["state"], standing(night)]))}
-    first["GPU hours"] = "" if night["gpu_hours"] is None else f"{night['gpu_hours']:,.2f}"
+    first["GPU h"] = "" if night["gpu_hours"] is None else f"{night['gpu_hours']:,.2f}"
     if not night["models"]:
         yield first
     for index, model in enumerate(night["models"]):
-        row = {"model": model["model"] + (" (simulated)" if model["simulated"] else "")}
-        row["checkpoint"] = "" if model["id"] == model["model"] else model["id"]
+        row = {"model": model["model"], "checkpoint": "" if model["id"] == model["model"] else model["id"]}
         if model["accuracy"] is not None:
             row["basis"] = str(model["basis"])
-            row["accuracy [95%]"] = "{accuracy:.3f} [{ci_low:.3f}, {ci_high:.3f}]".format_map(model)
+            row["accuracy, %"] = _in_points(model, ".1f", "accuracy", "ci_low", "ci_high")
             row["tokens"] = "" if model["tokens"] is None else f"{model['tokens']:,.0f}"
         if model["change"] is not None:
-            row["against"] = night["against"]
-            row["change [95%]"] = "{change:+.3f} [{change_low:+.3f}, {change_high:+.3f}]".format_map(model)
+            row["against reference"] = _in_points(model, "+.1f", "change", "change_low", "change_high")
         yield row if index else first | row
+
+
+def _in_points(model: dict[str, Any], form: str, *keys: str) -> str:
+    return "{} [{}, {}]".format(*(format(100 * model[key], form) for key in keys))

@@ -1,15 +1,18 @@
 """Getting a job onto a cluster: from a checkout, and from a wheel."""
 
 import json
+import re
 import shutil
 import sys
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from acts_analysis import load_samples
+from acts_analysis.io.locations import locate
 from acts_ray.job import package
 from acts_ray.job.source import parse_overrides
 from acts_ray.runs.plan import make_plan
@@ -99,6 +102,23 @@ def test_a_run_that_would_vanish_is_refused_on_the_cluster(cluster, tmp_path):
     assert (code, "which Ray deletes when the job ends" in log) == (1, True), log
 
 
+def test_a_night_is_named_in_the_dashboard_and_its_verdict_comes_back(cluster, s3, tmp_path):
+    job = job_file(tmp_path, name="my nights/1")
+    files = ["--junit", tmp_path / "ci.xml", "--markdown", f"{s3}/ci.md"]
+    command = [*ACTS, "submit", job, "--address", cluster.url, "--out", s3, "--nightly", "--no-report", *files]
+    code, log = cluster.run(*command)
+    assert (code, re.search("verdict-[0-9a-f]+:[^ ]", log)) == (0, None), log
+    (told,) = (each for each in cluster._get("/api/jobs/") if (each["metadata"] or {}).get("out") == s3)
+    assert (told["submission_id"].startswith("my-nights-1-20"), told["metadata"]["job_name"]) == (True, "my nights/1")
+    junit = ElementTree.parse(tmp_path / "ci.xml").getroot()
+    assert (junit.get("tests"), junit.get("errors")) == ("3", "0")
+    assert b": passed" in locate(f"{s3}/ci.md").read_bytes()
+
+    code, log = cluster.run(*command, "--submission-id", told["submission_id"])
+    assert (code, "already has a job" in log) == (2, True), log
+    assert "already has a job" in (tmp_path / "ci.xml").read_text()
+
+
 def test_a_wrong_token_is_refused(cluster, tmp_path):
     arguments = ["submit", job_file(tmp_path), "--address", cluster.url, "--out", tmp_path / "run"]
     code, log = cluster.run(*ACTS, *arguments, environment={"RAY_AUTH_TOKEN": "0" * 64})
@@ -112,6 +132,9 @@ def test_a_wrong_token_is_refused(cluster, tmp_path):
         ({}, ["--address", "ray://127.0.0.1:1"], "the job server's URL"),
         ({}, ["--include", "absent"], "there is no absent"),
         ({}, ["--include", "large.bin"], "large.bin has 91"),
+        ({}, ["--submission-id", "../a b"], "--submission-id starts with"),
+        ({}, ["--junit", "ci.xml"], "needs --nightly"),
+        ({}, ["--nightly", "--no-wait", "--junit", "ci.xml"], "nothing here could write --junit"),
         ({"seedz": 1}, [], "did you mean 'seeds'"),
         ({"tasks": {"name": "mine", "path": "absent.csv"}}, [], "tasks.path: there is no file"),
         ({"models": "weights"}, [], "weights are not packed"),

@@ -1,68 +1,10 @@
-"""`acts run --nightly` over many nights. Each is a copy of one real run with planted verdicts, and decodes nothing."""
+"""`acts run --nightly` over many nights."""
 
-import json
 import shutil
-from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
-import polars as pl
 import pytest
 
-from acts_ray.results import nights as nights_module
-from acts_ray.results.folder import RunFolder
-from running import acts, job_file
-
-JOB = {"tasks": {"name": "modarith", "depth": 3, "modulus": 11, "size": 200}, "methods": "baseline", "seeds": 1}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
-    assert acts("run", "--local", job_file(folder, **JOB), "--out", folder / "run", "--no-report").code == 0
-    return folder
-
-
-class Nights:
-    def __init__(self, finished, out):
-        self.finished, self.out, self.now = finished, out, datetime(2030, 1, 1, tzinfo=UTC) - timedelta(days=1)
-
-    def plant(self, right, *, tokens=100):
-        """Store the next day's run, in which the first `right` of the 200 instances are right."""
-        self.now += timedelta(days=1)
-        folder = RunFolder(shutil.copytree(self.finished / "run", self.out / f"{self.now:%Y-%m-%d}"))
-        parts = {name: folder.read_table(name) for name in folder.parts("samples")}
-        order = sorted(each for table in parts.values() for each in table["instance_id"].to_pylist())
-        correct = pl.col("instance_id").is_in(order[:right])
-        for name, table in parts.items():
-            rows = pl.DataFrame(table).with_columns(correct=correct, score=correct.cast(float), total_tokens=tokens)
-            folder.write_table(name, rows.to_arrow().cast(table.schema))
-
-    def run(self, *options):
-        return acts(
-            "run", "--local", self.finished / "job.yaml", "--nightly", "--out", self.out, "--no-report", *options
-        )
-
-    def night(self, right, *options, **planted):
-        self.plant(right, **planted)
-        return self.run(*options)
-
-    def codes(self, *rights):
-        return [self.night(right).code for right in rights]
-
-    def verdict(self, name):
-        return json.loads((self.out / name / "verdict.json").read_text())
-
-    def references(self):
-        """For each night, the night that it took as the reference."""
-        checks = (self.verdict(path.name)["checks"] for path in sorted(self.out.iterdir()))
-        return [int(each[0]["old"][-2:]) if each else None for each in checks]
-
-
-@pytest.fixture
-def nights(finished, tmp_path, monkeypatch):
-    nights = Nights(finished, tmp_path / "nights")
-    monkeypatch.setattr(nights_module, "datetime", SimpleNamespace(now=lambda zone: nights.now))
-    return nights
+from running import acts
 
 
 def test_the_gate_stays_red_until_the_model_recovers(nights):
@@ -166,3 +108,10 @@ def test_a_second_checkpoint_on_the_same_day_does_not_displace_the_first(nights)
 def test_a_limit_needs_nightly(command, tmp_path):
     ended = acts(*command, "nightly", "--out", tmp_path, "--max-loss", 0.02)
     assert (ended.code, "needs --nightly" in ended.err) == (2, True)
+
+
+def test_a_damaged_night_without_a_verdict_does_not_hold_up_the_gate(nights):
+    assert nights.codes(160) == [0]
+    (nights.plant(160).path / "samples/part-000000.parquet").write_text("torn")
+    red = nights.night(120)
+    assert (red.code, "2030-01-02 has no verdict, and cannot be given one" in red.err) == (1, True)

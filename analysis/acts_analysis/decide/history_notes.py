@@ -45,12 +45,18 @@ def caveats(history: History) -> Iterator[str]:
             effect = "not tested, and no part of the trend" if state == "unjudged" else "shown with no figures"
             yield f"{counted(len(names), f'{state} night')}, {effect}: {some(names)}."
     lines = _lines(history)
+    changed = defaultdict(list)
     for line, points in lines.items():
-        if changes := [after["night"] for before, after in pairwise(points) if before["basis"] != after["basis"]]:
-            yield (
-                f"The tasks, instances, configurations or grading of {line} changed on {some(changes)}. "
-                "Only means of the same basis can be compared."
-            )
+        if nights := [after["night"] for before, after in pairwise(points) if before["basis"] != after["basis"]]:
+            changed[some(nights)].append(line)
+    for when, names in changed.items():
+        yield (
+            f"The tasks, instances, configurations or grading of {some(names)} changed on {when}. "
+            "Only means of the same basis can be compared."
+        )
+    models = (model for night in history.nights for model in night["models"])
+    if simulated := list(dict.fromkeys(model["line"] for model in models if model["simulated"])):
+        yield f"Simulated, not from a real model: the results of {some(simulated)}."
     if judged := [line for line, points in lines.items() if any(point["metric"] != "accuracy" for point in points)]:
         yield f"On a judged task the win rate stands for the accuracy, also in the mean of {some(judged)}."
 

@@ -46,8 +46,8 @@ def _trend(history: History, tables: Tables) -> Iterator[Block]:
     yield Figure(
         "trend",
         trend_charts.overview(tables.nights, models),
-        "Each model's mean over all its configurations, with 95% intervals. The change is the gate's own paired test, "
-        "and so is much sharper. A dotted line marks a new basis; a hollow dot is a night that was not judged.",
+        "Each model's mean over all its configurations, with 95% intervals. The change is that of the gate's paired "
+        "test. A dotted line marks a change in what the mean is over. A hollow dot is a night that was not judged.",
     )
     yield from notes
 

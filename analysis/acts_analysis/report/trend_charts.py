@@ -1,4 +1,4 @@
-"""Figures over nights. Every night has its place on the axis, so that one without figures leaves a gap."""
+"""Figures over nights. Every night has its place on the axis, also one without figures."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -20,7 +20,7 @@ _STATES = {
     "failed": (charts.INK, "square"),
     "damaged": (charts.INK, "cross"),
 }
-_LEGEND = alt.Legend(title=None, orient="right")
+_LEGEND = alt.Legend(title=None, orient="right", symbolOpacity=1)
 
 
 def overview(nights: pl.DataFrame, models: pl.DataFrame) -> alt.VConcatChart:

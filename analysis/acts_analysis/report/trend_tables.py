@@ -41,7 +41,7 @@ def tabulate(history: History) -> Tables:
         for night in history.nights
     ]
     models = [night | model for night in nights for model in night["models"]]
-    tasks, cells = ((model | row for model in models for row in model[level]) for level in ("tasks", "configurations"))
+    tasks, cells = ([model | row for model in models for row in model[level]] for level in ("tasks", "configurations"))
     return Tables(
         nights=_table(nights, _NIGHT | _STANDING),
         models=_table(models, _NIGHT | _MODEL | _MEAN | _CHANGE),
