@@ -4,7 +4,7 @@ kind: CronJob
 metadata:
   name: acts-nightly
 spec:
-  schedule: 0 1 * * * # early in the UTC day, which names the folder, so that a retry finds the same one
+  schedule: 0 1 * * * # the UTC date names the night's folder
   timeZone: Etc/UTC
   concurrencyPolicy: Forbid
   startingDeadlineSeconds: 3600

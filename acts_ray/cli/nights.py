@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 Out = Annotated[str, typer.Argument(help="The folder that holds the nights.", metavar="OUT")]
 
-_TEXTS = ["night", "state", "model", "checkpoint"]
 _NUMBERS = ["basis", "accuracy, %", "tokens", "against reference", "GPU h"]
+_COLUMNS = ["night", "state", "model", *_NUMBERS, "standing", "checkpoint"]
 _EXPLAINED = 5  # of the latest nights that did not pass
 
 
@@ -67,13 +67,9 @@ def prune(
 
 def print_history(found: "History") -> None:
     from acts_analysis.decide.history_notes import caveats, headlines
-    from acts_ray.cli.output import print_table, say
+    from acts_ray.cli.output import say
 
-    rows = [row for night in found.nights for row in _rows(night)]
-    shown = [name for name in (*_TEXTS, *_NUMBERS) if any(row.get(name) for row in rows)]
-    if all(row.get("basis", "1") == "1" for row in rows):
-        shown = [name for name in shown if name != "basis"]
-    print_table(shown, ([row.get(name, "") for name in shown] for row in rows), len(set(shown) & set(_TEXTS)))
+    _print_rows([row for night in found.nights for row in _rows(night)])
     say()
     for night in [night for night in found.nights if night["reasons"]][-_EXPLAINED:]:
         first, *others = night["reasons"]
@@ -82,10 +78,25 @@ def print_history(found: "History") -> None:
         say(line)
 
 
+def _print_rows(rows: list[dict[str, str]]) -> None:
+    """A table that is fitted to a narrow terminal would break every date and name, so these lines are left whole."""
+    from acts_analysis.decide.verdict_text import visible
+    from acts_ray.cli.output import say
+
+    shown = [name for name in _COLUMNS if any(row.get(name) for row in rows)]
+    if all(row.get("basis", "1") == "1" for row in rows):
+        shown = [name for name in shown if name != "basis"]
+    lines = [shown, *([visible(row.get(name, "")) for name in shown] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    forms = [f"{'>' if name in _NUMBERS else '<'}{width}" for name, width in zip(shown, widths, strict=True)]
+    for line in lines:
+        say("  ".join(map(format, line, forms)).rstrip(), "bold" if line is shown else None)
+
+
 def _rows(night: dict[str, Any]) -> Iterator[dict[str, str]]:
     from acts_analysis.decide.history_notes import standing
 
-    first = {"night": night["night"], "state": ", ".join(filter(None, [night["state"], standing(night)]))}
+    first = {"night": night["night"], "state": night["state"], "standing": standing(night)}
     first["GPU h"] = "" if night["gpu_hours"] is None else f"{night['gpu_hours']:,.2f}"
     if not night["models"]:
         yield first

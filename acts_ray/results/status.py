@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -63,7 +63,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         served = segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"])
         sums.update(served=_sum(served), **{column: _sum(segments[column]) for column in _OF_TRACES})
     trials_planned, trials_done, trials_failed = _head_counts(folder, described)
-    return Status(
+    status = Status(
         run=str(folder),
         samples_planned=described["samples_planned"],
         samples_done=sums["done"],
@@ -79,6 +79,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(sorted(errors.items(), key=lambda entry: (-entry[1], entry[0]))[:5]),
     )
+    return replace(status, **described.get("pruned", {}))  # what its traces held
 
 
 def _head_counts(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[int, int, int]:

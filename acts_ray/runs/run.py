@@ -11,7 +11,7 @@ from acts_analysis.io.layout import REPORT
 from acts_ray import grading
 from acts_ray.heads.stage import run_heads
 from acts_ray.job.plan import Plan
-from acts_ray.results import changes, manifest, ownership, recovery, retirement, revise
+from acts_ray.results import changes, manifest, ownership, pruning, recovery, retirement, revise
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.status import Status, read_status
@@ -89,6 +89,7 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
     manifest.name_configs(folder, plan)
     part = plan.development() if development else plan
     backlog = Backlog(part, folder)
+    pruning.refuse_decoding(folder, backlog.samples())
     if backlog.samples():
         # Before the manifest changes, so that a refused job leaves the run as it was.
         launcher.check(weights=not all(map(backlog.is_traced, part.groups)))

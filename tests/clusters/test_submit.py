@@ -103,13 +103,13 @@ def test_a_run_that_would_vanish_is_refused_on_the_cluster(cluster, tmp_path):
 
 
 def test_a_night_is_named_in_the_dashboard_and_its_verdict_comes_back(cluster, s3, tmp_path):
-    job = job_file(tmp_path, name="my nights/1")
+    job = job_file(tmp_path, name="my nights (1)")
     files = ["--junit", tmp_path / "ci.xml", "--markdown", f"{s3}/ci.md"]
     command = [*ACTS, "submit", job, "--address", cluster.url, "--out", s3, "--nightly", "--no-report", *files]
     code, log = cluster.run(*command)
     assert (code, re.search("verdict-[0-9a-f]+:[^ ]", log)) == (0, None), log
     (told,) = (each for each in cluster._get("/api/jobs/") if (each["metadata"] or {}).get("out") == s3)
-    assert (told["submission_id"].startswith("my-nights-1-20"), told["metadata"]["job_name"]) == (True, "my nights/1")
+    assert (told["submission_id"].startswith("my-nights-1-20"), told["metadata"]["job_name"]) == (True, "my nights (1)")
     junit = ElementTree.parse(tmp_path / "ci.xml").getroot()
     assert (junit.get("tests"), junit.get("errors")) == ("3", "0")
     assert b": passed" in locate(f"{s3}/ci.md").read_bytes()
@@ -117,6 +117,10 @@ def test_a_night_is_named_in_the_dashboard_and_its_verdict_comes_back(cluster, s
     code, log = cluster.run(*command, "--submission-id", told["submission_id"])
     assert (code, "already has a job" in log) == (2, True), log
     assert "already has a job" in (tmp_path / "ci.xml").read_text()
+
+    code, log = cluster.run(*command, "--submission-id", "own-id", "--set", "methods=basline")
+    assert (code, "submitted own-id" in log) == (2, True), log
+    assert "did you mean 'baseline'" in (tmp_path / "ci.xml").read_text()
 
 
 def test_a_wrong_token_is_refused(cluster, tmp_path):

@@ -11,6 +11,8 @@ from acts_analysis.decide import night_summary
 from acts_analysis.decide.night_lines import follow_models
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
+from acts_ray.runs import run
+from acts_ray.support.errors import ActsError
 from running import acts, job_file, samples
 
 ATTACK = "=1</script><img src=x onerror=window.hacked=1>\x00{{7*7}}"
@@ -173,3 +175,19 @@ def test_the_page_shows_names_as_text_and_loads_nothing(nights):
         assert "fell from 80.0% to 60.0%" in page.inner_text("#verdicts")
         assert (page.evaluate("window.hacked"), faults) == (None, [])
     assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+@pytest.mark.parametrize("prompts", [{"demos": 0}, {"demos": "auto"}])
+def test_a_night_that_stopped_before_its_first_sample_is_unfinished(nights, monkeypatch, prompts):
+    def stop(*_, **__):
+        raise ActsError("a limit is reached")
+
+    command = ["run", job_file(nights.out.parent, prompts=prompts, methods="baseline", seeds=1), "--local", "--nightly"]
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "decode", stop)
+        assert acts(*command, "--out", nights.out).code == 4
+    history = nights.history()
+    assert (of_nights(history, "state"), of_models(history, "accuracy")) == (["unfinished"], [None])
+    nights.now += timedelta(days=1)
+    assert acts(*command, "--no-report", "--out", nights.out).code == 0
+    assert of_nights(nights.history(), "state") == ["passed"]
