@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -80,7 +80,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
     is_whole = sums["done"] + errors.total() >= described["samples_planned"]
     is_whole &= trials_done + trials_failed >= trials_planned
     usage = latest_usage(described, pulse, is_running=is_running)
-    return Status(
+    status = Status(
         run=str(folder),
         state="running" if is_running else "finished" if is_whole else "stopped",
         stage=pulse.stage if pulse and is_running else None,
@@ -104,6 +104,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(sorted(errors.items(), key=lambda entry: (-entry[1], entry[0]))[:5]),
     )
+    return replace(status, **described.get("pruned", {}))  # what its traces held
 
 
 def _head_counts(folder: RunFolder, manifest: Mapping[str, Any]) -> tuple[int, int, int]:
