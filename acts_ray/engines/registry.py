@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from acts_ray.engines.base import Capabilities, Engine
+from acts_ray.engines.pretrained import local_spec, read_tokenizer
 from acts_ray.engines.sim import SimEngine
 from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
@@ -16,19 +17,13 @@ from acts_ray.support.errors import InputError, unknown
 def load_tokenizer(spec: EngineSpec) -> Tokenizer:
     if spec.engine == "sim":
         return SimTokenizer(spec.template)
-    from transformers import AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(
-        spec.id,
-        revision=spec.revision,
-        trust_remote_code=spec.trust_remote_code,
-        mistral_format=False,  # Mistral's own backend, which vLLM installs, has no chat template
-    )
+    tokenizer = read_tokenizer(spec.tokenizer_origin, trust_remote_code=spec.trust_remote_code)
     return HubTokenizer(tokenizer, sorted({*spec.eos, tokenizer.eos_token_id} - {None}), spec.template)
 
 
 def load_engine(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
-    return _kind(spec).load(spec, chat_format)
+    with local_spec(spec) as here:
+        return _kind(spec).load(here, chat_format)
 
 
 def capabilities(spec: EngineSpec) -> Capabilities:

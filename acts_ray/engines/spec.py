@@ -1,7 +1,25 @@
 """What a replica is told of the model that it loads."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class StoredFile(NamedTuple):
+    """A file in an object store, as planning found it."""
+
+    name: str
+    size: int
+    tag: str  # the store's checksum
+    is_weights: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where the files of a model or of a tokenizer are."""
+
+    id: str  # a Hub id, an absolute path, or a folder in an object store
+    revision: str | None = None  # a Hub commit
+    files: tuple[StoredFile, ...] = ()  # only in an object store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +31,8 @@ class EngineSpec:
     dtype: str
     context: int  # the longest sequence that will be asked for
     revision: str | None = None  # a Hub commit
+    files: tuple[StoredFile, ...] = ()  # if `id` is in an object store
+    tokenizer: Origin | None = None  # if it is not the model's own
     gpus: float = 0
     max_batch: int | None = None
     trust_remote_code: bool = False
@@ -20,6 +40,14 @@ class EngineSpec:
     template: dict[str, Any] = field(default_factory=dict)  # variables of the chat template
     eos: tuple[int, ...] = ()  # besides the tokenizer's own
     presence_penalty: bool = False  # some request will have one
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(id=self.id, revision=self.revision, files=self.files)
+
+    @property
+    def tokenizer_origin(self) -> Origin:
+        return self.tokenizer or self.origin
 
     def with_context(self, needed: int) -> "EngineSpec":
         """Ask for no more context than the work needs, since engines reserve memory by it."""

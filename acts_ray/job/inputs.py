@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from acts_ray.job import models
 from acts_ray.job.datasets import Dataset, read_datasets
 from acts_ray.job.golds import with_readable_golds
 from acts_ray.job.identities import Identities, user_method
 from acts_ray.job.judges import resolve_judge
 from acts_ray.job.methods import read_variants
-from acts_ray.job.models import Model
+from acts_ray.job.model_entries import read_entries
+from acts_ray.job.models import Model, resolve_all
 from acts_ray.job.needs import check_variables
-from acts_ray.job.schema import JobFile, ModelEntry
-from acts_ray.job.section import Place
+from acts_ray.job.schema import JobFile
 from acts_ray.job.size import check_generated
 from acts_ray.job.source import Source
 from acts_ray.job.variant import Variant
@@ -55,12 +54,12 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
     own_methods = sorted({variant.method for variant in variants if plugins.is_plugin(variant.method)})
     user_methods = {name: user_method(name, folder) for name in own_methods}
     code = _sources(own_methods, folder)
-    entries = models.read_entries(job.models)
-    resolve = cache(partial(_resolve_models, entries, folder))
+    entries = read_entries(job.models, folder)
+    resolve = cache(partial(resolve_all, entries, folder))
     check_generated(job, variants, model_count=len(entries), models=resolve, folder=folder, limit=limit)
     datasets = read_datasets(job.tasks, folder, data_dir, limit)
     code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
-    evaluated = [entry for _, entry in entries if entry.evaluate]
+    evaluated = [each for each in entries if each.entry.evaluate]
     if not evaluated:
         raise InputError("every model has `evaluate: false`", "models")
     if (count := len(evaluated) * len(datasets) * len(variants)) > MAX_CONFIGS:
@@ -81,18 +80,6 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
         user_methods=user_methods,
         user_code=code,
     )
-
-
-def _resolve_models(entries: Iterable[tuple[Place, ModelEntry]], folder: Path) -> list[Model]:
-    resolved: list[Model] = []
-    for place, entry in entries:
-        with at(*place):
-            model = models.resolve(entry, place, folder)
-            twins = [other for other in resolved if other.identity == model.identity and other.evaluate]
-            if twins and model.evaluate:
-                raise InputError(f"{model.name!r} is the same model as {twins[0].name!r}, with the same settings")
-        resolved.append(model)
-    return resolved
 
 
 def _sources(names: Iterable[str], folder: Path) -> dict[str, bytes]:

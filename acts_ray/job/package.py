@@ -10,8 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from acts_ray.job import models
 from acts_ray.job.datasets import job_settings
+from acts_ray.job.model_entries import typed_entries
+from acts_ray.job.origins import in_store
+from acts_ray.job.patterns import has_wildcard
 from acts_ray.job.schema import JobFile
 from acts_ray.job.source import Source, read, shipped_jobs
 from acts_ray.support import plugins
@@ -86,14 +88,18 @@ def pack_job(
 
 
 def _refuse_model_folders(source: Source, job: JobFile) -> None:
-    for place, entry in models.read_entries(job.models):
-        if entry.id != "sim" and not Path(entry.id).is_absolute() and (source.folder / entry.id).is_dir():
-            raise InputError("weights are not packed; give a Hub id, or an absolute path that every node has", *place)
+    """Any other path or pattern is left for the head to look up."""
+    for place, entry in typed_entries(job.models):
+        for key, given, what in (("id", entry.id, "weights"), ("tokenizer", entry.tokenizer, "tokenizers")):
+            is_relative = given and given != "sim" and not given.startswith(("/", "~")) and not in_store(given)
+            if given and is_relative and (has_wildcard(given) or (source.folder / given).is_dir()):
+                choices = "a Hub id, an s3:// or gs:// folder, or an absolute path that every node has"
+                raise InputError(f"{what} are not packed; give {choices}", *place, key)
 
 
 def _refuse_secrets(job: JobFile) -> None:
     """The cluster would refuse these too, but only once the job file and `--set` were on its dashboard."""
-    for place, model in models.read_entries(job.models):
+    for place, model in typed_entries(job.models):
         if "hf_token" in model.options:
             raise InputError(
                 "a job's settings are not secret; set HF_TOKEN on the nodes", *place, "options", "hf_token"

@@ -16,7 +16,7 @@ from pydantic import (
 
 from acts_ray.engines.judge.settings import JudgeEndpoint
 from acts_ray.job.section import Section
-from acts_ray.support.errors import at
+from acts_ray.support.errors import InputError, at
 from acts_ray.support.hashing import later_fields
 from acts_ray.support.settings import Settings, check
 
@@ -70,6 +70,10 @@ class ModelEntry(Settings):
     id: Name
     name: Name | None = None
     revision: Name | None = None
+    tokenizer: Name | None = None
+    tokenizer_revision: Name | None = None
+    last: Annotated[int, Field(ge=1)] | None = None  # of a pattern's matches
+    exclude: Name | list[Name] = Field(default_factory=list)
     engine: Literal["auto", "vllm", "torch", "sim"] = "auto"
     profile: Annotated[str | ProfileEntry, _nested(ProfileEntry, unless=(str,))] = "auto"
     gpus: Annotated[float, Field(ge=0)] | None = None
@@ -206,6 +210,13 @@ class RunLimits(Settings):
     hours: Annotated[float, Field(gt=0)] | None = None
 
 
+class MlflowEntry(Settings):
+    """The server and its credentials come from the environment, since a job is written to the manifest."""
+
+    experiment: Annotated[str, Field(pattern=r"\S", max_length=250)]
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 120.0
+
+
 class JobFile(Settings):
     name: Name | None = None
     models: Section[ModelEntry]
@@ -223,12 +234,20 @@ class JobFile(Settings):
     timing: Literal["shared", "isolated"] = "shared"
     timeouts: Annotated[Timeouts, _nested(Timeouts)] = Timeouts()
     limits: Annotated[RunLimits, _nested(RunLimits)] = RunLimits()
+    mlflow: Annotated[MlflowEntry | None, _nested(MlflowEntry, unless=(type(None),))] = None
 
     @field_validator("heads", mode="before")
     @classmethod
     def _a_switch(cls, given: object) -> object:
         if isinstance(given, bool):
             return {} if given else None
+        return given
+
+    @field_validator("mlflow", mode="before")
+    @classmethod
+    def _no_address(cls, given: object) -> object:
+        if isinstance(given, str):  # it is not repeated, since it may hold a password
+            raise InputError("should be like {experiment: NAME}; the server comes from MLFLOW_TRACKING_URI", "mlflow")
         return given
 
     @field_validator("replicas", mode="before")

@@ -19,6 +19,7 @@ def find_warnings(
     yield from (
         f"{model.name} is simulated: its results say nothing of any model" for model in models if model.simulated
     )
+    yield from (warning for model in models for warning in model.warnings)
     if job.seeds > 1 and any(not config.sampling.temperature for group in groups for config in group.configs):
         yield "greedy configurations run with one seed, since others could not differ"
     yield from filter(None, (variant.traits.warning for group in groups for variant in group.variants))

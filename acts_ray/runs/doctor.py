@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import metadata
-from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from uuid import uuid4
@@ -16,15 +15,15 @@ from uuid import uuid4
 from packaging.requirements import Requirement
 
 from acts_analysis.io.locations import put
-from acts_ray.engines.spec import EngineSpec
-from acts_ray.job.models import vllm_build
+from acts_ray.engines.spec import EngineSpec, Origin
+from acts_ray.job.engine_choice import vllm_build
 from acts_ray.job.plan import Plan
 from acts_ray.job.source import shipped_jobs
 from acts_ray.results.folder import RunFolder, cause_of
 from acts_ray.results.manifest import libraries
-from acts_ray.runs import model_check
+from acts_ray.runs import file_check, model_check, tracking
 from acts_ray.runs.plan import make_plan
-from acts_ray.support.errors import ActsError, describe
+from acts_ray.support.errors import ActsError
 
 
 class Finding(NamedTuple):
@@ -47,6 +46,9 @@ def examine(job: str | None, out: str | None, data_dir: Path | None, overrides: 
         try:
             plan = make_plan(job, data_dir=data_dir, overrides=overrides)
             yield Finding("ok", "here", "job", f"{plan.samples:,} samples; its data and prompts are in order")
+            warnings = dict.fromkeys(warning for model in plan.models for warning in model.warnings)
+            yield from (Finding("warning", "here", "models", warning) for warning in warnings)
+            yield from _tracking(plan)
         except ActsError as error:
             yield Finding("error", "here", "job", str(error))
     if out or not on_cluster:
@@ -70,10 +72,13 @@ def is_job(argument: str) -> bool:
 
 def examine_model(model_id: str, overrides: Mapping[str, Any]) -> Iterator[Finding]:
     try:
-        model = model_check.resolve(model_id, overrides)
+        *earlier, model = model_check.resolve(model_id, overrides)
     except ActsError as error:
         yield Finding("error", "here", "model", str(error))
         return
+    if model.pattern:
+        names = ", ".join(each.name for each in (*earlier, model))
+        yield Finding("ok", "here", "matches", f"{names}; the rest is of {model.name}")
     yield from (Finding("ok", "here", subject, detail) for subject, detail in model_check.facts(model))
     if model.engine_fault:
         yield Finding("warning", "here", "cannot run here", model.engine_fault)
@@ -91,7 +96,11 @@ def examine_machine(specs: Sequence[EngineSpec]) -> Machine:
     versions = {"python": platform.python_version()} | libraries()
     listed = Finding("ok", "here", "versions", ", ".join(f"{name} {version}" for name, version in versions.items()))
     count, gpus = _gpus()
-    return Machine(versions, count, [listed, *_unmet(), gpus, *map(_weights, specs)])
+    wanted = {spec.tokenizer: "tokenizer" for spec in specs if spec.tokenizer} | {
+        spec.origin: "model" for spec in specs
+    }
+    files = [_files(origin, kind) for origin, kind in wanted.items()]
+    return Machine(versions, count, [listed, *_unmet(), gpus, *files])
 
 
 def _cluster(driver: Machine, plan: Plan | None, specs: Sequence[EngineSpec]) -> Iterator[Finding]:
@@ -164,22 +173,18 @@ def _output(*command: str) -> list[str]:
     return done.stdout.splitlines()
 
 
-def _weights(spec: EngineSpec) -> Finding:
-    from huggingface_hub import auth_check, try_to_load_from_cache
-
-    if spec.revision is None:
-        found = Path(spec.id, "config.json").is_file()
-        return Finding("ok" if found else "error", "here", spec.id, "a folder" if found else "no such model folder")
-    config = try_to_load_from_cache(spec.id, "config.json", revision=spec.revision)
-    cached = isinstance(config, str) and any(chain(*map(Path(config).parent.glob, ("*.safetensors", "*.bin"))))
-    if cached:
-        return Finding("ok", "here", spec.id, "weights are in the local cache")
+def _files(origin: Origin, kind: str) -> Finding:
     try:
-        auth_check(spec.id)
-    except Exception as error:  # the Hub's client raises those of its HTTP library too
-        detail = f"cannot download it; a gated model needs HF_TOKEN on every node ({describe(error):.200})"
-        return Finding("error", "here", spec.id, detail)
-    return Finding("ok", "here", spec.id, "the Hub will serve its weights")
+        return Finding("ok", "here", origin.id, file_check.look_for(origin, kind))
+    except ActsError as error:
+        return Finding("error", "here", origin.id, str(error))
+
+
+def _tracking(plan: Plan) -> Iterator[Finding]:
+    try:
+        tracking.check(plan)
+    except ActsError as error:
+        yield Finding("error", "here", "mlflow", str(error))
 
 
 def _storage(out: str) -> Finding:

@@ -1,6 +1,7 @@
 """What `acts doctor MODEL` shows: how a model will be prompted, and which methods will work on it."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing
 from acts_ray.job import models
 from acts_ray.job.methods import read_variants
+from acts_ray.job.model_entries import read_entries, typed_entries
 from acts_ray.job.needs import check_model
 from acts_ray.job.schema import JobFile
 from acts_ray.job.source import read
@@ -20,15 +22,18 @@ QUESTION = "What is 2 + 2?"
 _SETTINGS = [{"name": "n_spike", "signal": "boundary"}, {"name": "answer_confidence", "every": "paragraph"}]
 
 
-def resolve(model_id: str, overrides: Mapping[str, Any]) -> models.Model:
-    """`overrides` are those of `--set`, with or without `models.` before them."""
+def resolve(model_id: str, overrides: Mapping[str, Any]) -> list[models.Model]:
+    """Give one model, or each match of a pattern. `overrides` are those of `--set`, with or without `models.`."""
     source = read({"models": {"id": model_id}})
     for key, value in overrides.items():
         source.set(f"models.{key.removeprefix('models.')}", value)
-    entries = models.read_entries(check(JobFile, source.data | {"tasks": None}).models)
-    if len(entries) > 1:
-        raise InputError(f"checks one model, and the lists in --set make {len(entries)}")
-    return models.resolve(entries[0][1], (), Path.cwd(), to_run=False)
+    section = check(JobFile, source.data | {"tasks": None}).models
+    if (count := len(list(typed_entries(section)))) > 1:
+        raise InputError(f"checks one model, and the lists in --set make {count}")
+    return [
+        replace(models.resolve(each.entry, (), Path.cwd(), to_run=False), pattern=each.pattern)
+        for each in read_entries(section, Path.cwd())
+    ]
 
 
 def facts(model: models.Model) -> Iterator[tuple[str, str]]:

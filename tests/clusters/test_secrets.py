@@ -71,6 +71,11 @@ def test_a_forwarded_port_is_not_reached_by_proxy(tmp_path, sent, host):
     [
         ("?token=hunter2", {}),
         ("", {"models": {"id": "org/model", "options": {"hf_token": "hunter2"}}}),
+        ("", {"models": "s3://me:hunter2@bucket/step-*"}),
+        ("", {"models": "https://bucket.invalid/step-1?signature=hunter2"}),
+        ("", {"models": {"id": "/step-1", "tokenizer": "gs://bucket/base?key=hunter2"}}),
+        ("", {"mlflow": {"experiment": "nights", "uri": "https://me:hunter2@mlflow.invalid"}}),
+        ("", {"mlflow": "https://me:hunter2@mlflow.invalid"}),
         ("", {"tasks": {"name": "alpacaeval", "judge": {"url": "https://me:hunter2@judge.invalid", "model": "m"}}}),
         ("", {"tasks": {"name": "alpacaeval", "judge": {"url": "https://judge.invalid", "api_key": "hunter2"}}}),
     ],

@@ -1,5 +1,6 @@
 """Loads a model for head trials, with as large a batch as its devices have memory for."""
 
+from acts_ray.engines.pretrained import local_spec
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch.model import cache_memory, device_of, load_model
 from acts_ray.heads.model import attention
@@ -12,7 +13,8 @@ _PREFIXES = 12  # each ablation has its own, and a batch spans several where the
 
 def load_batcher(spec: EngineSpec, room: int) -> Batcher:
     """`room` is the most tokens of a query and its reply, and `spec.context` those of a whole sequence."""
-    model = load_model(spec, attention.NAME)
+    with local_spec(spec) as here:
+        model = load_model(here, attention.NAME)
     kind = device_of(spec).type
     if any(weights.device.type != kind for weights in model.parameters()):
         raise ActsError(f"its weights do not fit on {spec.gpus:g} GPUs; raise `gpus`")

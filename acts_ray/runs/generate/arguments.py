@@ -10,6 +10,7 @@ from acts_ray.formats.messages import History, read_chat, transcript
 from acts_ray.grading import GRADERS, Rubric
 from acts_ray.job import budgets, models, prompts
 from acts_ray.job.methods import read_variants
+from acts_ray.job.model_entries import read_entries
 from acts_ray.job.needs import check_model, check_variables
 from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.source import read
@@ -70,9 +71,9 @@ def read_choice(
         (own_prompt, *_) = prompts.read_prompts(job.prompts)
     except InputError as error:  # its keys are arguments of their own here
         raise InputError(str(error), *error.place[1:]) from None
-    entries, variants = models.read_entries(job.models), read_variants(job, Path.cwd())
+    entries, variants = read_entries(job.models, Path.cwd()), read_variants(job, Path.cwd())
     if len(entries) > 1:
-        raise InputError(f"should be one model, and its lists make {len(entries)}", "models")
+        raise InputError(f"should be one model, and its lists or its pattern make {len(entries)}", "models")
     if len(variants) > 1:
         raise InputError(f"applies one configuration, and the lists in these settings make {len(variants)}")
     (variant,) = variants
@@ -80,7 +81,7 @@ def read_choice(
         raise InputError("has no effect here: prompts go to the model as they are", "methods", "prompts")
     if variant.traits.pick == "verifier" and variant.settings.get("verifier"):
         raise InputError("only a run can use a second model; leave it out to use the same one", "methods", "verifier")
-    return entries[0][1], variant
+    return entries[0].entry, variant
 
 
 def read_grader(variant: Variant, grader: object, labels: object) -> str | None:

@@ -75,8 +75,12 @@ class ObjectPath:
         return self._info().size
 
     def glob(self, pattern: str) -> list[Self]:
-        found = self._store.get_file_info(fs.FileSelector(self.key, allow_not_found=True))
-        return [self / each.base_name for each in found if fnmatchcase(each.base_name, pattern)]
+        # On Google's store, Arrow's flat listing can leave out a folder that has no marker object.
+        found = self._store.get_file_info(
+            fs.FileSelector(self.key, allow_not_found=True, recursive=self.scheme == "gs")
+        )
+        names = dict.fromkeys(each.path.removeprefix(f"{self.key}/").partition("/")[0] for each in found)
+        return [self / name for name in names if fnmatchcase(name, pattern)]
 
     def sizes(self, pattern: str) -> dict[str, int]:
         """Of the files that `glob` would give, by name, from one listing."""
@@ -91,6 +95,15 @@ class ObjectPath:
 
     def open(self, mode: str) -> io.BytesIO:
         return io.BytesIO(self.read_bytes())
+
+    def open_ranges(self) -> pa.NativeFile:
+        """Open a large object. Each `read_at` is one request, and threads may make them at once."""
+        return self._store.open_input_file(self.key)
+
+    def content_tag(self) -> str:
+        """Give the store's own checksum, which changes with the content. Nothing is downloaded."""
+        with self.open_ranges() as file:
+            return file.metadata()["ETag" if self.scheme == "s3" else "crc32c"].decode().strip('"')
 
     def read_bytes(self) -> bytes:
         """Arrow asks for the size and then for that many bytes, so an object that grows in between arrives cut."""
