@@ -34,7 +34,7 @@ available_node_types:
       InstanceType: m6i.2xlarge
       ImageId: &image CHANGE_ME # the region's Deep Learning Base GPU AMI, with Docker and a driver for CUDA 13
       SecurityGroupIds: [&group CHANGE_ME] # admits SSH from your address, and all traffic from its own members
-      IamInstanceProfile: {Name: CHANGE_ME} # with cluster/aws-bucket-policy.json and cluster/aws-autoscaler-policy.json
+      IamInstanceProfile: {Name: CHANGE_ME} # with cluster/aws-{bucket,autoscaler,checkpoints}-policy.json
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3, DeleteOnTermination: true}}
   # One L40S. For `gpus: 4`, use g6e.12xlarge with {CPU: 48, GPU: 4}: a replica cannot span nodes.
@@ -46,7 +46,7 @@ available_node_types:
       InstanceType: g6e.2xlarge
       ImageId: *image
       SecurityGroupIds: [*group]
-      IamInstanceProfile: {Name: CHANGE_ME} # another role, with no rights
+      IamInstanceProfile: {Name: CHANGE_ME} # another role, with only cluster/aws-checkpoints-policy.json
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 300, VolumeType: gp3, DeleteOnTermination: true}}
@@ -63,7 +63,8 @@ head_start_ray_commands:
   - ray stop
   - >-
     ray start --head --port=6379 --object-manager-port=8076 --dashboard-host=127.0.0.1
+    --metrics-export-port=8080
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076
+  - ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --metrics-export-port=8080

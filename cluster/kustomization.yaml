@@ -1,5 +1,5 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [nightly.yaml]
+resources: [cache.yaml, nightly.yaml]
 configMapGenerator:
   - {name: acts-rayjob, files: [rayjob.yaml]}

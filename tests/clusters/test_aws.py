@@ -101,7 +101,7 @@ def test_the_policies_reach_one_bucket_and_only_this_clusters_nodes(cluster):
     buckets = {arn.partition("/")[0] for statement in statements("bucket") for arn in statement["Resource"]}
     assert buckets == {"arn:aws:s3:::CHANGE_ME_BUCKET"}
     ours = [{f"aws:{kind}Tag/ray-cluster-name": cluster["cluster_name"]} for kind in ("Request", "Resource")]
-    for statement in statements("bucket") + statements("autoscaler"):
+    for statement in statements("bucket") + statements("autoscaler") + statements("checkpoints"):
         assert not any("*" in action for action in statement["Action"])
         if "*" in statement["Resource"]:
             assert all(action.startswith("ec2:Describe") for action in statement["Action"])
@@ -109,3 +109,11 @@ def test_the_policies_reach_one_bucket_and_only_this_clusters_nodes(cluster):
             assert statement["Condition"]["StringEquals"] in [*ours, {"ec2:CreateAction": "RunInstances"}]
         regions = {arn.split(":")[3] for arn in statement["Resource"] if arn.startswith("arn:aws:ec2")}
         assert regions <= {cluster["provider"]["region"]}
+
+
+def test_workers_may_read_checkpoints_and_nothing_else():
+    allowed = {
+        (action, arn) for each in statements("checkpoints") for action in each["Action"] for arn in each["Resource"]
+    }
+    bucket = "arn:aws:s3:::CHANGE_ME_CHECKPOINT_BUCKET"
+    assert allowed == {("s3:ListBucket", bucket), ("s3:GetObject", f"{bucket}/CHANGE_ME_PATH/*")}
