@@ -13,7 +13,8 @@ prompts:
     audit: [none, permuted_names, shuffled_fields, removed_delimiters, corrupted_delimiters]
     demos: [1, 2, 4, 8, 16, 32, 64]
     overflow: skip
-budget: {prompt: 3072, answer: 1024, total: 4096}
+# The paper's cap of 3,072 tokens holds only 8 demonstrations of some tasks, so only the model's context limits prompts.
+budget: {answer: 1024}
 sampling: {temperature: 0.2, top_p: 0.95}
 seeds: 5
 orderings: 3

@@ -27,7 +27,8 @@ methods:
     prompts: {style: phasepilot, demos: 8, overflow: drop_demos}
     budget: {answer: 256}
     sampling: {temperature: 0.7}
-budget: {prompt: 3072, answer: 1024, total: 4096}
+# The total leaves no room for thinking, so a model that has it answers at once.
+budget: {prompt: 3072, think: 0, answer: 1024, total: 4096}
 sampling: {temperature: 0.2, top_p: 0.95}
 seeds: 5
 orderings: 3

@@ -10,7 +10,8 @@ tasks:
   - {name: distractor, depth: 5}
 prompts:
   - {style: phasepilot, scaffold: [own, dyck, logictree, modarith, deduction, distractor], demos: 8}
-budget: {prompt: 3072, answer: 1024, total: 4096}
+# The total leaves no room for thinking, so a model that has it answers at once.
+budget: {prompt: 3072, think: 0, answer: 1024, total: 4096}
 sampling: {temperature: 0.2, top_p: 0.95}
 seeds: 5
 orderings: 3

@@ -14,6 +14,7 @@ _ROWS = 200
 def print_report(report: "Report", out: "Location") -> None:
     from acts_analysis.decide.notes import answer_lines
     from acts_analysis.support.labels import short_labels
+    from acts_ray.cli.findings import print_findings
     from acts_ray.cli.output import print_table, say
 
     answers = {(row["model"], row["task"]): row for row in report.answers.to_dicts()}
@@ -32,9 +33,10 @@ def print_report(report: "Report", out: "Location") -> None:
         print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
         for line in answer_lines(answers[model, task]) if (model, task) in answers else []:
             say(f"{line.question}: {f'{line.name}. ' if line.name else ''}{line.detail}")
-    say()
     if (left := len(report.summary) - (_ROWS - room)) > 0:
-        say(f"{left:,} more rows are in the report.")
+        say(f"\n{left:,} more rows are in the report.")
+    print_findings(report)
+    say()
     for text in report.notes:
         say(text)
     say(f"The report is {out / 'index.html'}")

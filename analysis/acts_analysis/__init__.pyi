@@ -19,6 +19,8 @@ from .tables.comparisons import (
     suite_comparisons as suite_comparisons,
 )
 from .tables.frontiers import frontiers as frontiers
+from .tables.model_comparisons import model_comparisons as model_comparisons
+from .tables.model_summary import model_summary as model_summary
 from .tables.repeats import pass_at_k as pass_at_k, spread as spread, variance_split as variance_split
 from .tables.suites import suite_summary as suite_summary
 from .tables.summary import coverage as coverage, summarize as summarize

@@ -6,6 +6,7 @@ from .checks import (
 from .choice import choose_demos as choose_demos
 from .collapse import collapse_deviations as collapse_deviations, collapse_points as collapse_points
 from .critical import demo_curves as demo_curves, thresholds as thresholds
+from .models import model_shifts as model_shifts
 from .proxies import proxy_checks as proxy_checks, proxy_curves as proxy_curves
 from .scaling import scaling_fits as scaling_fits, scaling_points as scaling_points
 from .shifts import threshold_shifts as threshold_shifts

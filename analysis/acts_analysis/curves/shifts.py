@@ -45,7 +45,7 @@ def threshold_shifts(
                 rows.append(row | {"reason": f"the two differ in more than one thing: {', '.join(things)}"})
             else:
                 other = found[key._replace(label=against["label"])]
-                rows.append(row | _shift(results, found[key], other, resamples, seed))
+                rows.append(row | shift_between(results, found[key], other, resamples=resamples, seed=seed))
     return table(rows, _COLUMNS)
 
 
@@ -62,8 +62,11 @@ def _pairs(curves: list[Record], baseline: str | None) -> Iterator[tuple[Record,
             yield curve, against
 
 
-def _shift(results: Results, one: Sweep, other: Sweep, resamples: int, seed: int) -> Record:
-    sides = {"the label": one, "the baseline": other}
+def shift_between(
+    results: Results, one: Sweep, other: Sweep, *, resamples: int, seed: int, noun: str = "label"
+) -> Record:
+    """One curve's N_c over the other's, with its interval and any doubt. `noun` is what sets the first apart."""
+    sides = {f"the {noun}": one, "the baseline": other}
     row: Record = {"n_c": one.n_c, "baseline_n_c": other.n_c}
     if one.n_c is None or other.n_c is None:
         causes = {name: sweep.no_peak or sweep.estimate.why_open for name, sweep in sides.items()}

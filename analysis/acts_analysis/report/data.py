@@ -7,15 +7,18 @@ from typing import Any
 
 import polars as pl
 
+from acts_analysis import curves, heads
 from acts_analysis.decide.answers import answers
 from acts_analysis.io.columns import CELL, KNOWN, standardize
 from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location
 from acts_analysis.io.samples import read_parts
+from acts_analysis.report.head_trials import HeadTrials, read_head_trials
 from acts_analysis.results.frames import Results
 from acts_analysis.signals.trees import GROUP, select_units
 from acts_analysis.signals.triggers import TRAITS, triggers
 from acts_analysis.support.labels import by_numbers, short_labels
+from acts_analysis.tables.model_comparisons import model_comparisons
 from acts_analysis.tables.suites import suite_summary
 from acts_analysis.tables.summary import summarize
 from acts_analysis.tables.win_rates import win_rates
@@ -25,7 +28,8 @@ _UNITS = 1000  # of each model and task, whose traces are read
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    baseline: str | None = None
+    baseline: str | None = None  # a label
+    baseline_model: str | None = None
     margin: float = 0.02
     resamples: int = 1000
     seed: int = 0
@@ -61,6 +65,32 @@ class Data:
     @cached_property
     def answers(self) -> pl.DataFrame:
         return answers(self.results, self.options.margin, **self.options.resampling)
+
+    @cached_property
+    def thresholds(self) -> pl.DataFrame:
+        return curves.thresholds(self.results, resamples=self.options.resamples, seed=self.options.seed)
+
+    @cached_property
+    def models(self) -> pl.DataFrame:
+        """Each model against the baseline model, pooled over each task's configurations."""
+        options = self.options
+        how = {"margin": options.margin, **options.resampling}
+        return model_comparisons(self.results, options.baseline_model, pooled=True, **how)
+
+    @cached_property
+    def model_shifts(self) -> pl.DataFrame:
+        options = self.options
+        return curves.model_shifts(self.results, options.baseline_model, resamples=options.resamples, seed=options.seed)
+
+    @cached_property
+    def head_trials(self) -> HeadTrials:
+        return read_head_trials(self.results.sources)
+
+    @cached_property
+    def head_overlap(self) -> pl.DataFrame | None:
+        """It is None where no run has trials on heads."""
+        trials = self.head_trials.trials
+        return heads.head_overlap(trials) if len(trials) else None
 
     @cached_property
     def simulated(self) -> set[str]:

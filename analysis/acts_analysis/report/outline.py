@@ -14,6 +14,7 @@ from acts_analysis.report.sections import (
     errors,
     frontiers,
     heads,
+    models,
     prompt_variants,
     scaling,
     signal,
@@ -25,6 +26,7 @@ from acts_analysis.report.sections import (
 
 SECTIONS: list[tuple[str, Callable[[Data], Iterable[Block]]]] = [
     (answer.TITLE, answer.blocks),
+    (models.TITLE, models.blocks),
     (accuracy.TITLE, accuracy.blocks),
     ("Win rates", accuracy.win_rate_blocks),
     (differences.TITLE, differences.blocks),

@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from acts_analysis.report.data import Data
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     answers: pl.DataFrame  # as from `answers`
     summary: pl.DataFrame  # as in summary.csv, so with the pooled rows of suites
     win_rates: pl.DataFrame  # empty if no task is judged
+    thresholds: pl.DataFrame  # as from `curves.thresholds`
+    models: pl.DataFrame  # as from `model_comparisons`, pooled
+    model_shifts: pl.DataFrame  # as from `curves.model_shifts`
+    head_overlap: pl.DataFrame | None  # as from `heads.head_overlap`, if a run has trials on heads
     notes: list[str]
 
 
@@ -37,12 +41,16 @@ def write_report(
     interval: str = "percentile",
     cluster: str | None = None,
 ) -> Report:
-    """Write `index.html`, CSV tables and SVG figures into `out`, for run folders and Parquet or CSV files."""
+    """Write `index.html`, CSV tables and SVG figures into `out`, for run folders and Parquet or CSV files.
+
+    `baseline` names the label that the other labels are compared with, or the model that the other models are.
+    """
     # Altair and SciPy take a second to import, which a run should not pay before it starts.
     from acts_analysis.report.data import Data, Options
     from acts_analysis.report.outline import SECTIONS
     from acts_analysis.report.page import Page
     from acts_analysis.results.reader import read_results
+    from acts_analysis.tables.models import in_model_order, split_baseline
 
     check_resampling(resamples, seed, interval)
     check_margin(margin)
@@ -51,16 +59,27 @@ def write_report(
     for source in results.sources:
         if source.path and source.manifest:  # its samples were checked as they were read
             check_run(source.path, source.manifest.format_version, set(TABLES) - {"samples"})
-    data = Data(
-        results, Options(baseline=baseline, margin=margin, resamples=resamples, seed=seed, bca=interval == "bca")
+    label, model = split_baseline(results, baseline)
+    options = Options(
+        baseline=label, baseline_model=model, margin=margin, resamples=resamples, seed=seed, bca=interval == "bca"
     )
+    data = Data(results, options)
     page = Page(data.simulated)
     for title, blocks in SECTIONS:
         page.add(title, blocks(data))
     notes = [note for source in results.sources for note in source_notes(source)]
     notes += [*summary_notes(data.summary), *win_rate_notes(data.win_rates), *page.warnings]
     write_files(page.finish(*_titles(data), notes), out, [source.path for source in results.sources if source.path])
-    return Report(data.answers, data.with_suites, data.win_rates, notes)
+    return Report(
+        answers=data.answers,
+        summary=data.with_suites,
+        win_rates=data.win_rates,
+        thresholds=in_model_order(data.thresholds, results),
+        models=data.models,
+        model_shifts=data.model_shifts,
+        head_overlap=data.head_overlap,
+        notes=notes,
+    )
 
 
 def _titles(data: "Data") -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from acts_analysis.results.frames import COSTS
+from acts_analysis.results.frames import CHARGED
 
 _PLACE = ["model", "task", "split", "instance"]
 
@@ -20,21 +20,21 @@ def charge_failures(
         return cells, instances
     places = cells.select("cell", "model", "task", "split")
     rivals = instances.filter(pl.col("instance").is_in(recorded["instance"].implode())).join(places, on="cell")
-    highest = rivals.group_by(_PLACE).agg(pl.col(COSTS).max())
+    highest = rivals.group_by(_PLACE).agg(pl.col(CHARGED).max())
     charges = (
-        recorded.join(cells.select(*places.columns, *COSTS), on="cell", suffix="_mean")
+        recorded.join(cells.select(*places.columns, *CHARGED), on="cell", suffix="_mean")
         .join(highest, on=_PLACE, suffix="_highest")
-        .select("cell", "instance", *(_charge(cost) for cost in COSTS))
+        .select("cell", "instance", *(_charge(cost) for cost in CHARGED))
     )
     touched = instances["cell"].is_in(recorded["cell"].implode())
     charged = (
         instances.filter(touched)
         .join(charges, on=["cell", "instance"], how="left", maintain_order="left")
-        .with_columns(_with_charge(cost) for cost in COSTS)
+        .with_columns(_with_charge(cost) for cost in CHARGED)
     )
-    means = charged.group_by("cell").agg(pl.col(COSTS).sort().mean())
+    means = charged.group_by("cell").agg(pl.col(CHARGED).sort().mean())
     rows = touched.arg_true()
-    costs = [instances[cost].clone().scatter(rows, charged[cost].cast(pl.Float32)) for cost in COSTS]
+    costs = [instances[cost].clone().scatter(rows, charged[cost].cast(pl.Float32)) for cost in CHARGED]
     return cells.update(means, on="cell"), instances.with_columns(costs)
 
 

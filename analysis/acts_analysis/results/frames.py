@@ -13,6 +13,7 @@ from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import Clusters, clustered
 
 COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency"]
+CHARGED = [*COSTS, "thinking"]  # kept for each instance, with a charge for each failed sample
 
 
 @dataclass(frozen=True)

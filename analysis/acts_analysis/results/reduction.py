@@ -9,7 +9,7 @@ import polars as pl
 from acts_analysis.io.columns import CELL, FAILED, GRADED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
 from acts_analysis.results.exact_sums import UNIT, in_units, mean_of_units
 from acts_analysis.results.failure_charges import charge_failures
-from acts_analysis.results.frames import COSTS
+from acts_analysis.results.frames import CHARGED
 
 KEY = [*CELL, "split"]
 ERROR_CLASSES = ["correct", "wrong", "format", "truncated"]
@@ -45,11 +45,12 @@ _KEPT = {
     "score": in_units(pl.col("score")),
     "format_score": (pl.col("format_score").clip(0, 1) * 2**15).round().cast(pl.UInt16),
     "tokens": pl.col("total_tokens").cast(pl.Int32),
+    "thinking": pl.col("think_tokens").cast(pl.Int32, strict=False),
     **{name: pl.col(name).cast(pl.Int32) for name in ("prompt_tokens", "calls", "steps")},
     "latency": (pl.col("latency_s") * _TIME_UNIT).round().cast(pl.Int64),
     "judged": IS_JUDGED,
 }
-_BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *COSTS]
+_BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *CHARGED]
 _UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT}
 
 
@@ -186,14 +187,14 @@ def _with_failures(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         *(wrong(name, failed) for name in ("correct", "score")),
         *(wrong(name, failed & (pl.col(name).count().over("cell") > 0)) for name in ("strict", "format_score")),
-        pl.when(~failed).then(pl.col(COSTS)),
+        pl.when(~failed).then(pl.col(CHARGED)),
     )
 
 
 def _reduce(rows: pl.DataFrame) -> _Bucket:
     rows = rows.with_columns(tokens_with_prompt=pl.col("tokens").cast(pl.Int64) + pl.col("prompt_tokens"))
     failures = (
-        rows.filter("failed").group_by("cell", "instance").agg(pl.max(name) / _UNITS.get(name, 1) for name in COSTS)
+        rows.filter("failed").group_by("cell", "instance").agg(pl.max(name) / _UNITS.get(name, 1) for name in CHARGED)
     )
     rows = _with_failures(rows)
     value = pl.when("judged").then("score").otherwise(pl.col("correct").cast(pl.Int64) * int(UNIT))
@@ -207,7 +208,7 @@ def _reduce(rows: pl.DataFrame) -> _Bucket:
         rows.group_by("cell", "instance").agg(pl.first("cluster"), *map(mean, _BY_INSTANCE)).sort("cell", "instance")
     )
     means = instances.group_by("cell", maintain_order=True).agg(
-        pl.col("value", *COSTS).sort().mean(), n=pl.len().cast(pl.Int64)
+        pl.col("value", *CHARGED).sort().mean(), n=pl.len().cast(pl.Int64)
     )
     tokens = pl.when("failed").then(pl.max("tokens")).otherwise("tokens") if len(failures) else pl.col("tokens")
     by_cell = rows.group_by("cell").agg(
@@ -219,7 +220,7 @@ def _reduce(rows: pl.DataFrame) -> _Bucket:
     prompts = repeated.group_by(prompt).agg(mean("value"), seeds=pl.len(), right=pl.sum("correct").cast(pl.UInt32))
     return _Bucket(
         means=means.drop("rows"),
-        instances=instances.with_columns(pl.col("format_score", "failed", *COSTS).cast(pl.Float32)),
+        instances=instances.with_columns(pl.col("format_score", "failed", *CHARGED).cast(pl.Float32)),
         prompts=prompts.sort(prompt).drop("demo_seed", "ordering"),
         replicates=rows.group_by("cell", *REPEATS).agg(mean("value"), n=pl.len().cast(pl.Int64)),
         failures=failures,

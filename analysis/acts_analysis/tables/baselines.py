@@ -55,6 +55,13 @@ def main_baselines(cells: pl.DataFrame, baseline: str | None) -> dict[tuple[str,
     return found
 
 
+def labels_named(labels: list[str], baseline: str) -> list[str]:
+    """The label that is this baseline, or else those that start with its words."""
+    if baseline in labels:
+        return [baseline]
+    return [label for label in labels if re.match(re.escape(baseline) + "[ (]", label)]
+
+
 def ask_for_baseline(cells: list[Cell]) -> str:
     """What to say where `main_baselines` gives several."""
     labels = some(sorted(repr(cell["label"]) for cell in cells))
@@ -86,10 +93,8 @@ def _named(cells: pl.DataFrame, baseline: str | None) -> pl.Expr:
         ours = pl.col("method").eq_missing("baseline")
         return pl.when(ours.any().over("model", "task")).then(ours).otherwise(label.str.contains(_USUAL))
     labels = cells["label"].unique().sort().to_list()
-    if baseline in labels or not labels:
-        return label == baseline
-    if begun := [each for each in labels if re.match(re.escape(baseline) + "[ (]", each)]:
-        return label.is_in(begun)
+    if (named := labels_named(labels, baseline)) or not labels:
+        return label.is_in(named)
     near = get_close_matches(baseline, labels, n=3, cutoff=0.3) or labels[:3]
     raise AnalysisError(f"no label is or starts with the baseline {baseline!r}; try {' or '.join(map(repr, near))}")
 

@@ -25,6 +25,8 @@ COLUMNS = [
 ]
 _VALUES = {"value": pl.Float64, "baseline_value": pl.Float64}
 
+# For rows that are sorted by `p`, with the untested ones last.
+HOLM = (pl.col("p") * (pl.col("p").count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
 _DIFFERS = pl.col("p_holm") <= ALPHA
 VERDICT = (
     pl.when(_DIFFERS & (pl.col("delta") > 0))
@@ -69,18 +71,35 @@ def compare_cells(
     """The same for any pairs of `cell` and `baseline_cell`. Rows that agree on `family` are corrected together."""
     check_resampling(resamples, seed, interval)
     check_margin(margin)
-    cells, others = _sides(results, pairs)
+    cells, others = paired_cells(results, pairs)
     table = cells.select(*CELL, "metric").with_columns(
         baseline=others["label"], baseline_demos=others["demos"], baseline_metric=others["metric"]
     )
-    common = shared_means(results, cells, others)
-    clusters = shared_clusters(results, cells, others)
+    common, clusters = shared_means(results, cells, others), shared_clusters(results, cells, others)
+    return compare_means(
+        table, common, clusters, margin=margin, family=family, resamples=resamples, seed=seed, interval=interval
+    )
+
+
+def compare_means(
+    table: pl.DataFrame,
+    common: Sequence[tuple[Floats, Floats]],
+    clusters: Sequence[Clusters | None],
+    *,
+    margin: float,
+    family: Sequence[str],
+    resamples: int,
+    seed: int,
+    interval: str,
+) -> pl.DataFrame:
+    """Test each row's means against its baseline's. `table` names the two and their metrics, and may hold more."""
+    more = [name for name in table.columns if name not in (*COLUMNS, "baseline_metric")]
     tests = table.select(pl.len().over(family or pl.lit(0)).max()).item()
     changes = [ours - theirs for ours, theirs in common]
     differences = paired_differences(changes, resamples, seed, interval, tests, clusters)
     means = [[np.sort(side).mean() if len(side) else None for side in pair] for pair in common]
     values = pl.DataFrame(means, _VALUES, orient="row")
-    return _judge(table.with_columns(*differences, *values, _flips(common, clusters)), margin, family)
+    return _judge(table.with_columns(*differences, *values, _flips(common, clusters)), margin, family, *more)
 
 
 def suite_comparisons(
@@ -97,7 +116,7 @@ def suite_comparisons(
     check_margin(margin)
     results = as_results(samples)
     pairs = baseline_pairs(results.cells, baseline).join(suite_members(results), on="cell", how="semi")
-    cells, others = _sides(results, pairs)
+    cells, others = paired_cells(results, pairs)
     common, clusters = shared_means(results, cells, others), shared_clusters(results, cells, others)
     table = (
         cells.select("model", "suite", "label", "demos", "metric", member="task")
@@ -178,7 +197,8 @@ def _flips(common: Sequence[tuple[Floats, Floats]], clusters: Sequence[Clusters 
     return pl.Series("flips", counts, pl.Int64)
 
 
-def _sides(results: Results, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def paired_cells(results: Results, pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of `results.cells` for each pair's `cell`, and for its `baseline_cell`."""
     cells, others = (
         pairs.select(cell=pl.col(side).cast(pl.UInt32)).join(results.cells, on="cell", maintain_order="left")
         for side in ("cell", "baseline_cell")
@@ -193,7 +213,7 @@ def _judge(table: pl.DataFrame, margin: float, family: Sequence[str], *more: str
     p, n, within = pl.col("p"), pl.col("n"), family or pl.lit(0)
     tests = p.count().over(within)
     table = table.sort("p", nulls_last=True).with_columns(
-        p_holm=(p * (p.count() - pl.int_range(pl.len()))).cum_max().over(within).clip(upper_bound=1),
+        p_holm=HOLM.over(within),
         p_bonferroni=(p * tests).clip(upper_bound=1),
         no_worse=is_no_worse(margin),
     )

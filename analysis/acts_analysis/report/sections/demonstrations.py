@@ -45,7 +45,7 @@ _SHIFTS = [
 
 def blocks(data: Data) -> Iterator[Block]:
     how = {"resamples": data.options.resamples, "seed": data.options.seed}
-    found = curves.thresholds(data.results, **how)
+    found = data.thresholds
     if found.is_empty():
         return
     points = curves.demo_curves(data.results, **data.options.resampling)

@@ -7,12 +7,12 @@ import polars as pl
 
 from acts_analysis import heads
 from acts_analysis.heads.induction import TOP
-from acts_analysis.heads.trials import STUDY, planned_trials, read_selections
+from acts_analysis.heads.trials import STUDY
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Heading, Note, Table, Text, panels
 from acts_analysis.report.data import Data
 from acts_analysis.report.sections import heads_charts as charts
 from acts_analysis.report.sections.heads_effects import effect_blocks, overview
-from acts_analysis.support.labels import counted, some
+from acts_analysis.support.labels import counted
 
 TITLE = "Attention heads"
 
@@ -39,11 +39,11 @@ class _Tables:
 
 
 def blocks(data: Data) -> Iterator[Block]:
-    trials, warnings = _read(data)
+    trials, warnings = data.head_trials
     yield from (Note(warning, warning=True) for warning in warnings)
-    if trials.is_empty():
+    if (overlap := data.head_overlap) is None:
         return
-    selection, overlap = heads.select_heads(trials), heads.head_overlap(trials)
+    selection = heads.select_heads(trials)
     effects = heads.head_effects(trials, **data.options.resampling)
     curves = heads.induction_curves(trials, selection, data.options.resamples, data.options.seed)
     tables = _Tables(trials, selection, effects, overlap.filter(kind="split"), curves)
@@ -66,32 +66,6 @@ def blocks(data: Data) -> Iterator[Block]:
             yield from panels(pairs, _overlap, [common, *prompt])
     yield from (Csv("head_selection", selection), Csv("head_overlap", overlap), Csv("head_effects", effects))
     yield from (Csv("head_induction", heads.induction_scores(trials)), Csv("head_induction_curves", curves))
-
-
-def _read(data: Data) -> tuple[pl.DataFrame, list[str]]:
-    """The trials of all the runs, and what is amiss with them."""
-    parts: list[pl.DataFrame] = []
-    warnings = []
-    for source in data.results.sources:
-        if not (source.path and source.manifest and source.manifest.raw["heads"]):
-            continue
-        own = heads.load_heads(source.path)
-        planned = planned_trials(source.manifest.raw, read_selections(source.path))
-        if len(waiting := planned.join(own, on=STUDY, how="anti")):
-            warnings.append(f"Heads are not selected yet for {_names(waiting)}. Run the job again to go on.")
-        due = planned.join(own, on=STUDY, how="semi")
-        if lacking := len(due) - len(own.filter(pl.coalesce("error", "grade_error").is_null())):
-            warnings.append(f"{lacking:,} of {len(due):,} head trials failed or have not run, and are left out.")
-        for earlier in parts:
-            if len(twice := own.join(earlier, on=STUDY, how="semi")):
-                warnings.append(f"Two runs study the heads of {_names(twice)}. Only the first is shown.")
-                own = own.join(earlier, on=STUDY, how="anti", maintain_order="left")
-        parts.append(own)
-    return pl.concat(parts) if parts else pl.DataFrame(), warnings
-
-
-def _names(rows: pl.DataFrame) -> str:
-    return some([f"{model} on {task}" for model, task in rows["model", "task"].unique(maintain_order=True).rows()])
 
 
 def _study(own: _Tables) -> Iterator[Block]:
