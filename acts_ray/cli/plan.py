@@ -1,17 +1,19 @@
 """`acts plan`."""
 
 import json
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from acts_ray.cli.options import DataDir, Job, Json, Limit, Set
-from acts_ray.cli.output import say
+from acts_ray.cli.output import hours, say
 from acts_ray.support.errors import InputError
 from acts_ray.support.progress import note, printable
 
 if TYPE_CHECKING:
     from acts_ray.job.plan import Plan
+    from acts_ray.runs.estimate import Estimate
     from acts_ray.tasks.task import Instance
 
 _TASKS_SHOWN = 30
@@ -23,22 +25,33 @@ def plan(
     data_dir: DataDir = None,
     limit: Limit = None,
     overrides: Set = None,
+    out: Annotated[
+        str | None, typer.Option(help="Estimate the hours from this run or folder of nights; by default runs/NAME.")
+    ] = None,
     as_json: Json = False,
     show: Annotated[bool, typer.Option("--show", help="Print one exact prompt for each task and setting.")] = False,
 ) -> None:
     """Check a job, its data and its prompt lengths, and count its work. Needs no weights and no Ray."""
     from acts_ray.job.source import parse_overrides
+    from acts_ray.runs.estimate import estimate
     from acts_ray.runs.plan import make_plan
 
     if show and as_json:
         raise InputError("give either --show or --json")
     planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
+    expected = estimate(planned, out)
     if as_json:
-        print(json.dumps(planned.counts()))
+        print(json.dumps(planned.counts() | {"estimate": expected and asdict(expected)}))
         return
     if show:
         _print_prompts(planned)
     _print_plan(planned)
+    if expected:
+        _print_estimate(expected, planned)
+    elif out:
+        say(f"No estimate of the hours: {out} holds no measured run of such models")
+    for warning in planned.warnings:
+        note(f"warning: {warning}")
 
 
 def _print_plan(plan: "Plan") -> None:
@@ -63,8 +76,16 @@ def _print_plan(plan: "Plan") -> None:
         say(f"At most {counts['max_tokens']:,} further tokens, if every budget is spent and nothing is shared")
     if plan.heads:
         say(f"Attention: {plan.heads.summary()}")
-    for warning in plan.warnings:
-        note(f"warning: {warning}")
+
+
+def _print_estimate(found: "Estimate", plan: "Plan") -> None:
+    if found.gpu_hours:
+        cost = f"{hours(found.gpu_hours)} GPU hours, of which {hours(found.loading_gpu_hours)} loading"
+    else:
+        cost = f"{hours(found.replica_hours)} hours of one replica"
+    say(f"About {cost}, at the rate of {found.run}" + "".join(f"; {doubt}" for doubt in found.doubts))
+    if (limit := plan.job.limits.gpu_hours) and found.gpu_hours > limit:
+        say(f"That is over limits.gpu_hours, so expect the run to stop at {limit:g}")
 
 
 def _as_read(instance: "Instance") -> str:

@@ -69,7 +69,8 @@ def _from_run(plan: Plan, run: Location) -> Estimate | None:
         for kind in ("gpu", "replica"):
             loading[kind] += (loads := getattr(rate.usage, f"loading_{kind}_hours"))
             working[kind] += share * (getattr(rate.usage, f"{kind}_hours") - loads)
-    if _work(plan) != _stored_work(manifest):
+    # A finished run also holds the counts that `demos: auto` chose, which a plan does not know yet.
+    if _work(plan) - (stored := _stored_work(manifest)) or (stored - _work(plan) and not plan.sweeps):
         doubts.append("its tasks, prompts, methods or budgets were others")
     return Estimate(
         run=str(run),

@@ -16,7 +16,7 @@ from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.meter import Meter, recording, stored_usage
 from acts_ray.results.status import Status, read_status
-from acts_ray.runs import demo_choice
+from acts_ray.runs import demo_choice, tracking
 from acts_ray.runs.decode import decode
 from acts_ray.runs.plan import continuing, make_plan
 from acts_ray.runs.scoring.judge import JudgeStage
@@ -48,6 +48,7 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
     """Do the same for a job that is planned already."""
     folder = folder or RunFolder(Path("runs", plan.name))
     folder.check_lasts()
+    tracking.check(plan)
     for dataset in plan.datasets:
         if dataset.judge and dataset.judge.endpoint:
             with plan.source.errors(), at(*dataset.place, "judge"):
@@ -67,7 +68,9 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
             _all_stages(plan, folder, launcher)
     if report:
         acts_analysis.write_report([folder.path], folder.path / REPORT)
-    return read_status(folder.path, verify=False)  # each part was verified at the start, or written since
+    status = read_status(folder.path, verify=False)  # each part was verified at the start, or written since
+    tracking.log_run(plan, folder, status)
+    return status
 
 
 @contextmanager

@@ -125,7 +125,6 @@ def test_the_forecast_is_there_before_any_trace_ends_and_settles_near_the_truth(
         rest, whole = measured.cost([Occupancy(len(running), 0, ages, budget * len(running) - ages)])
         forecasts.append(clock.now + countdown.update(rest + whole * len(waiting)))
     errors = [abs(end / clock.now - 1) for end in forecasts]
-    print(units, clock.now, [round(end / clock.now, 2) for end in forecasts[:: len(forecasts) // 20]])
     assert errors[0] < 1.5
     assert max(errors[len(errors) // 3 :]) < 0.25
     assert max(abs(a - b) for a, b in zip(forecasts, forecasts[1:], strict=False)) < 0.03 * clock.now

@@ -101,9 +101,8 @@ def logged(server, job):
 
 def test_a_sweep_arrives_with_its_counts_accuracies_and_n_c(server, job, tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.replace("//", "//me:hunter2@"))
-    plan, folder, status = finished(job | SWEEP, tmp_path / "run")
-    tracking.check(plan)
-    tracking.log_run(plan, folder, status)
+    plan, folder = make_plan(job | SWEEP), RunFolder(tmp_path / "run")
+    status = run_plan(plan, folder, report=False, local=True)
     whole, *models = logged(server, job)
     assert (whole["run_name"], whole["status"]) == ("job run (simulated)", "FINISHED")
     assert (whole["tags"]["acts.location"], whole["tags"]["acts.models"]) == (str(folder), "early, late")
@@ -205,12 +204,13 @@ def test_the_client_has_mlflows_telemetry_off_whatever_the_environment_says(job,
         ("https://me:hunter2/x@host.invalid", "should be like"),
     ],
 )
-def test_a_job_with_no_server_to_log_to_is_refused(job, monkeypatch, uri, cause):
+def test_a_job_with_no_server_to_log_to_is_refused(job, tmp_path, monkeypatch, uri, cause):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     tracking.check(make_plan(SIM))
     with pytest.raises(InputError, match=f"mlflow: .*{cause}") as caught:
-        tracking.check(make_plan(job))
+        run_plan(make_plan(job), RunFolder(tmp_path / "run"), report=False, local=True)
     assert "hunter2" not in str(caught.value)
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_job_is_refused_without_the_extra(job, monkeypatch):

@@ -141,3 +141,32 @@ def test_a_run_that_was_not_measured_has_no_hours_and_never_gets_whole_ones(tmp_
     assert (status(tmp_path)["gpu_hours"], status(tmp_path)["wasted_tokens"]) == (None, None)
     assert "earlier work was not measured" in run(tmp_path, model(), seeds=2).out
     assert status(tmp_path)["usage_is_partial"]
+
+
+def planned(folder, models, *arguments, **changes):
+    return acts("plan", job_file(folder, models=models, **LONG | changes), *arguments)
+
+
+def test_a_plan_scales_the_working_hours_of_an_earlier_run_and_not_its_loading(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(tmp_path, model(load_time=0.3))
+    spent, earlier = status(tmp_path), ["--out", tmp_path / "run"]
+    assert json.loads(planned(tmp_path, model(), "--json").out)["estimate"] is None
+    found = json.loads(planned(tmp_path, model(), *earlier, "--json", seeds=3).out)["estimate"]
+    loading = spent["loading_gpu_hours"]
+    assert found["gpu_hours"] == pytest.approx(3 * (spent["gpu_hours"] - loading) + loading)
+    assert (found["loading_gpu_hours"], found["doubts"]) == (pytest.approx(loading), [])
+
+    changed = {"budget": {"think": 9000}, "limits": {"gpu_hours": 1e-6}}
+    printed = " ".join(planned(tmp_path, model("next", answer_length=9), *earlier, **changed).out.split())
+    for words in ("next is taken to be as fast as long", "budgets were others", "over limits.gpu_hours"):
+        assert words in printed
+    assert "No estimate" in planned(tmp_path, model(gpus=8), *earlier).out
+
+
+def test_a_plan_takes_its_rate_from_the_latest_night(tmp_path):
+    for length in (3, 4):
+        job = job_file(tmp_path, models=model(answer_length=length), **LONG)
+        acts("run", "--local", "--nightly", "--no-report", job, "--out", tmp_path / "nights")
+    found = json.loads(acts("plan", job, "--out", tmp_path / "nights", "--json").out)["estimate"]
+    assert found["run"].endswith(".2")
