@@ -68,3 +68,6 @@ head_start_ray_commands:
 worker_start_ray_commands:
   - ray stop
   - ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --metrics-export-port=8080
+  - >- # so that replicas hand over their work, and are replaced, in a spot notice's two minutes
+    AWS_EC2_METADATA_SERVICE_ENDPOINT=http://169.254.169.254
+    setsid --fork python -m acts_ray.runtime.spot_notice --address=$RAY_HEAD_IP:6379 </dev/null >/tmp/spot-notice.log 2>&1

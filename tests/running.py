@@ -62,7 +62,11 @@ def all_samples(run):
 
 
 def trace_tokens(run):
-    rows = pl.read_parquet(run / "traces" / "*.parquet")
+    return joined_tokens(pl.read_parquet(run / "traces" / "*.parquet"))
+
+
+def joined_tokens(rows):
+    """Each branch's tokens, from segments that have no gap and no overlap."""
     assert rows.select("unit_id", "branch_id", "start").is_unique().all()
     by_branch = rows.sort("start").group_by("unit_id", "branch_id", maintain_order=True)
     joined = by_branch.agg("tokens", "start")

@@ -112,8 +112,10 @@ def _hardware(model: Model) -> tuple[str, float]:
 
 def _work(plan: Plan) -> set[tuple[object, ...]]:
     return {
-        (group.dataset.task.name, group.prompt.style, group.prompt.demos, config.method, config.think, config.answer)
-        + (json.dumps(json.loads(config.params), sort_keys=True),)
+        (
+            *(group.dataset.task.name, group.prompt.style, group.prompt.demos),
+            *(config.method, config.think, config.answer, json.dumps(json.loads(config.params), sort_keys=True)),
+        )
         for group in plan.groups
         for config in group.configs
     }

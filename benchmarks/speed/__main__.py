@@ -19,6 +19,9 @@ BENCHMARKS = {
     "tree": "tree:measure",
     "scheduler": "scheduler:measure",
     "scaling": "scaling:measure",
+    "busy": "cluster:busy",
+    "small": "cluster:small",
+    "spot": "spot:measure",
     "size": "size:measure",
 }
 

@@ -1,22 +1,22 @@
 """Sixteen sim replicas with sixteen times the work, against one; and what replicas and tokens cost the driver."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
 from functools import partial
-from itertools import cycle, islice
+from io import StringIO
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
-from acts_ray.results.writer import Writer
+from acts_ray.runs.decode import decode
 from acts_ray.runs.plan import make_plan
-from acts_ray.runtime import cluster
-from acts_ray.runtime.queue import WorkQueue
-from acts_ray.runtime.ray_pool import Pool
-from acts_ray.runtime.samples import SampleSetup
-from acts_ray.runtime.scheduler import Scheduler
-from acts_ray.support.progress import Progress
+from acts_ray.runtime.connection import connected
+from acts_ray.runtime.launcher import RayLauncher
+from acts_ray.runtime.messages import Delivery
+from acts_ray.runtime.pool import Handle
+from acts_ray.runtime.ray_pool import RayPool
 from benchmarks.speed.rounds import ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting, shipped
 
@@ -31,12 +31,25 @@ class Cost(NamedTuple):
     stored: int  # bytes
 
 
-class _CountingPool(Pool):
-    calls = 0
+class _TimedPool(RayPool):
+    """The scheduler learns that a replica has loaded only when all have, and the clocks start then."""
 
-    def send(self, *arguments: Any) -> None:
-        self.calls += 1
-        super().send(*arguments)
+    def __init__(self, size: int) -> None:
+        super().__init__({})
+        self._wanted, self._loaded = size, set[Handle]()
+        self.calls, self.started, self.ended = 0, (0.0, 0.0), 0.0
+
+    def collect(self, handles: Sequence[Handle]) -> Iterator[tuple[Handle, Delivery | str]]:
+        for handle, reply in super().collect(handles):
+            assert isinstance(reply, Delivery), reply
+            if reply.max_batch:
+                self._loaded.add(handle)
+            if len(self._loaded) < self._wanted:
+                yield handle, reply._replace(max_batch=0)
+            else:
+                self.started = self.started if self.calls else (perf_counter(), process_time())
+                self.calls, self.ended = self.calls + 1, perf_counter()
+                yield handle, reply
 
 
 def heavy_tailed(replicas: int) -> Cost:
@@ -57,28 +70,21 @@ def long_traces() -> Cost:
 
 def _cost(job: dict[str, Any], replicas: int) -> Cost:
     """Below `acts run`, which has no way to wait until every replica has loaded."""
-    plan = make_plan(job)
-    (model,), (group,) = plan.models, plan.groups
-    setup = SampleSetup(model.spec, model.chat_format.profile, sorted({config.method for config in group.configs}), {})
-    pool, progress = _CountingPool(setup, cluster.Allotment(replicas, replicas, 0)), Progress(plan.samples)
-    progress.show = lambda *_, **__: None
-    with tempfile.TemporaryDirectory() as out:
-        folder = RunFolder(out)
-        backlog, writer = Backlog(plan, folder), Writer(folder, {})
-        with Scheduler(pool, writer, progress, plan.job.timeouts) as scheduler:
-            warm_up = cycle(backlog.work(group))
-            while sum(handle.decoded > 0 for handle in pool.handles) < replicas:
-                scheduler.run(WorkQueue(islice(warm_up, replicas), replicas), last=False)
-            before = progress.decoded, perf_counter(), process_time(), pool.calls
-            scheduler.run(WorkQueue(backlog.work(group), backlog.units(group)), last=False)
-            writer.commit()
-            after = progress.decoded, perf_counter(), process_time(), pool.calls
-        stored = sum(map(folder.size, folder.parts("samples") + folder.parts("traces")))
-    return Cost(*(end - start for start, end in zip(before, after, strict=True)), stored)
+    plan, pool = make_plan(job | {"replicas": replicas}), _TimedPool(replicas)
+    with tempfile.TemporaryDirectory() as out, RayLauncher(plan.inputs) as launcher, redirect_stderr(StringIO()):
+        folder, launcher._pool = RunFolder(out), lambda: pool
+        decode(plan, folder, Backlog(plan, folder), launcher, "samples")
+        return Cost(
+            tokens=launcher.meter.usage.total("decoded_tokens"),
+            seconds=pool.ended - pool.started[0],
+            cpu=process_time() - pool.started[1],
+            calls=pool.calls,
+            stored=sum(map(folder.size, folder.parts("samples") + folder.parts("traces"))),
+        )
 
 
 def measure(setting: Setting) -> Iterator[str]:
-    with cluster.connected():
+    with connected():
         sides = partial(heavy_tailed, 1), partial(heavy_tailed, REPLICAS), long_traces
         one, many, long = side_by_side(setting.rounds, *sides)
     alone, each = [c.tokens / c.seconds for c in one], [c.tokens / c.seconds / REPLICAS for c in many]

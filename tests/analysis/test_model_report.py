@@ -34,7 +34,9 @@ def test_a_run_of_checkpoints_says_what_training_did(tmp_path):
     run_locally(job | {"prompts": {"style": "direct", "demos": [1, 2, 4, 8, 16, 32]}}, out=tmp_path, report=False)
     out = acts("report", tmp_path, "--resamples", 200).out
     found = dict(re.findall(r"^(\S+) .* ([\d.]+) \[[\d.]+, [\d.]+\] +a threshold", out, re.M))
-    assert {name: float(n_c) for name, n_c in found.items()} == pytest.approx({"untrained": 8, "step-1000": 4}, rel=0.15)
+    assert {name: float(n_c) for name, n_c in found.items()} == pytest.approx(
+        {"untrained": 8, "step-1000": 4}, rel=0.15
+    )
     assert "Against untrained" in out and re.search(r"^step-1000 .* better .* shorter .* shorter", out, re.M)
     assert re.search(r"^step-1000 .*→.* lower", out, re.M)
     assert pl.read_csv(tmp_path / "report" / "model_pooled.csv")["thinking_change"][0] == pytest.approx(-0.5, abs=0.06)
@@ -97,6 +99,8 @@ def test_the_terminal_gives_the_mean_overlap_of_heads_beside_chance(tmp_path, ca
     pairs |= {"jaccard": [0.5, 0.3, 1, 0.2], "chance": [0.1, 0.2, None, 0.05], "p": [0.01, 0.2, None, 0.3]}
     print_report(replace(plain, head_overlap=pl.DataFrame(pairs)), tmp_path)
     out = capsys.readouterr().out
-    assert re.search(r"splits +0.40 +0.15 +1 of 2", out) and re.search(r"all tasks +cot +tasks +0.20 +0.05 +0 of 1", out)
+    assert re.search(r"splits +0.40 +0.15 +1 of 2", out) and re.search(
+        r"all tasks +cot +tasks +0.20 +0.05 +0 of 1", out
+    )
     print_report(replace(plain, head_overlap=pl.DataFrame(pairs).clear()), tmp_path)
     assert "no two selections" in capsys.readouterr().out

@@ -142,14 +142,20 @@ def test_files_come_as_given_unless_a_shell_sorted_them(tmp_path):
 
 def test_the_summary_has_each_styles_gain_on_the_counts_that_all_models_ran():
     def model(name, cot, phasepilot):
-        rows = [prompted(curve, style, grid=GRID[: len(cot)]) for style, curve in (("cot", cot), ("phasepilot", phasepilot))]
+        rows = [
+            prompted(curve, style, grid=GRID[: len(cot)]) for style, curve in (("cot", cot), ("phasepilot", phasepilot))
+        ]
         return pl.concat(rows).with_columns(model=pl.lit(name))
 
-    table = model_summary(pl.concat([model("70B", [0.5, 0.7, 0.9], [0.6, 0.8, 0.9]), model("8B", [0.2, 0.4], [0.5, 0.7])]))
+    table = model_summary(
+        pl.concat([model("70B", [0.5, 0.7, 0.9], [0.6, 0.8, 0.9]), model("8B", [0.2, 0.4], [0.5, 0.7])])
+    )
     assert table["model"].to_list() == ["8B", "8B", "70B", "70B"] and set(table["demos"]) == {"1 2"}
     assert table["value"].to_list() == pytest.approx([0.3, 0.6, 0.6, 0.7])
     gains = table.drop_nulls("gain")
-    assert gains["gain"].to_list() == pytest.approx([0.3, 0.1]) and set(gains["baseline"]) == {"baseline cot answer=256"}
+    assert gains["gain"].to_list() == pytest.approx([0.3, 0.1]) and set(gains["baseline"]) == {
+        "baseline cot answer=256"
+    }
 
 
 def test_one_model_gives_empty_tables():

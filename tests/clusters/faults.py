@@ -16,6 +16,8 @@ from pyarrow import fs
 
 from acts_analysis.io.locations import TEMPORARY
 from clusters.nodes import until
+from clusters.spot import spot_service
+from running import joined_tokens
 
 ACTS = [sys.executable, "-m", "acts_ray"]
 JOB = {
@@ -93,8 +95,7 @@ class Sweep:
 
     def check(self, undisturbed):
         assert_frame_equal(self.rows("samples"), undisturbed.rows("samples"))
-        columns = ["unit_id", "branch_id", "start", "tokens"]
-        assert_frame_equal(self.rows("traces").select(columns), undisturbed.rows("traces").select(columns))
+        assert joined_tokens(self.rows("traces")) == joined_tokens(undisturbed.rows("traces"))
 
 
 def _read(store, path):
@@ -138,6 +139,39 @@ def node_killed(sweep):
     sweep.cluster.add_worker(sweep.cluster.kill_worker(_working(sweep).node))
     sweep.says("its node is gone", before + 1)
     sweep.cluster.wait_for_workers()
+
+
+def node_drained(sweep):
+    """As on EC2: the node's watcher sees the notice, and tells Ray."""
+
+    def give_notice(node):
+        watcher = [sys.executable, "-m", "acts_ray.runtime.spot_notice", "--address", sweep.cluster.address]
+        with spot_service(notice=True) as endpoint:
+            environment = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": endpoint}
+            code, log = sweep.cluster.run(*watcher, "--node-id", sweep.cluster.node_id(node), environment=environment)
+        assert code == 0, log
+
+    _leave(sweep, give_notice)
+
+
+def pod_evicted(sweep):
+    """As on Kubernetes: SIGTERM to the node's first process."""
+
+    def terminate(node):
+        (first,) = (each for each in sweep.cluster.processes(node) if "--block" in each.title)
+        first.terminate()
+
+    _leave(sweep, terminate)
+
+
+def _leave(sweep, give_notice):
+    replica, notices, losses = _working(sweep), sweep.said("notice to leave"), sweep.said("lost a replica")
+    give_notice(replica.node)
+    sweep.says("notice to leave", notices + 1)
+    until(lambda: not replica.is_running(), "the replica to hand over and end")
+    sweep.cluster.add_worker(sweep.cluster.kill_worker(replica.node))
+    sweep.cluster.wait_for_workers()
+    assert sweep.said("lost a replica") == losses
 
 
 def engine_raises(sweep):
@@ -212,5 +246,6 @@ def poisonous_unit(sweep):
 
 
 def possible(sweep):
-    faults = [replica_killed, node_killed, engine_raises, engine_hangs, model_cannot_load, driver_killed_in_mid_write]
+    faults = [replica_killed, node_killed, node_drained, pod_evicted, engine_raises, engine_hangs, model_cannot_load]
+    faults.append(driver_killed_in_mid_write)
     return [*faults, job_stopped if sweep.submitted else ctrl_c, storage_down if sweep.on_s3 else disk_full]

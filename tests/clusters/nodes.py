@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -43,6 +44,8 @@ class Cluster:
         self.folder = Path(tempfile.mkdtemp(prefix="acts-", dir="/tmp"))  # the paths of Ray's sockets must be short
         self.address, self._dashboard = f"127.0.0.1:{free_port()}", free_port()
         self.url, self._token = f"http://127.0.0.1:{self._dashboard}", secrets.token_hex(32)
+        self._metrics = free_port()
+        self.metrics_url = f"http://127.0.0.1:{self._metrics}/metrics"  # the head's
         self.workers, self._started = {}, []
         self.environment = os.environ | QUICK | dict(environment)
         self.environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self._token, "RAY_USAGE_STATS_ENABLED": "0"}
@@ -66,7 +69,7 @@ class Cluster:
     def start(self, *gpus, options=(), environment=()):
         """A head with no CPUs, and a worker for each count of GPUs."""
         ports = [f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self._dashboard}"]
-        ports.append(f"--ray-client-server-port={free_port()}")
+        ports += [f"--ray-client-server-port={free_port()}", f"--metrics-export-port={self._metrics}"]
         self._node("head", ["--head", "--num-cpus=0", "--num-gpus=0", *ports, *options], dict(environment))
         until(self._has_a_head, "the head")
         for count in gpus:
@@ -103,11 +106,23 @@ class Cluster:
         self.kill(self.processes(name))
         return self.workers.pop(name)
 
+    def node_id(self, name):
+        (raylet,) = (each for each in self.processes(name) if "--raylet_socket_name" in each.title)
+        return re.search(r"--node_id=(\w+)", raylet.title)[1]
+
     def live_workers(self):
         return sum(not node["is_head_node"] for node in self._live_nodes())
 
     def running_jobs(self):
         return [job["submission_id"] for job in self._get("/api/jobs/") if job["status"] == "RUNNING"]
+
+    def job(self, submission_id):
+        return self._get(f"/api/jobs/{submission_id}")
+
+    def actors(self):
+        """The live replicas, as the dashboard lists them."""
+        actors = self._get("/api/v0/actors?detail=true&limit=10000")["data"]["result"]["result"]
+        return [actor for actor in actors if actor["state"] == "ALIVE" and actor["class_name"] == "RayReplica"]
 
     def processes(self, node=""):
         found = []

@@ -46,4 +46,5 @@ def step(engine, timeout, original=SimEngine.step):
 
 if "acts_ray.runtime.replica" in sys.modules and "default_worker" in sys.argv[0]:  # not in the driver
     ORDERS = Path(os.environ["ACTS_TEST_ORDERS"])
+    sys.modules["acts_ray.runtime.replica"].SAVE_S = 0.2  # so that faults meet traces that are stored in part
     SimEngine.__init__, SimEngine.add, SimEngine.step = load, add, step

@@ -8,6 +8,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from acts_ray.runtime import spot_notice
+from clusters.spot import spot_service
+
 boto3 = pytest.importorskip("boto3")
 
 from ray.autoscaler._private.aws.config import bootstrap_aws  # noqa: E402
@@ -117,3 +120,9 @@ def test_workers_may_read_checkpoints_and_nothing_else():
     }
     bucket = "arn:aws:s3:::CHANGE_ME_CHECKPOINT_BUCKET"
     assert allowed == {("s3:ListBucket", bucket), ("s3:GetObject", f"{bucket}/CHANGE_ME_PATH/*")}
+
+
+@pytest.mark.parametrize("notice", [False, True])
+def test_a_worker_drains_only_on_a_notice(notice):
+    with spot_service(notice=notice) as endpoint:
+        assert spot_notice.has_notice(endpoint) == notice

@@ -7,7 +7,7 @@ from clusters import faults
 
 @pytest.fixture(scope="module")
 def sweep_into(cluster, store, orders, tmp_path_factory):
-    job = faults.write_job(tmp_path_factory.mktemp("job"), 600)
+    job = faults.write_job(tmp_path_factory.mktemp("job"), 1000)
     yield lambda out: faults.Sweep(cluster, store, orders, job, out)
     (orders / "slow").unlink(missing_ok=True)
 
@@ -16,7 +16,7 @@ def sweep_into(cluster, store, orders, tmp_path_factory):
 def undisturbed(sweep_into, tmp_path_factory):
     sweep = sweep_into(tmp_path_factory.mktemp("undisturbed"))
     sweep.finish()
-    assert len(sweep.rows("samples")) == 601 * 4
+    assert len(sweep.rows("samples")) == 1001 * 4
     return sweep
 
 
@@ -29,12 +29,14 @@ def suffer(sweep, *troubles, submitted):
 
 def test_a_submitted_sweep_on_s3_ends_whole(sweep_into, undisturbed, s3):
     sweep = sweep_into(s3)
-    suffer(sweep, faults.node_killed, faults.storage_down, faults.driver_killed_in_mid_write, submitted=True)
+    troubles = faults.node_killed, faults.node_drained, faults.storage_down, faults.driver_killed_in_mid_write
+    suffer(sweep, *troubles, submitted=True)
     sweep.check(undisturbed)
 
 
 @pytest.mark.slow
 def test_a_sweep_on_a_disk_ends_whole(sweep_into, undisturbed, tmp_path):
     sweep = sweep_into(tmp_path)
-    suffer(sweep, faults.ctrl_c, faults.driver_killed_in_mid_write, faults.disk_full, submitted=False)
+    troubles = faults.pod_evicted, faults.ctrl_c, faults.driver_killed_in_mid_write, faults.disk_full
+    suffer(sweep, *troubles, submitted=False)
     sweep.check(undisturbed)

@@ -71,7 +71,7 @@ def test_every_node_serves_metrics_on_kuberays_port_and_only_the_head_may_write_
     ports = [{port["name"]: port["containerPort"] for port in each["ports"]} for each in (head, worker)]
     assert ports == [{"gcs-server": 6379, "dashboard": 8265, "metrics": 8080}, {"metrics": 8080}]
     for kind in "head", "worker":
-        assert "--metrics-export-port=8080" in AWS[f"{kind}_start_ray_commands"][-1].split()
+        assert "--metrics-export-port=8080" in AWS[f"{kind}_start_ray_commands"][1].split()
     assert {each["secretRef"]["name"] for each in worker["envFrom"]} == {"acts-checkpoints", "acts-hub"}
 
 

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -89,7 +90,7 @@ def test_units_that_wait_for_one_replica_s_cache_go_to_a_later_one(gpus, tmp_pat
     monkeypatch.setattr(SimEngine, "__init__", small)
     monkeypatch.setattr(SimEngine, "add", counted)
     gpus.room = Room(max=2)
-    job = SIM | {"models": model("a", step_time=0.004), "methods": "baseline", "seeds": 6}
+    job = SIM | {"models": model("a", step_time=0.004, spread=0.05), "methods": "baseline", "seeds": 6}
     status = run_locally(job, out=tmp_path, report=False)
     assert (len(samples(tmp_path)), used.total(), status.wasted_tokens) == (36, 36, 0)
     assert len(used) == 2
@@ -127,4 +128,4 @@ def test_the_forecast_is_there_before_any_trace_ends_and_settles_near_the_truth(
     errors = [abs(end / clock.now - 1) for end in forecasts]
     assert errors[0] < 1.5
     assert max(errors[len(errors) // 3 :]) < 0.25
-    assert max(abs(a - b) for a, b in zip(forecasts, forecasts[1:], strict=False)) < 0.03 * clock.now
+    assert max(abs(a - b) for a, b in pairwise(forecasts)) < 0.03 * clock.now
