@@ -31,7 +31,10 @@ def measure(n_c: float, thinking: float, *, models: int, instances: int, trials:
         return ((low <= value).fill_null(True) & (high >= value).fill_null(True)).mean()
 
     return {
-        "n_c": n_c, "thinking": thinking, "models": models, "instances": instances,
+        "n_c": n_c,
+        "thinking": thinking,
+        "models": models,
+        "instances": instances,
         "accuracy claimed": claimed(pooled, "verdict"),
         "thinking claimed": claimed(pooled, "thinking_verdict"),
         "N_c claimed": claimed(shifts, "verdict"),

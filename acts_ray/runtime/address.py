@@ -7,6 +7,7 @@ import grpc
 from ray._private import services
 from ray._private.gcs_utils import create_gcs_channel
 from ray.core.generated import gcs_pb2, gcs_service_pb2, gcs_service_pb2_grpc, ray_client_pb2, ray_client_pb2_grpc
+from ray.exceptions import AuthenticationError
 
 from acts_ray.support.errors import ActsError
 from acts_ray.support.progress import note
@@ -15,6 +16,7 @@ NEW = "local"  # Ray's word for a cluster of one's own
 WAIT = 5.0  # seconds for an answer
 
 _CLIENT = "ray://"
+_NO_NODE = "no node of that cluster runs on this machine"
 _OTHERWISE = "unset it to start a Ray of this run's own"
 
 
@@ -68,11 +70,14 @@ def _fault(address: str, seconds: float) -> str | None:
                 return None
             alive = gcs_service_pb2.GetAllNodeInfoRequest(state_filter=gcs_pb2.GcsNodeInfo.ALIVE)
             reply = gcs_service_pb2_grpc.NodeInfoGcsServiceStub(channel).GetAllNodeInfo(alive, timeout=seconds)
+    except AuthenticationError:
+        # With no token nothing can be asked, and Ray itself says so at once.
+        return None if address.startswith(_CLIENT) or services.find_node_ids() else _NO_NODE
     except grpc.RpcError as error:
         if error.code() == grpc.StatusCode.UNAUTHENTICATED:
             return None  # a live cluster, and Ray itself says at once what is wrong with the token
         late = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
         return "nothing there answers in time" if late else "no Ray head listens there"
     if {node.node_id.hex() for node in reply.node_info_list}.isdisjoint(services.find_node_ids()):
-        return "no node of that cluster runs on this machine"
+        return _NO_NODE
     return None

@@ -1,4 +1,4 @@
-"""What a node's loss costs, with and without a notice. One sim replica has 12 long traces, and a second node is free."""
+"""What a node's loss costs, with and without a notice. A sim replica has 12 long traces, and another node is free."""
 
 import json
 import sys

@@ -44,8 +44,7 @@ class Cluster:
         self.folder = Path(tempfile.mkdtemp(prefix="acts-", dir="/tmp"))  # the paths of Ray's sockets must be short
         self.address, self._dashboard = f"127.0.0.1:{free_port()}", free_port()
         self.url, self._token = f"http://127.0.0.1:{self._dashboard}", secrets.token_hex(32)
-        self._metrics = free_port()
-        self.metrics_url = f"http://127.0.0.1:{self._metrics}/metrics"  # the head's
+        self.metrics_port = free_port()  # the head's
         self.workers, self._started = {}, []
         self.environment = os.environ | QUICK | dict(environment)
         self.environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self._token, "RAY_USAGE_STATS_ENABLED": "0"}
@@ -69,7 +68,7 @@ class Cluster:
     def start(self, *gpus, options=(), environment=()):
         """A head with no CPUs, and a worker for each count of GPUs."""
         ports = [f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self._dashboard}"]
-        ports += [f"--ray-client-server-port={free_port()}", f"--metrics-export-port={self._metrics}"]
+        ports += [f"--ray-client-server-port={free_port()}", f"--metrics-export-port={self.metrics_port}"]
         self._node("head", ["--head", "--num-cpus=0", "--num-gpus=0", *ports, *options], dict(environment))
         until(self._has_a_head, "the head")
         for count in gpus:
@@ -124,6 +123,9 @@ class Cluster:
         actors = self._get("/api/v0/actors?detail=true&limit=10000")["data"]["result"]["result"]
         return [actor for actor in actors if actor["state"] == "ALIVE" and actor["class_name"] == "RayReplica"]
 
+    def metrics(self):
+        return self._fetch(f"http://127.0.0.1:{self.metrics_port}/metrics").text
+
     def processes(self, node=""):
         found = []
         for process in psutil.process_iter(["environ", "cmdline"]):
@@ -177,5 +179,8 @@ class Cluster:
         return [node for node in nodes if node["state"] == "ALIVE"]
 
     def _get(self, path):
+        return self._fetch(self.url + path).json()
+
+    def _fetch(self, url):
         headers = {"Authorization": f"Bearer {self._token}"}
-        return httpx.get(self.url + path, headers=headers, timeout=30, trust_env=False).raise_for_status().json()
+        return httpx.get(url, headers=headers, timeout=30, trust_env=False).raise_for_status()

@@ -7,14 +7,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import grpc
 import pytest
 from ray._private import services
+from ray.exceptions import AuthenticationError
 
 from acts_ray.runtime import address
 from clusters.nodes import Cluster, free_port
 from running import acts, job_file, samples
+
+TOKEN = "ray._private.authentication.grpc_authentication_client_interceptor._get_authentication_metadata_tuple"
 
 
 @contextmanager
@@ -62,6 +66,7 @@ def left_behind(tmp_path, monkeypatch):
     monkeypatch.setattr("ray.is_initialized", lambda: False)
     monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray would wait here"))
     monkeypatch.setattr(address, "WAIT", 0.5)
+    monkeypatch.setattr(TOKEN, tuple)  # whether this machine has one or not
     return tmp_path / "ray" / "ray_current_cluster"
 
 
@@ -69,6 +74,14 @@ def test_a_found_address_with_no_cluster_is_passed_over(left_behind, dead, capsy
     left_behind.write_text(dead)
     assert address.choose_address() == "local"
     assert f"an earlier one left the address {dead}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("nodes", [set(), {"a live node"}])
+def test_with_no_token_a_found_address_is_passed_over_unless_a_node_runs_here(left_behind, nodes, monkeypatch):
+    monkeypatch.setattr(TOKEN, Mock(side_effect=AuthenticationError("no token")))
+    monkeypatch.setattr(services, "find_node_ids", lambda: nodes)
+    left_behind.write_text(found := f"127.0.0.1:{free_port()}")
+    assert address.choose_address() == (found if nodes else "local")
 
 
 @pytest.mark.parametrize("content", ["", "nonsense"])

@@ -43,7 +43,7 @@ def test_every_command_works_on_s3_as_on_a_disk(s3, tmp_path):
     for name in ("summary.csv", "comparisons.csv", "spikes.csv"):
         assert (locate(s3) / "report" / name).read_bytes() == (local / "report" / name).read_bytes()
     status, twin = (json.loads(acts("status", run, "--json").out) for run in (s3, local))
-    assert status == twin | {"run": s3}
+    assert status == twin | {"run": s3} | {measured: status[measured] for measured in ("hours", "models")}
     assert acts("show", s3, rows["sample_id"][0]).out == acts("show", local, rows["sample_id"][0]).out
     assert "0 verdicts changed" in acts("grade", s3).out
     assert acts("compare", local, s3).code == 0

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from acts_ray.runtime.metrics import METRICS
@@ -16,8 +15,7 @@ DASHBOARD = json.loads((Path(__file__).parents[2] / "cluster/grafana-dashboard.j
 
 
 def scrape(cluster, job):
-    text = httpx.get(cluster.metrics_url, trust_env=False, timeout=30).text
-    found = (each for family in text_string_to_metric_families(text) for each in family.samples)
+    found = (each for family in text_string_to_metric_families(cluster.metrics()) for each in family.samples)
     return [each for each in found if each.labels.get("job_name") == job]
 
 

@@ -136,7 +136,8 @@ def test_each_of_the_papers_tables_plans_with_one_swap(name):
     assert json.loads(result.out)["configurations"] == PAPER[name]
 
 
-STUDIES = {"suite": 24, "baselines": 14, "ablations": 39, "audits": 35, "transfer": 5, "scaling": 56}  # for each task
+STUDIES = {"suite": 24, "baselines": 14, "ablations": 39, "audits": 35, "transfer": 5, "scaling": 80}  # for each task
+STUDIES["distractors"] = 18
 
 
 @pytest.mark.parametrize("study", STUDIES)

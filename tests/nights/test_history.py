@@ -41,13 +41,14 @@ def test_a_drift_shows_with_its_verdicts_and_references(nights):
     assert nights.codes(160, 156, 152, 148) == [0, 0, 1, 1]
     assert acts("accept", nights.out).code == 0
     assert nights.night(146, tokens=120).code == 0
-    manifest.amend(RunFolder(nights.out / "2030-01-05"), usage={"gpu_hours": 2.5})
+    manifest.amend(RunFolder(nights.out / "2030-01-05"), usage={"gpu_hours": 2.5, "partial": False})
+    manifest.amend(RunFolder(nights.out / "2030-01-04"), usage={"gpu_hours": 0.5, "partial": True})
     history = nights.history()
     assert of_nights(history, "state") == ["passed", "passed", "regressed", "regressed", "passed"]
     assert of_nights(history, "accepted") == of_nights(history, "is_reference") == [False, False, False, True, False]
     assert of_nights(history, "was_reference") == [True, False, False, False, False]
     assert of_nights(history, "against") == [None, *["2030-01-01"] * 3, "2030-01-04"]
-    assert of_nights(history, "gpu_hours") == [None] * 4 + [2.5]
+    assert of_nights(history, "gpu_hours") == [0, 0, 0, None, 2.5]
     assert of_models(history, "accuracy") == pytest.approx([0.8, 0.78, 0.76, 0.74, 0.73])
     assert of_models(history, "change")[1:] == pytest.approx([-0.02, -0.04, -0.06, -0.01])
     assert of_models(history, "tokens") == [100] * 4 + [120]

@@ -117,7 +117,8 @@ def _read(path: Location) -> _Read:
             if model["name"] in evaluated
         }
         found.job, found.pruned = manifest["name"], "pruned" in manifest
-        found.gpu_hours = (manifest.get("usage") or {}).get("gpu_hours")
+        if (usage := manifest.get("usage")) and not usage["partial"]:
+            found.gpu_hours = usage["gpu_hours"]
         found.summary = summarize_night(path, manifest)
     except AnalysisError as error:
         found.damage.append(str(error))
