@@ -14,7 +14,7 @@ from acts_ray.runtime.workload import Workload
 
 UNITS_PER_REPLICA = 8  # fewer are not worth loading a model for
 LOADS_AHEAD = 2  # nor is work that would be over before so many loads were
-PROCESS_S = 3.0  # that a replica takes to start, before it loads
+LEAST_LOAD_S = 3.0  # about what a process takes to start
 
 Work = Mapping[Workload, float]  # in seconds of one replica
 
@@ -82,4 +82,4 @@ def _wants_another(workload: Workload, work: float | None, is_short: bool) -> bo
 
 
 def _load_seconds(workload: Workload) -> float:
-    return PROCESS_S + HOUR * workload.usage.loading_replica_hours / max(1, workload.usage.loads)
+    return max(LEAST_LOAD_S, HOUR * workload.usage.loading_replica_hours / max(1, workload.usage.loads))

@@ -19,6 +19,7 @@ class Order(NamedTuple):
 class Delivery(NamedTuple):
     number: int  # they count from 1
     node: str
+    age: float  # of its process, in seconds
     max_batch: int  # 0 while the model loads
     fault: str | None  # the engine has failed, and this replica is finished
     has_left: bool  # it has handed over all that it will

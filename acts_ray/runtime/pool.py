@@ -37,7 +37,7 @@ class Handle:
     last_finished: int = 0
     progressed: float = field(default_factory=monotonic)
     inspected: float = 0.0
-    charged: float = 0.0  # until when its time has been counted
+    charged: float = field(default_factory=monotonic)  # until when its time has been counted
 
     @property
     def state(self) -> State:

@@ -22,6 +22,8 @@ CLOSE_S = 2.0  # for a replica to tidy up before it is killed
 
 
 class RayReplica(Replica):
+    _title = "replica"  # Ray asks for it even if the arguments could not be unpickled
+
     def __init__(self, name: str, setup: Setup, user_code: Mapping[str, bytes], title: str) -> None:
         self._title = title
         super().__init__(name, setup, user_code, ray.get_runtime_context().get_node_id())

@@ -12,6 +12,8 @@ from contextlib import closing
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+import psutil
+
 from acts_analysis.io.schemas import TRACES
 from acts_ray.decoding.runner import Occupancy
 from acts_ray.grading import GradingProcess
@@ -31,6 +33,7 @@ class Replica:
     def __init__(self, name: str, setup: Setup, user_code: Mapping[str, bytes], node: str) -> None:
         self._setup, self._node, self._folder = setup, node, watchdog.scratch(name)
         self._folder.mkdir(mode=0o700)
+        self._born = psutil.Process().create_time()
         self._activity = watchdog.create(name)
         plugins.unpack(user_code, self._folder)
         sys.path.insert(0, str(self._folder))
@@ -61,6 +64,7 @@ class Replica:
         return Delivery(
             number=self._deliveries,
             node=self._node,
+            age=time.time() - self._born,
             max_batch=worker.max_batch if worker else 0,
             fault=self._fault,
             has_left=has_left,

@@ -68,8 +68,10 @@ class Workload:
         self.handles.remove(handle)
 
     def charge(self, handle: Handle) -> None:
+        if not handle.node:
+            return
         now = monotonic()
-        seconds, handle.charged = now - handle.charged if handle.node else 0.0, now
+        seconds, handle.charged = now - handle.charged, now
         hours, gpus, usage = seconds / HOUR, self.setup.spec.gpus, self.usage
         usage.replica_hours += hours
         usage.gpu_hours += hours * gpus
@@ -100,10 +102,12 @@ class Workload:
             self._pool.send(handle, order)
 
     def accept(self, handle: Handle, delivery: Delivery) -> None:
+        if is_first := handle.node is None:  # it has held its GPUs since its process started
+            handle.node, handle.charged = delivery.node, max(handle.charged, monotonic() - delivery.age)
         self.charge(handle)
         # A replica that is only grading is not stuck: the grader has a time limit of its own.
         is_grading = delivery.max_batch and not delivery.decoding
-        if handle.node is None or delivery.decoded > handle.decoded or delivery.finished or is_grading:
+        if is_first or delivery.decoded > handle.decoded or delivery.finished or is_grading:
             handle.progressed = monotonic()
         if delivery.max_batch and not handle.max_batch:
             self.load_failures = 0
@@ -117,7 +121,7 @@ class Workload:
         handle.unsaved += tokens - (self.counts["decoded_tokens"] - saved)
         if self.setup.schema is not SAMPLES:  # such work stores no traces
             handle.unsaved = delivery.occupancy.tokens
-        handle.node, handle.max_batch, handle.decoded = delivery.node, delivery.max_batch, delivery.decoded
+        handle.max_batch, handle.decoded = delivery.max_batch, delivery.decoded
         handle.occupancy, handle.last_finished = delivery.occupancy, len(delivery.finished)
         for ticket, segments in delivery.grown:
             work = handle.held[ticket]

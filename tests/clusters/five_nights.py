@@ -15,11 +15,10 @@ from clusters import faults
 from clusters.nodes import Cluster, until
 from clusters.store import Store
 
-ROOT = Path(__file__).parents[2]
 OUT = "s3://runs/five-nights"
 NIGHTS, LOSS = 5, 3
 BASE, TRAINED = "HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"
-NOISE = 0.035  # that each night adds to a real checkpoint's weights, as a share of their spread
+NOISE = 0.04  # that each night adds to a real checkpoint's weights, as a share of their spread
 
 
 def simulated_job(night, folder, store):
@@ -29,7 +28,7 @@ def simulated_job(night, folder, store):
         options = {"accuracy": accuracy, "think_length": 40, "answer_length": 4, "step_time": 0.02}
         return {"id": "sim", "name": name, "gpus": 1, "max_batch": 32, "options": options}
 
-    models = [model("base", 0.7), model(f"step-{night}000", 0.825 - 0.025 * night)]
+    models = [model("base", 0.6), model(f"step-{night}000", 0.825 - 0.025 * night)]
     return {"models": models, "tasks": {"name": "modarith", "size": 600}, "budget": {"think": 200, "answer": 32}}
 
 
@@ -45,13 +44,16 @@ def real_job(night, folder, store):
     for file in saved.iterdir():
         with file.open("rb") as source, store.direct.open_output_stream(f"runs/ckpt/step-{night}000/{file.name}") as to:
             shutil.copyfileobj(source, to)
-    numbers = random.Random(0).sample(range(10_000, 100_000), 150)
-    rows = (json.dumps({"question": f"Write only the number {each}.", "answer": each}) for each in numbers)
+    shown = [turn for each in ("40172958", "96310547") for turn in (("user", f"Repeat {each}"), ("assistant", each))]
+    rows = []
+    for number in random.Random(0).sample(range(10**7, 10**8), 200):
+        chat = [{"role": role, "content": text} for role, text in [*shown, ("user", f"Repeat {number}")]]
+        rows.append(json.dumps({"question": chat, "answer": str(number)}))
     (folder / "copy.jsonl").write_text("\n".join(rows))
     trained = {"id": "s3://runs/ckpt/step-*", "last": 1, "tokenizer": TRAINED}
     return {
         "models": [each | {"engine": "torch", "gpus": 0} for each in ({"id": BASE, "name": "base"}, trained)],
-        "tasks": {"name": "copy", "path": "copy.jsonl", "grader": "number"},
+        "tasks": {"name": "copy", "path": "copy.jsonl", "grader": "exact"},
         "prompts": {"style": "raw"},
         "budget": {"answer": 16},
         "sampling": {"temperature": 0},
@@ -62,9 +64,10 @@ def run_night(cluster, store, folder, night, make_job):
     """Give the job's exit code and its log."""
     job = make_job(night, folder, store) | {"name": "five-nights", "replicas": {"max": 2}}
     (folder / "job.yaml").write_text(json.dumps(job))
-    submit = ["ray", "job", "submit", "--address", cluster.url, "--working-dir", ".", f"--submission-id=night-{night}"]
+    # With no working directory, which each of the provider's local nodes would unpack over the others' copy.
+    submit = ["ray", "job", "submit", "--address", cluster.url, f"--submission-id=night-{night}"]
     command = [*faults.ACTS, "run", folder / "job.yaml", "--nightly", "--out", OUT, "--no-report"]
-    client = cluster.spawn("client", *submit, "--", *command, cwd=ROOT)
+    client = cluster.spawn("client", *submit, "--", *command)
     if night == LOSS:
         until(lambda: "replicas: 2 running" in client.log.read_text(), "both replicas to decode", 600)
         raylet = cluster.replicas()[0].parent()

@@ -52,7 +52,7 @@ def test_ray_scales_up_from_zero_for_a_run_and_down_after_it(store, tmp_path):
 
 
 @pytest.mark.slow
-def test_five_nights_outlive_a_node_and_catch_a_drift_that_no_two_of_them_show(store, tmp_path):
+def test_five_nights_outlive_a_node_and_catch_a_drift(store, tmp_path):
     codes, logs, history = five_nights(store, tmp_path, simulated_job)
     assert (codes[:2], codes[-1]) == ([0, 0], 1), logs[-1]
     assert "Regression: against the reference" in logs[-1]

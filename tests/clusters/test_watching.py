@@ -47,6 +47,7 @@ def test_models_run_side_by_side_under_their_names_and_export_every_metric(clust
     assert 0 < value("acts_done") < value("acts_planned") == 2 * 6 * 100 * 3
     assert (value("acts_replicas", state="running"), value("acts_failed"), value("acts_wasted_tokens")) == (2, 0, 0)
     assert value("acts_gpu_hours", model="large") > 0 < value("acts_decoded_tokens", model="small")
+    assert value("acts_gpu_hours", phase="loading") > 0.1 / 3600  # no process starts and imports Arrow that fast
     assert sorted(actor["repr_name"] for actor in actors) == ["watched: large", "watched: small"]
 
 

@@ -18,7 +18,7 @@ PROGRESS = ".progress"
 
 @dataclass(kw_only=True)
 class ModelUsage:
-    """A replica counts from its first answer to its release. Each total includes its `loading_` part."""
+    """A replica counts from the start of its process to its release. Each total includes its `loading_` part."""
 
     name: str
     gpu_hours: float = 0.0
