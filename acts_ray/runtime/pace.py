@@ -1,7 +1,7 @@
 """Forecasts the time that work has left, from its tokens, since the first long trace may take many minutes to end."""
 
 from collections.abc import Sequence
-from math import exp, inf
+from math import exp, expm1, inf, log1p
 from time import monotonic
 
 from acts_ray.decoding.runner import Occupancy
@@ -9,6 +9,7 @@ from acts_ray.decoding.runner import Occupancy
 _RATE_S = 30.0  # over which a rate is remembered
 _STEADY_S = 15.0  # over which a forecast follows a change
 _FIRST_S = 1.0  # of work, before a rate means anything
+_FIRST_TOKENS = 4  # and for each running unit, since the time until then goes into prompts
 
 
 class Pace:
@@ -33,6 +34,8 @@ class Pace:
         running, _, tokens, allowance = map(sum, zip(Occupancy(), *occupancies, strict=True))
         if self._recent_seconds < _FIRST_S or not self._recent_tokens or not running + self._finished:
             return None
+        if not self._finished and self._tokens < _FIRST_TOKENS * running:
+            return None
         # Short units end first. A running one is taken to be halfway, and less far while few have ended.
         rest = min(allowance, tokens * max(1.0, running / self._finished) if self._finished else inf) + running
         rate = self._recent_tokens / self._recent_seconds
@@ -55,5 +58,7 @@ class Countdown:
         if self._end is None:
             self._end = now + seconds_left
         weight = 1 - exp((before - now) / max(1.0, min(_STEADY_S, seconds_left / 4)))
-        self._end += weight * (now + seconds_left - self._end)
-        return max(0.0, self._end - now)
+        # On a logarithmic scale, so that a forecast that was a hundred times too long does not linger.
+        steady = expm1((1 - weight) * log1p(max(0.0, self._end - now)) + weight * log1p(seconds_left))
+        self._end = now + steady
+        return steady

@@ -130,3 +130,14 @@ def test_the_forecast_is_there_before_any_trace_ends_and_settles_near_the_truth(
     assert errors[0] < 1.5
     assert max(errors[len(errors) // 3 :]) < tolerance
     assert max(abs(a - b) for a, b in pairwise(forecasts)) < 0.03 * clock.now
+
+
+def test_a_slow_first_step_gives_no_forecast_and_a_wild_one_fades(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(pace, "monotonic", lambda: clock.now)
+    measured, countdown = pace.Pace(), pace.Countdown()
+    measured.add(seconds=10, tokens=2)
+    assert measured.cost([Occupancy(running=64, tokens=2, allowance=1022)]) is None
+    countdown.update(10_000)
+    clock.now = 30
+    assert countdown.update(100) < 200

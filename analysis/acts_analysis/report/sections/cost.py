@@ -27,7 +27,7 @@ def blocks(data: Data) -> Iterator[Block]:
     table = pl.DataFrame(rows).rename({"name": "model"})
     kind, header = ("gpu", "GPU hours") if table["gpu_hours"].sum() else ("replica", "replica hours, with no GPU")
     yield Text(
-        "A replica counts from its first answer to its release, over every start of the run. A cloud also bills the "
+        "A replica counts from its start to its release, each time that the run was started. A cloud also bills the "
         "time that a node boots or stands idle. Wasted tokens were lost with a replica before they were stored."
     )
     names = [Column(name, name) for name in (["run", "model"] if len(runs) > 1 else ["model"])]
