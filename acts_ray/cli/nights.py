@@ -97,7 +97,7 @@ def _rows(night: dict[str, Any]) -> Iterator[dict[str, str]]:
     from acts_analysis.decide.history_notes import standing
 
     first = {"night": night["night"], "state": night["state"], "standing": standing(night)}
-    first["GPU h"] = "" if night["gpu_hours"] is None else f"{night['gpu_hours']:,.2f}"
+    first["GPU h"] = f"{night['gpu_hours']:,.2f}" if night["gpu_hours"] else ""
     if not night["models"]:
         yield first
     for index, model in enumerate(night["models"]):

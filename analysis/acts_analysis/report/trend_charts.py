@@ -30,7 +30,7 @@ def overview(nights: pl.DataFrame, models: pl.DataFrame) -> alt.VConcatChart:
         _accuracy(nights, models, intervals=True),
         _change(nights, models) if models["change"].count() else None,
         _lines(nights, models, "tokens", alt.Axis(title="Mean tokens", tickCount=4), 110, zero=True),
-        _gpu_hours(nights) if nights["gpu_hours"].count() else None,
+        _gpu_hours(nights) if nights["gpu_hours"].sum() else None,
     ]
     return _stacked(nights, [row for row in rows if row is not None])
 
