@@ -28,28 +28,30 @@ class Cost(NamedTuple):
     seconds: float
     cpu: float  # the driver's, over all its threads
     calls: int
-    stored: int  # bytes
+    stored: float  # bytes for each token
 
 
 class _TimedPool(RayPool):
-    """The scheduler learns that a replica has loaded only when all have, and the clocks start then."""
+    """No replica gets work until all have loaded. The clocks start once each has warmed up, by grading a unit."""
 
     def __init__(self, size: int) -> None:
         super().__init__({})
-        self._wanted, self._loaded = size, set[Handle]()
-        self.calls, self.started, self.ended = 0, (0.0, 0.0), 0.0
+        self._wanted, self._loaded, self._warm = size, set[Handle](), set[Handle]()
+        self.calls, self.tokens, self.started, self.ended = 0, 0, (0.0, 0.0), 0.0
 
     def collect(self, handles: Sequence[Handle]) -> Iterator[tuple[Handle, Delivery | str]]:
         for handle, reply in super().collect(handles):
             assert isinstance(reply, Delivery), reply
+            if len(self._warm) < self._wanted:
+                self.started = perf_counter(), process_time()
+            else:
+                self.calls, self.ended = self.calls + 1, perf_counter()
+                self.tokens += reply.decoded - handle.decoded
             if reply.max_batch:
                 self._loaded.add(handle)
-            if len(self._loaded) < self._wanted:
-                yield handle, reply._replace(max_batch=0)
-            else:
-                self.started = self.started if self.calls else (perf_counter(), process_time())
-                self.calls, self.ended = self.calls + 1, perf_counter()
-                yield handle, reply
+            if reply.finished:
+                self._warm.add(handle)
+            yield handle, reply if len(self._loaded) == self._wanted else reply._replace(max_batch=0)
 
 
 def heavy_tailed(replicas: int) -> Cost:
@@ -74,12 +76,13 @@ def _cost(job: dict[str, Any], replicas: int) -> Cost:
     with tempfile.TemporaryDirectory() as out, RayLauncher(plan.inputs) as launcher, redirect_stderr(StringIO()):
         folder, launcher._pool = RunFolder(out), lambda: pool
         decode(plan, folder, Backlog(plan, folder), launcher, "samples")
+        stored = sum(map(folder.size, folder.parts("samples") + folder.parts("traces")))
         return Cost(
-            tokens=launcher.meter.usage.total("decoded_tokens"),
+            tokens=pool.tokens,
             seconds=pool.ended - pool.started[0],
             cpu=process_time() - pool.started[1],
             calls=pool.calls,
-            stored=sum(map(folder.size, folder.parts("samples") + folder.parts("traces"))),
+            stored=stored / launcher.meter.usage.total("decoded_tokens"),
         )
 
 
@@ -93,5 +96,5 @@ def measure(setting: Setting) -> Iterator[str]:
     yield f"the driver's CPU time: {spread((1e3 * c.cpu / c.calls for c in many), '.1f')} ms for each call to a replica"
     yield (
         f"with Table 5's budgets: {spread((1e6 * c.cpu / c.tokens for c in long), '.2f')} µs of it, and "
-        f"{spread((c.stored / c.tokens for c in long), '.1f')} stored bytes, for each decoded token"
+        f"{spread((c.stored for c in long), '.1f')} stored bytes, for each decoded token"
     )
