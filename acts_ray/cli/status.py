@@ -70,12 +70,5 @@ def _print_usage(status: "Status") -> None:
             ]
             for model in status.models
         )
-        headers = [
-            "model",
-            "GPU hours" if status.gpu_hours else "replica hours",
-            "to load",
-            "loads",
-            "decoded",
-            "wasted",
-        ]
-        print_table(headers, rows)
+        header = "GPU hours" if status.gpu_hours else "replica hours"
+        print_table(["model", header, "to load", "loads", "decoded", "wasted"], rows)

@@ -10,9 +10,8 @@ from pathlib import Path
 from acts_ray.support.errors import InputError
 
 DEFAULT_GB = 100
-_LOCK = (
-    "[0-9a-f]" * 24 + ".lock"
-)  # beside each entry; it outlasts the entry, since another process may be waiting on it
+# Beside each entry. It outlasts the entry, since another process may be waiting on it.
+_LOCK = "[0-9a-f]" * 24 + ".lock"
 
 
 def cache_folder() -> Path:

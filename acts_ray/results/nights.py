@@ -39,12 +39,7 @@ def folder_for_tonight(out: str, plan: Plan) -> RunFolder:
 
 
 def has_finished(folder: RunFolder) -> bool:
-    """Say whether a run came to its end. One with failed samples has; one that was cut short has not."""
-    status = read_status(folder.path, verify=False)
-    return (
-        status.samples_done + status.samples_failed >= status.samples_planned
-        and status.head_trials_done + status.head_trials_failed >= status.head_trials_planned
-    )
+    return read_status(folder.path, verify=False).has_tried_all
 
 
 def _models(folder: RunFolder) -> Models:

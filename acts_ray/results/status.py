@@ -51,6 +51,12 @@ class Status:
     simulated: bool
     errors: dict[str, int]  # the commonest
 
+    @property
+    def has_tried_all(self) -> bool:
+        """This holds for a run with failures too, and not for one that was cut short."""
+        samples, trials = self.samples_done + self.samples_failed, self.head_trials_done + self.head_trials_failed
+        return samples >= self.samples_planned and trials >= self.head_trials_planned
+
 
 def read_status(run: str | Location, *, verify: bool = True) -> Status:
     """Without `verify`, the parts' names and sizes are checked, but not their content."""
@@ -77,12 +83,10 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         served = segments["cached_tokens"].clip(upper_bound=segments["cacheable_tokens"])
         sums.update(served=_sum(served), **{column: _sum(segments[column]) for column in _OF_TRACES})
     trials_planned, trials_done, trials_failed = _head_counts(folder, described)
-    is_whole = sums["done"] + errors.total() >= described["samples_planned"]
-    is_whole &= trials_done + trials_failed >= trials_planned
     usage = latest_usage(described, pulse, is_running=is_running)
     status = Status(
         run=str(folder),
-        state="running" if is_running else "finished" if is_whole else "stopped",
+        state="running" if is_running else "stopped",
         stage=pulse.stage if pulse and is_running else None,
         hours=usage.hours if usage else None,
         gpu_hours=usage.total("gpu_hours") if usage else None,
@@ -104,6 +108,8 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(sorted(errors.items(), key=lambda entry: (-entry[1], entry[0]))[:5]),
     )
+    if status.has_tried_all and not is_running:
+        status = replace(status, state="finished")
     return replace(status, **described.get("pruned", {}))  # what its traces held
 
 

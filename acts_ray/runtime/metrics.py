@@ -20,10 +20,7 @@ METRICS = {
     "acts_seconds_left": ("The forecast for a stage, or NaN.", ("stage",)),
     "acts_failed": ("Results that failed since the stage started.", ("stage", "model")),
     "acts_prefix_cache_share": ("The share of all context that the prefix cache served.", ("stage", "model")),
-    "acts_lost_replicas": (
-        "Replicas that failed or were drained in a stage.",
-        ("stage", "model", "how"),
-    ),
+    "acts_lost_replicas": ("Replicas that failed or were drained in a stage.", ("stage", "model", "how")),
     "acts_replicas": ("Replicas that are running, loading or pending.", ("model", "state")),
     "acts_decoded_tokens": ("Tokens that the run has decoded.", ("model",)),
     "acts_wasted_tokens": ("Those of them that were lost before they were stored.", ("model",)),

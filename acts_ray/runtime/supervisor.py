@@ -44,7 +44,7 @@ class Supervisor:
             self._fail_to_load(handle, cause, raised and not with_node)
             return
         units, tokens = counted(len(handle.held), "unit"), counted(handle.unsaved, "token")
-        note(f"{workload.model.name}: lost a replica with {units}, which will go on less {tokens}: {cause}")
+        note(f"{workload.model.name}: lost a replica with {units}, and {tokens} not yet stored: {cause}")
         if method and is_plugin(method):
             self._crashes[method] += 1
             if self._crashes[method] > 1:  # once may be chance

@@ -1,7 +1,7 @@
 """How busy several sim models keep a cluster's logical GPUs. Ray, the scheduler and Parquet are real."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from functools import partial
 from io import StringIO
@@ -51,7 +51,7 @@ def busy(setting: Setting) -> Iterator[str]:
     with logical_gpus(GPUS):
         runs = [_run(checkpoints(LENGTHS, 1000)) for _ in range(setting.rounds)]
 
-    def share(gpu_seconds: Any) -> str:
+    def share(gpu_seconds: Callable[[Status], float]) -> str:
         return spread((gpu_seconds(status) / (GPUS * seconds) for seconds, status in runs), ".1%")
 
     working = share(lambda status: HOUR * (status.gpu_hours - status.loading_gpu_hours))
