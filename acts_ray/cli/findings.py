@@ -68,7 +68,7 @@ def _print_models(pooled: pl.DataFrame) -> None:
 
     def length(name: str) -> Callable[[Row], str]:
         ends = [f"{name}_{end}" for end in ("change", "low", "high")]
-        return lambda row: f"{_estimate('+z.0%', *(row[end] for end in ends))} {row[f'{name}_verdict'] or ''}"
+        return lambda row: f"{_estimate('+z.1%', *(row[end] for end in ends))} {row[f'{name}_verdict'] or ''}"
 
     judged = (pooled["metric"] == "win_rate").any()
     columns: Columns = {f"accuracy{' or win rate' if judged else ''}, points": difference}

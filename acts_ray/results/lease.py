@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ import psutil
 
 from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location
+from acts_ray.results.heartbeat import heartbeat
 from acts_ray.results.lease_file import Version, lease_file
 from acts_ray.support.errors import ActsError, InputError
 from acts_ray.support.progress import note
@@ -36,14 +36,10 @@ class Lease:
     @contextmanager
     def held(self) -> Iterator[None]:
         self._acquire()
-        done = threading.Event()
-        heart = threading.Thread(target=self._beat, args=[done], name="lease", daemon=True)
-        heart.start()
         try:
-            yield
+            with heartbeat(lambda: self._renew(self.check()), RENEW_S):
+                yield
         finally:
-            done.set()
-            heart.join()
             with suppress(OSError, ActsError):  # it will expire
                 self._file.delete(self.check())
 
@@ -86,11 +82,6 @@ class Lease:
             if (now := _holder(self._file.read())) != holder:
                 return not now
         return True
-
-    def _beat(self, done: threading.Event) -> None:
-        while not done.wait(RENEW_S):
-            with suppress(OSError, ActsError):  # the next commit meets the same fault, and reports it
-                self._renew(self.check())
 
     def _renew(self, old: Version) -> None:
         process = psutil.Process()

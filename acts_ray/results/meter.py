@@ -1,6 +1,5 @@
 """Adds up what a run spends, stores that as it goes, and holds the run to its limits."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from acts_ray.job.models import Model
 from acts_ray.job.schema import RunLimits
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.heartbeat import heartbeat
 from acts_ray.support.errors import ActsError, as_input_errors
 from acts_ray.support.progress import Progress
 
@@ -80,24 +80,18 @@ def stored_usage(folder: RunFolder) -> Usage:
 @contextmanager
 def recording(folder: RunFolder, meter: Meter) -> Iterator[None]:
     """Keep a locked run's usage up to date. One that needs no work is left as it is."""
-    done = threading.Event()
-    heart = threading.Thread(target=_beat, args=[folder, meter, done], name="pulse", daemon=True)
-    heart.start()
+
+    def store_pulse() -> None:
+        if meter.has_worked:
+            put(folder.path / PROGRESS, meter.pulse().dump())
+
     try:
-        yield
+        with heartbeat(store_pulse, PULSE_S):
+            yield
     finally:
-        done.set()
-        heart.join()
         if meter.has_worked:
             # The first write does not wait for a store that is down. The last pulse then stands for the manifest's.
             with suppress(OSError, ActsError):
                 put(folder.path / PROGRESS, (last := meter.pulse()).dump())
                 manifest.amend(folder, usage=last.if_last().describe())
                 (folder.path / PROGRESS).unlink()
-
-
-def _beat(folder: RunFolder, meter: Meter, done: threading.Event) -> None:
-    while not done.wait(PULSE_S):
-        if meter.has_worked:
-            with suppress(OSError):  # the next commit meets the same fault, and reports it
-                put(folder.path / PROGRESS, meter.pulse().dump())

@@ -21,8 +21,8 @@ _MOST_LINES = 6
 _CHANGES = [
     *[Column("model", "model"), Column("configurations", "configurations"), Column("n", "instances")],
     *[Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"), Column("verdict", "verdict")],
-    *[Column("tokens_change", "tokens", "+z.0%", low="tokens_low", high="tokens_high"), Column("tokens_verdict", "is")],
-    Column("thinking_change", "thinking", "+z.0%", low="thinking_low", high="thinking_high"),
+    *[Column("tokens_change", "tokens", "+z.1%", low="tokens_low", high="tokens_high"), Column("tokens_verdict", "is")],
+    Column("thinking_change", "thinking", "+z.1%", low="thinking_low", high="thinking_high"),
     *[Column("thinking_verdict", "is"), Column("lacking", "failed or absent"), Column("reason", "remark")],
 ]
 _SHIFTS = [
