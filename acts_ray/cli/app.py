@@ -98,10 +98,8 @@ def run(
         print_status(status)
         if tonight:
             code = judge_night(tonight, status, limits, files)
-        elif status.samples_done < status.samples_planned or status.head_trials_done < status.head_trials_planned:
-            code = ExitCode.INCOMPLETE
         else:
-            code = ExitCode.DONE
+            code = ExitCode.DONE if status.is_complete else ExitCode.INCOMPLETE
     raise typer.Exit(code)
 
 

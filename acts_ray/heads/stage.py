@@ -80,9 +80,10 @@ class _ModelStudies:
     def __init__(self, studies: Sequence[Study], store: Store, selections: _Selections) -> None:
         self._studies, self._store, self._selections = studies, store, selections
         self._waiting = [study for study in studies if study not in selections.conditions]
-        self.units = missing(store, self._known())
-        self.done = _count(self._known()) - _trials(self.units)
-        self.most = _count(self._known()) + sum(study.most_later for study in self._waiting)
+        known = self._known()
+        self.units, total = missing(store, known), _count(known)
+        self.done = total - _trials(self.units)
+        self.most = total + sum(study.most_later for study in self._waiting)
 
     def assignment(self, progress: Progress) -> Assignment:
         studies, model = self._studies, self._studies[0].model

@@ -37,6 +37,10 @@ class Inputs:
     user_methods: Mapping[str, tuple[str, str]]  # the fingerprint and the source's hash, by name
     user_code: Mapping[str, bytes]  # as it was when those were made, whatever is edited during the run
 
+    @property
+    def name(self) -> str:
+        return self.job.name or self.source.default_name
+
     def identities(self, known: Identities) -> Identities:
         """Give those that the job has in a run that knows these."""
         tasks = known.of_tasks([dataset.task.name for dataset in self.datasets])

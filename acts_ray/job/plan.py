@@ -62,7 +62,7 @@ class Plan:
 
     @property
     def name(self) -> str:
-        return self.job.name or self.source.default_name
+        return self.inputs.name
 
     @property
     def samples(self) -> int:

@@ -52,6 +52,11 @@ class Status:
     errors: dict[str, int]  # the commonest
 
     @property
+    def is_complete(self) -> bool:
+        """Every planned result is there, and none has failed."""
+        return self.samples_done >= self.samples_planned and self.head_trials_done >= self.head_trials_planned
+
+    @property
     def has_tried_all(self) -> bool:
         """This holds for a run with failures too, and not for one that was cut short."""
         samples, trials = self.samples_done + self.samples_failed, self.head_trials_done + self.head_trials_failed

@@ -27,10 +27,7 @@ _LONGEST_PART = 90  # a key has two, and at most 250 characters
 
 def summarize_run(plan: Plan, folder: RunFolder, status: Status, *, key: str) -> dict[str, Any]:
     cells, curves = _results(folder, status)
-    failed = status.samples_failed + status.head_trials_failed
-    is_complete = (
-        status.samples_done >= status.samples_planned and status.head_trials_done >= status.head_trials_planned
-    )
+    failed, is_complete = status.samples_failed + status.head_trials_failed, status.is_complete
     # MLflow's own states, so that its lists show an incomplete run as one.
     state = "FINISHED" if is_complete else "FAILED" if failed else "KILLED"
     tags = {"acts.job": plan.name, "acts.location": str(folder.path.resolve()), "acts.complete": _flag(is_complete)}

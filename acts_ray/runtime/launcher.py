@@ -54,7 +54,7 @@ class Launcher:
             workloads.append(Workload(each, allotment, usage, pool, sink, progress))
         Scheduler(
             workloads,
-            job=self._name,
+            job=self.inputs.name,
             pool=pool,
             room=self._room(workloads) if all(each.weights for each in assignments) else Room(),
             timeouts=self.inputs.job.timeouts,
@@ -66,10 +66,6 @@ class Launcher:
 
     def allot(self, model: Model) -> Allotment:
         return Allotment()
-
-    @property
-    def _name(self) -> str:
-        return self.inputs.job.name or self.inputs.source.default_name
 
     def _pool(self) -> Pool:
         return LocalPool(self.inputs.user_code)
@@ -102,7 +98,7 @@ class RayLauncher(Launcher):
     def _metrics(self) -> "Metrics":
         from acts_ray.runtime.metrics import Metrics
 
-        return Metrics(self._name)
+        return Metrics(self.inputs.name)
 
     def _pool(self) -> Pool:
         from acts_ray.runtime.ray_pool import RayPool
