@@ -22,11 +22,18 @@ QUICK = {  # so that a dead node is noticed in seconds
     "RAY_health_check_failure_threshold": "3",
 }
 
+# Below the ports that the system gives to outgoing connections, which could take one before its server binds it.
+# Each pytest worker has a range of its own.
+_FIRST_PORT = 20_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 1000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def until(condition, what, seconds=120):
