@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 import openai
 
-from acts_ray.engines.endpoint_client import EndpointClient, Stopped
+from acts_ray.engines.judge.client import JudgeClient, Stopped
 from acts_ray.engines.judge.request import LIMIT_REACHED, TOO_LONG, Request, Rule
 from acts_ray.engines.judge.settings import JudgeEndpoint
 from acts_ray.engines.judge.verdict import Failure, Fault, read_verdict
@@ -17,11 +17,6 @@ from acts_ray.support.errors import ActsError, describe
 from acts_ray.support.progress import note
 
 MAX_FAILURES = 5  # of one kind, with no verdict in between
-
-# The statuses that every other prompt would get too.
-_HINTS = dict.fromkeys((401, 403), "check the key, and that `key_env` names its variable")
-_HINTS |= {402: "check the account", 404: "check `url` and `model`", 405: "check `url`"}
-_HINTS |= dict.fromkeys(range(300, 400), "redirects are not followed, so give the final URL")
 
 _ADVICE = dict.fromkeys((Fault.CUT_OFF, Fault.NO_ANSWER), "; raise `max_tokens`, or lower its effort in `extra_body`")
 
@@ -38,7 +33,7 @@ def ask(
     """
     waiting, running, finished, works = iter(prompts), 0, 0, False
     outcomes: SimpleQueue[tuple[str, _Outcome]] = SimpleQueue()
-    with EndpointClient(endpoint) as client:
+    with JudgeClient(endpoint) as client:
         session = _Session(endpoint, client)
 
         def work(name: str, prompt: str) -> None:
@@ -76,7 +71,7 @@ def ask(
 class _Session:
     """What the requests of one `ask` have learnt about the judge."""
 
-    def __init__(self, endpoint: JudgeEndpoint, client: EndpointClient) -> None:
+    def __init__(self, endpoint: JudgeEndpoint, client: JudgeClient) -> None:
         self._endpoint, self._client = endpoint, client
         self._rules: frozenset[Rule] = frozenset()
         self._lock = threading.Lock()
@@ -132,7 +127,7 @@ class _Session:
         status, complaint = error.status_code, _complaint(error)
         detail = f"HTTP {status}: {error.response.text}"
         hint = "it asks for a long wait, so run the job again later" if self._client.told_to_stay_away else None
-        if hint := _HINTS.get(status, hint):
+        if hint := self._endpoint.advice(status) or hint:
             self.stop(self._fatal(f"answered {self._endpoint.quote(detail)}; {hint}"))
             raise Stopped
         if status == 413 or (status != 429 and TOO_LONG.search(complaint)):

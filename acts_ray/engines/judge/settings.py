@@ -1,11 +1,9 @@
 """What a job may say about a judge behind an endpoint."""
 
-import json
-import re
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+import httpx2
+from pydantic import Field, field_validator, model_validator
 
 from acts_ray.engines.endpoint import Endpoint
 from acts_ray.support.errors import InputError
@@ -19,42 +17,30 @@ _OURS = {
     **dict.fromkeys(("messages", "n", "stream"), "each prompt needs one whole reply"),
     **dict.fromkeys(("stop", "stop_token_ids"), "a reply that it cut off would look finished"),
 }
-_SECRET = re.compile(r"api.?key|authorization|credential|password|secret|headers$|^(key|(access.|auth.|hf.)?token)$")
-_STORED = "`extra_body` is stored with the run, so it may hold no credentials; name the key's variable in `key_env`"
 
 
 class JudgeEndpoint(Endpoint):
+    requests_per_minute: float = Field(default=300, gt=0)
+    concurrency: int = Field(default=8, ge=1, le=256)
     max_tokens: int | None = Field(default=None, ge=SHORT_REPLY, le=1_000_000)  # of a reply, with its thinking
     extra_body: dict[str, Any] = Field(default_factory=dict)
 
-    # This raises InputError because a ValueError would be shown with the value.
     @field_validator("extra_body", mode="before")
     @classmethod
     def _safe_fields(cls, body: object) -> object:
-        try:
-            plain = json.loads(json.dumps(body, allow_nan=False))
-        except (TypeError, ValueError):
-            plain = None
-        if not isinstance(plain, dict):
-            raise InputError("expected a mapping of JSON values", "extra_body")
-        if taken := [name for name in plain if name in _OURS]:
-            raise InputError(f"{taken[0]!r} cannot be set here: {_OURS[taken[0]]}", "extra_body")
-        if any(_SECRET.search(name.lower()) for name in _names(plain)):
-            raise InputError(_STORED, "extra_body")
-        return plain
+        return cls.read_extra_body(body, _OURS)
+
+    @model_validator(mode="after")
+    def _names_its_key(self) -> Self:
+        """A judge is first asked after all decoding, which is late to learn that it wants a key."""
+        if not self.is_local and self.key_variable is None and "key_env" not in self.model_fields_set:
+            raise InputError(
+                f"name the variable that holds the key for {httpx2.URL(self.url).host} in `key_env`, or give "
+                "`key_env: null` if it needs none; by default, OPENAI_API_KEY goes only to https://api.openai.com",
+                "url",
+            )
+        return self
 
     def check(self) -> None:
         """Raise InputError if the key is missing, or would be stored. Nothing is sent."""
-        key = self.read_key()
-        # A shorter one is a placeholder, such as `none`, which is also a reasoning effort.
-        if len(key) >= 12 and key in json.dumps(self.extra_body):
-            raise InputError(_STORED, "extra_body")
-
-
-def _names(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _names(item)
+        self.refuse_key_in(self.extra_body)

@@ -8,7 +8,7 @@ from math import exp, isfinite
 
 from openai.types.chat import ChatCompletion, ChatCompletionTokenLogprob
 
-from acts_ray.engines.judge.thinking import after_thinking, ends_thinking
+from acts_ray.formats.inline_thinking import after_thinking, ends_thinking
 
 
 class Fault(StrEnum):

@@ -1,4 +1,4 @@
-"""Parts a judge's answer from thinking that its server left in the text."""
+"""Parts an answer from thinking that a server left in the text."""
 
 import re
 

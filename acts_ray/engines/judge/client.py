@@ -7,7 +7,7 @@ from typing import Self
 import httpx2
 import openai
 
-from acts_ray.engines.endpoint import Endpoint
+from acts_ray.engines.judge.settings import JudgeEndpoint
 
 RETRIES = 5
 
@@ -16,19 +16,16 @@ class Stopped(openai.OpenAIError):
     """A request was not sent, because its client has been stopped. The library retries no error of this family."""
 
 
-class EndpointClient:
+class JudgeClient:
     """Threads share one of these, and make their requests through `api`."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._key = endpoint, endpoint.read_key()
+    def __init__(self, endpoint: JudgeEndpoint) -> None:
+        self._endpoint, self._headers = endpoint, endpoint.headers()
         self._stopped, self._lock, self._next_request = threading.Event(), threading.Lock(), 0.0
         self.told_to_stay_away = False  # by a Retry-After that is longer than the library will wait
         limits = httpx2.Limits(max_connections=endpoint.concurrency, max_keepalive_connections=endpoint.concurrency)
         http = httpx2.Client(
-            limits=limits,
-            # Given a transport, it ignores the environment's proxies, which would take a local request elsewhere.
-            transport=httpx2.HTTPTransport(limits=limits) if endpoint.is_local else None,
-            follow_redirects=False,
+            **endpoint.client_settings(httpx2.HTTPTransport, limits),
             event_hooks={"request": [self._take_turn, self._set_headers]},  # these see each retry too
         )
         self.api = openai.OpenAI(
@@ -59,11 +56,9 @@ class EndpointClient:
                 "Accept": "application/json",
                 "Content-Type": "application/json",
                 "Content-Length": str(len(request.content)),
-                "User-Agent": "acts-ray",  # some gateways refuse a request that has none
+                **self._headers,
             }
         )
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
 
     def _take_turn(self, request: httpx2.Request) -> None:
         """Wait for the rate limit. Turns are not booked ahead, so a pause also holds those who are waiting."""
