@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from acts_analysis.support.labels import money
 from acts_ray.cli.options import DataDir, Job, Json, Limit, Set
 from acts_ray.cli.output import hours, say
 from acts_ray.support.errors import InputError
@@ -58,7 +59,11 @@ def _print_plan(plan: "Plan") -> None:
     counts = plan.counts()
     for model in plan.models:
         spec = model.spec
-        say(f"{model.name}: {spec.engine}, profile {model.chat_format.profile.name}, context {spec.context:,}")
+        engine = spec.describe() if spec.server else spec.engine
+        if model.capabilities.tokens:
+            say(f"{model.name}: {engine}, profile {model.chat_format.profile.name}, context {spec.context:,}")
+        else:
+            say(f"{model.name}: {engine}; a reply may take both budgets, and the prompts' lengths are estimates")
     for number, dataset in enumerate(plan.datasets):
         task, kind = dataset.task, "development instances" if dataset.task.split == "dev" else "instances"
         say(f"{task.name}: {len(task.instances):,} {kind}, {task.grader} grader")
@@ -74,6 +79,12 @@ def _print_plan(plan: "Plan") -> None:
         say("A method of your own declares no `bound`, so the most tokens that it can cost is unknown")
     else:
         say(f"At most {counts['max_tokens']:,} further tokens, if every budget is spent and nothing is shared")
+    for name, price in counts["prices"].items():
+        further = "unknown" if price["max_further"] is None else f"at most {money(price['max_further'])}"
+        say(
+            f"Price of {name}: about {money(price['prompts'])} for the prompts, and {further} for further tokens; "
+            "context that is sent again after a pause comes on top"
+        )
     if plan.heads:
         say(f"Attention: {plan.heads.summary()}")
 
@@ -83,9 +94,12 @@ def _print_estimate(found: "Estimate", plan: "Plan") -> None:
         cost = f"{hours(found.gpu_hours)} GPU hours, of which {hours(found.loading_gpu_hours)} loading"
     else:
         cost = f"{hours(found.replica_hours)} hours of one replica"
+    cost += "" if found.spend is None else f", and {money(found.spend)} for servers"
     say(f"About {cost}, at the rate of {found.run}" + "".join(f"; {doubt}" for doubt in found.doubts))
     if (limit := plan.job.limits.gpu_hours) and found.gpu_hours > limit:
         say(f"That is over limits.gpu_hours, so expect the run to stop at {limit:g}")
+    if (limit := plan.job.limits.spend) and (found.spend or 0) > limit:
+        say(f"That is over limits.spend, so expect the run to stop at {limit:g}")
 
 
 def _as_read(instance: "Instance") -> str:

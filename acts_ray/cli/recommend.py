@@ -52,7 +52,7 @@ def _goal(row: dict[str, Any]) -> str:
 
 
 def _lines(row: dict[str, Any]) -> Iterator[str]:
-    from acts_analysis.decide.notes import COSTS, cell_name
+    from acts_analysis.decide.notes import amount, cell_name, unit
     from acts_analysis.support.labels import counted
 
     if row["label"] is None:
@@ -73,11 +73,11 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
         f"{counted(row['n'], 'instance')}. Chosen from {counted(row['candidates'], 'candidate')}, it scores "
         f"{row['naive_value']:.1%} on the instances that chose it."
     )
-    form = ",.0f" if row["spent"] >= 10 else ".2f"
-    yield f"Cost: {row['spent']:{form}} [{row['spent_low']:{form}}, {row['spent_high']:{form}}] {COSTS[row['cost']]}."
+    ends = (amount(row[key], row["cost"], like=row["spent"]) for key in ("spent", "spent_low", "spent_high"))
+    yield "Cost: {} [{}, {}] {}.".format(*ends, unit(row["cost"]))
     if row["delta"] is not None:
-        ends = (100 * row[key] for key in ("delta", "ci_low", "ci_high"))
-        change = "{:+z.1f} points [{:+z.1f}, {:+z.1f}]".format(*ends)
+        points = (100 * row[key] for key in ("delta", "ci_low", "ci_high"))
+        change = "{:+z.1f} points [{:+z.1f}, {:+z.1f}]".format(*points)
         saving = row["saving"]
         cost = "" if saving is None else f", for {abs(saving):.0%} {'less' if saving >= 0 else 'more'}"
         yield f"Against {cell_name(row, 'baseline')}: {change}{cost}."

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from acts_analysis.support.labels import money
 from acts_ray.cli.options import Json, Run
 from acts_ray.cli.output import hours, print_table, say
 from acts_ray.support.progress import clock, describe_stage
@@ -57,6 +58,8 @@ def _print_usage(status: "Status") -> None:
     spent = [f"{clock(3600 * status.hours)} on the clock"]
     if status.gpu_hours:
         spent.append(f"{hours(status.gpu_hours)} GPU hours, of which {hours(status.loading_gpu_hours or 0)} to load")
+    if status.spend is not None:
+        spent.append(f"{money(status.spend)} spent on servers")
     if status.wasted_tokens:
         spent.append(f"{status.wasted_tokens:,} tokens wasted")
     say("; ".join(spent) + ("; earlier work was not measured" if status.usage_is_partial else ""))

@@ -63,6 +63,10 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
     if ended and reader.purse.left and reader.run.ledger.is_first("end", place.point):
         reader.purse.pay(answer=1)
     cut_off = not ended and reader.position >= reader.budget
+    if reply := place.branch.reply:
+        thought = Thought(tokens=min(reply.thought, place.offset))
+        unbooked = reader.run.ledger.unpaid((place.branch, "thought"), 0, thought.tokens)
+        reader.purse.pay(think=unbooked, answer=-unbooked)  # a whole reply is read as one answer
     return Candidate(
         text=(thought.cue + _answer_text(reader)).strip(),
         logprob=reader.mean_logprob,
@@ -76,7 +80,10 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
 
 def _answer_text(reader: Reader) -> str:
     place, extra = reader.place, 1 if reader.end and reader.end.is_text else 0
-    text = reader.chat_format.decode(place.branch.last(place.offset + extra, reader.position + extra))
+    if reply := place.branch.reply:
+        text = "".join(reply.pieces[reply.thought : place.offset + reader.stopping])
+    else:
+        text = reader.chat_format.decode(place.branch.last(place.offset + extra, reader.position + extra))
     return reader.phase.matcher.cut(text)
 
 

@@ -7,9 +7,11 @@ from functools import cached_property
 from math import inf
 from typing import Literal
 
+from acts_ray.engines.base import Reply
 from acts_ray.formats.sampling import Sampling
 
 SideKind = Literal["boundary", "critique", "probe", "trial", "verify"]  # these branches are no part of a trace
+QUESTIONS = ("boundary", "critique", "probe", "verify")  # these watch the choices of a question
 Kind = Literal["prompt", "start", "inject", "sample", "answer", SideKind]
 
 
@@ -105,6 +107,7 @@ class Branch:
         self.tokens = array("i")
         self.logprobs = array("f")
         self.watched = array("f")  # a row of len(watch) for each token
+        self.reply: Reply | None = None  # from a chat endpoint, whose tokens do not hold its text
         self.spikes: set[int] = set()
         self.segments: list[Segment] = []  # those not yet stored
         self.open: Segment | None = None  # it starts after those

@@ -12,7 +12,7 @@ from acts_ray.decoding.policy_run import PolicyRun, Routine
 from acts_ray.decoding.requests import Requests
 from acts_ray.decoding.tree import Tree
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
-from acts_ray.engines.base import Engine
+from acts_ray.engines.base import Engine, Halted
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.support.errors import ActsError, InputError, describe
 
@@ -26,6 +26,7 @@ class Decoder:
     def __init__(self, engine: Engine, chat_format: ChatFormat, context: int, activity: Activity) -> None:
         self.requests = Requests(engine, chat_format)
         self._format, self._context, self._activity = chat_format, context, activity
+        self._offered = engine.capabilities
         self._running: dict[Tree, TreeRun] = {}
         self._ready: deque[Routine] = deque()
         self._waiting: dict[Read, Routine] = {}
@@ -33,7 +34,7 @@ class Decoder:
         self._numbers = count()
 
     def start(self, job: TreeJob) -> TreeRun:
-        tree = Tree(job.key, job.prompt, self._format.framed(job.framing), job.stored)
+        tree = Tree(job.key, job.prompt, self._format.framed(job.framing), job.stored, self._offered)
         self._running[tree] = owner = TreeRun(job=job, tree=tree, number=next(self._numbers), unfinished=len(job.calls))
         for call in job.calls:
             run = PolicyRun(call=call, tree=tree, context=self._context, stop=job.stop, schedule=self._ready.append)
@@ -87,6 +88,8 @@ class Decoder:
             run.routines -= 1
             if not run.routines:
                 self._end(run)
+        except Halted:  # a tokenizer's server is gone, which is not the method's fault
+            raise
         except (Exception, SystemExit) as error:
             self._fail(run, _explained(error, run.call))
         finally:

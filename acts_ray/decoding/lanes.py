@@ -46,7 +46,7 @@ class Lane:
         reader, phase = self.reader, self.reader.phase
         reader.phase = phase._replace(cap=min(phase.cap, reader.position + tokens))
         if not reader.place.due and reader.position < reader.budget:  # a new branch counts its own call
-            reader.run.usage.calls += 1
+            reader.run.count_call(reader.place.length, written=0)
         await reader.until()
         reader.phase = phase
         return self

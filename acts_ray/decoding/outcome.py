@@ -61,6 +61,9 @@ class Usage:
     probe_tokens: int = 0
     sampled_tokens: int = 0  # those that an engine has to decode: not the injected ones, but the replaced ones
     calls: int = 0
+    # Besides the prompt, its calls submit these.
+    written_tokens: int = 0  # new ones
+    trace_tokens: int = 0  # those of its trace so far
     verifier_calls: int = 0  # of `calls`
     verifier_tokens: int = 0  # of `probe_tokens`
     forks: int = 0

@@ -58,6 +58,12 @@ class PolicyRun:
         self.schedule(routine)
         return routine
 
+    def count_call(self, context: int, *, written: int) -> None:
+        """Count a request to the engine. Its context ends in `written` tokens that no earlier one has had."""
+        self.usage.calls += 1
+        self.usage.written_tokens += written
+        self.usage.trace_tokens += context - written - self.tree.root.base
+
     def count_sampled(self, tokens: int) -> None:
         self.usage.sampled_tokens += tokens
         self.clock += tokens

@@ -215,10 +215,11 @@ class Reader:
             sampling=run.call.sampling,
             sample=place.sample,
             kind=place.due,
+            budget=run.call.answer,
         )
         self.place = Place(child, logprob=place.logprob, sampled=place.sampled)
         if run.ledger.is_first(child):
-            run.usage.calls += 1
+            run.count_call(child.base, written=len(child.injected))
 
     def _leave_point(self) -> None:
         self.pending, self.end, self.drawn = False, None, 0

@@ -4,7 +4,7 @@ from heapq import nsmallest
 from itertools import count
 from typing import NamedTuple
 
-from acts_ray.decoding.branch import Branch, Read, Segment
+from acts_ray.decoding.branch import QUESTIONS, Branch, Read, Segment
 from acts_ray.decoding.prefixes import SeenPrefixes
 from acts_ray.decoding.tree_job import TreeRun
 from acts_ray.engines.base import Chunk, Engine, Request
@@ -81,6 +81,8 @@ class Requests:
             assert branch.open
             if chunk.cached and not branch.open.continues:
                 branch.open.cached = chunk.cached
+            if chunk.reply:
+                branch.reply, branch.open.submitted = chunk.reply, chunk.reply.context
             self.decoded += len(chunk.tokens)
             owner.decoded += len(chunk.tokens)
             for token, logprob, watched in zip(chunk.tokens, chunk.logprobs, chunk.watched, strict=True):
@@ -112,6 +114,8 @@ class Requests:
             watch=branch.watch,
             stop=self._format.eos,
             crib=owner.job.crib,
+            tree=owner.number,
+            is_question=branch.kind in QUESTIONS,
         )
         self._engine.add(request)
 
@@ -124,7 +128,10 @@ class Requests:
 
     def _end(self, branch: Branch, segment: Segment, *, goes_on: bool) -> None:
         segment.end = len(branch.tokens)
-        segment.pieces = self._format.stretch(branch.tokens, segment.start, segment.end, goes_on=goes_on)
+        if branch.reply:
+            segment.pieces = branch.reply.pieces[segment.start : segment.end]
+        else:
+            segment.pieces = self._format.stretch(branch.tokens, segment.start, segment.end, goes_on=goes_on)
         branch.segments.append(segment)
 
 

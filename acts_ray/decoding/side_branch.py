@@ -79,5 +79,5 @@ class SideBranch:
         run = self._reader.run
         if run.ledger.is_first(branch):
             self._reader.purse.pay(probe=question + decoded)
-            run.usage.calls += 1
+            run.count_call(branch.base, written=len(branch.injected))
             run.count_sampled(decoded)

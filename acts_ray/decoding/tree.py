@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from acts_ray.decoding.branch import Branch, Kind, Segment, SideKind
+from acts_ray.engines.base import THOUGHT, Capabilities, Reply
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.support.errors import ActsError
@@ -16,12 +17,13 @@ _SIDE_KINDS = get_args(SideKind)  # they have no signal
 # What a tree reads of a stored segment: where it belongs, and its lists with the codes of their arrays.
 SEGMENT_PLACE = ("branch_id", "parent_id", "offset", "start")
 SEGMENT_LISTS = {"tokens": "i", "logprobs": "f", "watched": "f"}
+SEGMENT_REPLY = ("pieces", "submitted_tokens")  # and these, where the tokens are a chat endpoint's
 
 
-def compact(segment: Mapping[str, Any]) -> dict[str, Any]:
+def compact(segment: Mapping[str, Any], *, with_reply: bool = False) -> dict[str, Any]:
     """Keep what a tree reads, in arrays: as lists, the traces of all replicas would take nine times the memory."""
     lists = {name: array(code, segment[name]) for name, code in SEGMENT_LISTS.items()}
-    return {name: segment[name] for name in SEGMENT_PLACE} | lists
+    return {name: segment[name] for name in SEGMENT_PLACE + SEGMENT_REPLY * with_reply} | lists
 
 
 def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
@@ -40,9 +42,14 @@ class Tree:
     """`key` hashes the model, instance, prompt and seed. `stored` are segments that an earlier run decoded."""
 
     def __init__(
-        self, key: str, prompt: Sequence[int], chat_format: ChatFormat, stored: Iterable[Mapping[str, Any]]
+        self,
+        key: str,
+        prompt: Sequence[int],
+        chat_format: ChatFormat,
+        stored: Iterable[Mapping[str, Any]],
+        offered: Capabilities,
     ) -> None:
-        self.chat_format = chat_format
+        self.chat_format, self._offered = chat_format, offered
         # The root holds the prompt, and decodes nothing.
         self.root = Branch(
             id=key, parent=None, offset=0, injected=prompt, sampling=GREEDY, watch=chat_format.watch, kind="prompt"
@@ -64,12 +71,17 @@ class Tree:
         sample: int,
         kind: Kind,
         choices: tuple[int, ...] = (),
+        budget: int = 0,
     ) -> Branch:
-        """Neither a method nor a budget is part of a branch's identity: that is what lets them share it."""
-        identity = (parent.id, offset, injected, sampling, sample, choices)
+        """Neither a method nor a budget is part of a branch's identity: that is what lets them share it.
+
+        Only a whole reply has its `budget` in it, since one that was cut off can never be taken further.
+        """
+        limit = () if self._offered.tokens else (budget,)
+        identity = (parent.id, offset, injected, sampling, sample, choices, limit)
         if (branch := self._branches.get(identity)) is None:
             branch = Branch(
-                id=digest(parent.id, offset, injected, sampling.key(), sample, choices),
+                id=digest(parent.id, offset, injected, sampling.key(), sample, choices, *limit),
                 parent=parent,
                 offset=offset,
                 injected=injected,
@@ -82,8 +94,17 @@ class Tree:
                 branch.tokens.extend(segment["tokens"])
                 branch.logprobs.extend(segment["logprobs"])
                 branch.watched.extend(segment["watched"])
+                if limit:
+                    thought, context = branch.tokens.count(THOUGHT), segment["submitted_tokens"]
+                    branch.reply = Reply(pieces=segment["pieces"], thought=thought, context=context)
             self._branches[identity] = branch
         return branch
+
+    @property
+    def prompt_tokens(self) -> int:
+        """A chat endpoint counts them itself."""
+        replies = (branch.reply for branch in self._branches.values() if branch.reply)
+        return self.root.base if self._offered.tokens else next(replies, Reply((), 0, 0)).context
 
     def find(self, branch_id: str) -> Branch:
         return next(branch for branch in (self.root, *self._branches.values()) if branch.id == branch_id)
@@ -106,9 +127,9 @@ class Tree:
     def _row(self, branch: Branch, segment: Segment) -> dict[str, Any]:
         start, end, width = segment.start, segment.end, len(branch.watch)
         watched = branch.watched[start * width : end * width].tolist()
-        signal = (
-            None if branch.kind in _SIDE_KINDS else branch.signal(self.chat_format.control_columns).values[start:end]
-        )
+        # Analysis takes a stored signal for the model's own, at any size.
+        has_signal = branch.kind not in _SIDE_KINDS and self._offered.at(branch.sampling).signal == "exact"
+        signal = branch.signal(self.chat_format.control_columns).values[start:end] if has_signal else None
         return {
             "branch_id": branch.id,
             "parent_id": branch.parent and branch.parent.id,

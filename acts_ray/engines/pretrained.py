@@ -1,8 +1,10 @@
 """Hands a model's files to transformers and vLLM, which read only folders and the Hub."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from acts_ray.engines.download import downloaded
@@ -43,3 +45,21 @@ def read_tokenizer(origin: Origin, *, trust_remote_code: bool) -> Any:
             trust_remote_code=trust_remote_code,
             mistral_format=False,  # Mistral's own backend, which vLLM installs, has no chat template
         )
+
+
+def read_tokenizer_file(origin: Origin) -> Any:
+    """Read tokenizer.json as it is. `AutoTokenizer` would take seconds to import torch, which a client never uses."""
+    from transformers import PreTrainedTokenizerFast
+
+    with readable(origin) as here:
+        return PreTrainedTokenizerFast.from_pretrained(here.id, revision=here.revision)
+
+
+def read_json(origin: Origin, name: str) -> dict[str, Any]:
+    """A file that is not there reads as empty."""
+    from transformers.utils import cached_file
+
+    with readable(origin) as here:
+        lenient = {f"_raise_exceptions_for_{each}": False for each in ("missing_entries", "connection_errors")}
+        file = cached_file(here.id, name, revision=here.revision, **lenient)
+        return json.loads(Path(file).read_bytes()) if file else {}

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from acts_ray.engines.base import Capabilities, Engine
-from acts_ray.engines.pretrained import local_spec, read_tokenizer
+from acts_ray.engines.pretrained import local_spec, read_tokenizer, read_tokenizer_file
+from acts_ray.engines.server.chat_tokenizer import ChatTokenizer
+from acts_ray.engines.server.engine import ServerEngine
+from acts_ray.engines.server.llama_tokenizer import LlamaTokenizer
 from acts_ray.engines.sim import SimEngine
 from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
@@ -17,7 +20,12 @@ from acts_ray.support.errors import InputError, unknown
 def load_tokenizer(spec: EngineSpec) -> Tokenizer:
     if spec.engine == "sim":
         return SimTokenizer(spec.template)
-    tokenizer = read_tokenizer(spec.tokenizer_origin, trust_remote_code=spec.trust_remote_code)
+    if not spec.server:
+        tokenizer = read_tokenizer(spec.tokenizer_origin, trust_remote_code=spec.trust_remote_code)
+    elif spec.tokenizer:
+        tokenizer = read_tokenizer_file(spec.tokenizer)
+    else:
+        return LlamaTokenizer(spec) if spec.server.capabilities.tokens else ChatTokenizer(spec.template)
     return HubTokenizer(tokenizer, sorted({*spec.eos, tokenizer.eos_token_id} - {None}), spec.template)
 
 
@@ -28,7 +36,7 @@ def load_engine(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
 
 def capabilities(spec: EngineSpec) -> Capabilities:
     """What planning can know of an engine without loading it."""
-    return _kind(spec).capabilities
+    return spec.server.capabilities if spec.server else _kind(spec).capabilities
 
 
 def _vllm(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
@@ -55,6 +63,7 @@ class EngineKind(NamedTuple):
 ENGINES = {
     "vllm": EngineKind(_vllm, Capabilities(signal="exact")),
     "torch": EngineKind(_torch, Capabilities(signal="exact")),
+    "server": EngineKind(lambda spec, _: ServerEngine(spec), Capabilities(signal="none")),
     "sim": EngineKind(_sim, Capabilities(signal="exact")),
 }
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from acts_ray.engines.base import Capabilities
+from acts_ray.engines.wallet import Account
+
 
 class StoredFile(NamedTuple):
     """A file in an object store, as planning found it."""
@@ -23,6 +26,30 @@ class Origin:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Server:
+    """What planning found at a model's URLs."""
+
+    api: str  # vllm, sglang, llama.cpp or chat
+    urls: tuple[str, ...]  # each is the base of OpenAI's paths, and a replica
+    key_env: str | None
+    allow_http: bool
+    extra_body: dict[str, Any]
+    is_adapter: bool
+    weights: str = ""  # as the server names them
+    capabilities: Capabilities = Capabilities()  # noqa: RUF009 (a tuple)
+    # These two are of the chat API.
+    unsent: tuple[str, ...] = ()  # the fields that it refuses
+    preamble: int = 0  # the tokens of its shortest prompt
+
+    def describe(self) -> str:
+        offered = self.capabilities
+        if not offered.tokens:
+            return "a chat endpoint, with whole replies only"
+        signal = f"the {offered.top_k} likeliest tokens" if offered.top_k else "exact signals"
+        return f"{self.weights} on {self.api}, with {signal}" + (" only if untempered" if offered.tempered else "")
+
+
+@dataclass(frozen=True, kw_only=True)
 class EngineSpec:
     """All that a machine needs to load a model."""
 
@@ -40,6 +67,10 @@ class EngineSpec:
     template: dict[str, Any] = field(default_factory=dict)  # variables of the chat template
     eos: tuple[int, ...] = ()  # besides the tokenizer's own
     presence_penalty: bool = False  # some request will have one
+    # These three are of a served model, whose engine runs in the driver.
+    server: Server | None = None
+    patience: float = 900.0  # seconds for which its server may be silent
+    account: Account | None = None
 
     @property
     def origin(self) -> Origin:
@@ -56,6 +87,8 @@ class EngineSpec:
     def describe(self) -> str:
         if self.engine == "sim":
             return "simulated"
+        if self.server:
+            return f"{self.server.describe()}, at {', '.join(self.server.urls)}"
         gpus = f"{self.gpus:g} GPUs" if self.gpus > 1 else f"{self.gpus:g} GPU"
         return f"{self.engine}, {self.dtype}, " + (f"{gpus} for each replica" if self.gpus else "no GPU")
 

@@ -39,14 +39,13 @@ class HubTokenizer:
     def __init__(self, tokenizer: Any, eos: Sequence[int], variables: Mapping[str, Any] | None = None) -> None:
         self._tokenizer, self.eos = tokenizer, tuple(eos)
         self.variables: Mapping[str, Any] = variables or {}
-        source = tokenizer.get_chat_template() if tokenizer.chat_template else ""
-        self.template = _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), source)
+        self.template = dated(tokenizer.get_chat_template() if tokenizer.chat_template else "")
         first = tuple(tokenizer.encode("a")[:1])
         self.bos: tuple[int, ...] = first if first == (tokenizer.bos_token_id,) else ()
         added = list(tokenizer.added_tokens_decoder.values())
         self.added: Sequence[str] = [token.content for token in added]
         # Makers often leave `</think>` and the like unmarked, so that they show in decoded text.
-        if unmarked := [token for token in added if not token.special and self._is_markup(token.content)]:
+        if unmarked := [token for token in added if not token.special and is_markup(token.content, self.template)]:
             for token in unmarked:
                 token.special = True
             tokenizer.add_tokens(unmarked, special_tokens=True)
@@ -67,10 +66,19 @@ class HubTokenizer:
         )
 
     def reads(self, variable: str) -> bool:
-        return bool(re.search(rf"(?<![\w.'\"]){re.escape(variable)}\b", self.template))
+        return template_reads(self.template, variable)
 
-    def _is_markup(self, token: str) -> bool:
-        return bool(_MARKUP.fullmatch(token)) and (token in self.template or "think" in token.lower())
+
+def dated(template: str) -> str:
+    return _TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template)
+
+
+def template_reads(template: str, variable: str) -> bool:
+    return bool(re.search(rf"(?<![\w.'\"]){re.escape(variable)}\b", template))
+
+
+def is_markup(token: str, template: str) -> bool:
+    return bool(_MARKUP.fullmatch(token)) and (token in template or "think" in token.lower())
 
 
 def any_of(texts: Iterable[str]) -> re.Pattern[str]:

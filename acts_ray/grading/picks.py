@@ -29,7 +29,7 @@ def vote(ballots: Ballots) -> int:
 
 
 def majority(ballots: Ballots) -> int:
-    """The most frequent answer; ties go to the group with the best mean log-probability."""
+    """The most frequent answer; ties go to the group with the best mean log-probability, where that is known."""
 
     def rank(group: Sequence[int]) -> tuple[int, float]:
         return len(group), _ordered(fmean(ballots.logprobs[index] for index in group))

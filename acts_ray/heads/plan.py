@@ -159,6 +159,8 @@ def _shape(model: Model, settings: HeadsEntry) -> Shape:
 
     if model.simulated:
         raise InputError(f"{model.name} is simulated, and has no attention heads")
+    if model.spec.server:
+        raise InputError(f"{model.name} runs on a server, which shows no attention heads")
     spec = model.spec
     config = AutoConfig.from_pretrained(spec.id, revision=spec.revision, trust_remote_code=spec.trust_remote_code)
     if reason := refusal(config):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acts_ray.engines.pretrained import read_config, readable
 from acts_ray.engines.spec import Origin
@@ -15,6 +15,13 @@ from acts_ray.support.errors import InputError, describe
 _HASHED = ("*.safetensors", "pytorch_model*.bin", "config.json", "generation_config.json", "tokenizer*", "*.py")
 
 
+class Advice(NamedTuple):
+    """What a model's maker says in generation_config.json."""
+
+    eos: tuple[int, ...] = ()
+    sampling: Mapping[str, float] = {}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
     origin: Origin
@@ -22,8 +29,7 @@ class Checkpoint:
     names: list[str] | None  # of a folder's files
     stray_tensors: list[str]  # files beside the weights that look like them
     config: Any
-    eos: tuple[int, ...]
-    sampling: Mapping[str, float]  # what its maker advises, in generation_config.json
+    advice: Advice
 
     @property
     def context(self) -> int | None:
@@ -50,17 +56,20 @@ def inspect(
         config = read_config(origin, trust_remote_code=trust_remote_code)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the configuration of {origin.id}: {describe(error):.400}") from None
-    advice = _generation_config(origin, config)
-    eos = advice.get("eos_token_id")
     return Checkpoint(
         origin=origin,
         revision=revision,
         names=names,
         stray_tensors=stray,
         config=config,
-        eos=(eos,) if isinstance(eos, int) else tuple(eos or ()),
-        sampling={key: advice[key] for key in Sampling._fields if advice.get(key) is not None},
+        advice=advice_in(_generation_config(origin, config)),
     )
+
+
+def advice_in(generation_config: Mapping[str, Any]) -> Advice:
+    eos = generation_config.get("eos_token_id")
+    sampling = {key: generation_config[key] for key in Sampling._fields if generation_config.get(key) is not None}
+    return Advice(eos=(eos,) if isinstance(eos, int) else tuple(eos or ()), sampling=sampling)
 
 
 def _generation_config(origin: Origin, config: Any) -> dict[str, Any]:

@@ -114,6 +114,8 @@ def _verifier(group: Group, variant: Variant) -> Model | None:
     if name not in group.models:
         raise InputError(unknown("model of this job", name, group.models), "verifier")
     with at("verifier"):
+        if not group.models[name].capabilities.tokens:
+            raise InputError(f"{name} is a chat endpoint, and a rating needs the probabilities of its digits")
         for digit in "12345":
             group.models[name].chat_format.token(digit)
     return None if group.models[name].identity == group.model.identity else group.models[name]

@@ -72,7 +72,7 @@ def choose_engine(entry: ModelEntry, found: Checkpoint, build: str | None) -> En
         trust_remote_code=entry.trust_remote_code,
         options=entry.options,
         template=entry.template,
-        eos=found.eos,
+        eos=found.advice.eos,
     )
 
 

@@ -1,6 +1,6 @@
 """Checks a job, and loads what it names: data, tokenizers and the user's code. It needs no weights and no Ray."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from acts_ray.job.golds import with_readable_golds
 from acts_ray.job.identities import Identities, user_method
 from acts_ray.job.judges import resolve_judge
 from acts_ray.job.methods import read_variants
-from acts_ray.job.model_entries import read_entries
+from acts_ray.job.model_entries import Listed, read_entries
 from acts_ray.job.models import Model, resolve_all
 from acts_ray.job.needs import check_variables
 from acts_ray.job.schema import JobFile
@@ -59,6 +59,7 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
     user_methods = {name: user_method(name, folder) for name in own_methods}
     code = _sources(own_methods, folder)
     entries = read_entries(job.models, folder)
+    _check_spend(job, entries)
     resolve = cache(partial(resolve_all, entries, folder))
     check_generated(job, variants, model_count=len(entries), models=resolve, folder=folder, limit=limit)
     datasets = read_datasets(job.tasks, folder, data_dir, limit)
@@ -84,6 +85,17 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
         user_methods=user_methods,
         user_code=code,
     )
+
+
+def _check_spend(job: JobFile, entries: Sequence[Listed]) -> None:
+    if job.limits.spend is None:
+        return
+    if not (served := [each for each in entries if each.entry.is_served]):
+        raise InputError(
+            "counts what servers charge, and the job has none; `gpu_hours` limits its own", "limits", "spend"
+        )
+    if free := [each for each in served if each.entry.price is None]:
+        raise InputError("limits.spend needs its `price`, as in {input: 1.25, output: 10}", *free[0].place)
 
 
 def _sources(names: Iterable[str], folder: Path) -> dict[str, bytes]:

@@ -52,5 +52,7 @@ def resolve_judge(entry: str | JudgeEndpoint | None, models: Sequence[Model]) ->
         if entry not in by_name:
             raise InputError(unknown("model of this job", entry, by_name))
         model = by_name[entry]
+        if not model.capabilities.tokens:
+            raise InputError(f"{entry} is a chat endpoint; as a judge, give it as {{url: ..., model: ...}}")
         name = f"{entry} (simulated)" if model.simulated else entry
         return Judge(name=name, identity=digest(model.identity, PROMPT), model=model)

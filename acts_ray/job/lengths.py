@@ -1,6 +1,7 @@
 """Fits every prompt to its cap and its model's context, or says which does not fit."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 import numpy as np
 
@@ -39,6 +40,26 @@ def most_tokens(group: Group) -> int | None:
         most = group.most_tokens(variant, config.verifier)
         total += (group.prompts - group.skipped(index)) * config.seeds * min(most, config.total or most)
     return total
+
+
+def prices(groups: Iterable[Group]) -> dict[str, dict[str, float | None]]:
+    """For each model with a price, give that of its prompts, and any bound on that of its further tokens."""
+    found: dict[str, dict[str, float | None]] = {}
+    for model, own in groupby(sorted(groups, key=lambda group: group.model.name), lambda group: group.model):
+        if price := model.price:
+            sizes = [(_prompts_sent(group) * group.mean_prompt, most_tokens(group)) for group in own]
+            context, most = (None if None in column else sum(column) for column in zip(*sizes, strict=True))
+            further = None if most is None else max(price.of(output=most), price.of(context=most))
+            found[model.name] = {"prompts": price.of(context=context or 0), "max_further": further}
+    return found
+
+
+def _prompts_sent(group: Group) -> int:
+    """A chat endpoint is sent the prompt again for each reply."""
+    if group.model.capabilities.tokens:
+        return group.units()
+    replies = zip(group.configs, group.variants, strict=True)
+    return sum(group.prompts * config.seeds * variant.bound.traces for config, variant in replies)
 
 
 def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) -> None:

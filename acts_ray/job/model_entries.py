@@ -9,6 +9,7 @@ from acts_ray.job.origins import in_store
 from acts_ray.job.patterns import find_matches
 from acts_ray.job.schema import ModelEntry, ProfileEntry
 from acts_ray.job.section import Place, Section
+from acts_ray.job.server_entries import check_entry
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import expand
@@ -30,7 +31,9 @@ def typed_entries(section: Section[ModelEntry]) -> Iterator[tuple[Place, ModelEn
         with at(*place):
             entries = expand(ModelEntry, given)
         for entry in entries:
-            for key, value in {"id": entry.id, "tokenizer": entry.tokenizer}.items():
+            with at(*place):
+                check_entry(entry)
+            for key, value in {"id": None if entry.is_served else entry.id, "tokenizer": entry.tokenizer}.items():
                 with at(*place, key):
                     in_store(value or "")
             yield place, entry
@@ -55,6 +58,9 @@ def read_entries(section: Section[ModelEntry], home: Path) -> list[Listed]:
 
 
 def _matches(place: Place, entry: ModelEntry, home: Path) -> Iterator[Listed]:
+    if entry.is_served:  # its id is a name, whatever characters it has
+        yield Listed(place=place, entry=entry)
+        return
     exclude = [entry.exclude] if isinstance(entry.exclude, str) else entry.exclude
     with at("id"):
         found = find_matches(entry.id, home, last=entry.last, exclude=exclude, whole=entry.engine != "sim")

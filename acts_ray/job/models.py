@@ -1,14 +1,19 @@
 """Resolves a model of a job: engine, data type, profile and identity. Loads tokenizers, never weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acts_ray.engines.registry import load_tokenizer
+from acts_ray.engines.base import Capabilities
+from acts_ray.engines.registry import capabilities, load_tokenizer
 from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.spec import EngineSpec
+from acts_ray.engines.wallet import Price
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Message
+from acts_ray.formats.profiles import Profile
+from acts_ray.formats.sampling import Sampling
 from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.job import checkpoint
 from acts_ray.job.engine_choice import check_engine, choose_engine, deciding_options, vllm_build
@@ -16,12 +21,14 @@ from acts_ray.job.model_entries import Listed
 from acts_ray.job.profile_choice import choose_profile, read_advice, with_sampling
 from acts_ray.job.schema import ModelEntry, SamplingEntry
 from acts_ray.job.section import Place
+from acts_ray.job.served import resolve_served
 from acts_ray.job.tokenizer_choice import choose_tokenizer
 from acts_ray.support.errors import ActsError, InputError, at, describe
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import check
 
 SIM_CONTEXT = 131_072
+_CHAT = Profile("chat", sampling=Sampling())  # many endpoints take no other sampling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,7 @@ class Model:
     chat_format: ChatFormat
     identity: str  # hashes all that decides what it generates
     evaluate: bool
+    price: Price | None
     place: Place
     engine_fault: str | None  # why its engine cannot run it here; such a model is only looked at
     pattern: str | None = None  # that matched it
@@ -40,6 +48,10 @@ class Model:
     @property
     def simulated(self) -> bool:
         return self.spec.engine == "sim"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return capabilities(self.spec)
 
 
 def resolve_all(listed: Iterable[Listed], folder: Path) -> list[Model]:
@@ -54,12 +66,15 @@ def resolve_all(listed: Iterable[Listed], folder: Path) -> list[Model]:
             elif model.pattern and model.pattern == twin.pattern and model.spec.id != twin.spec.id:
                 resolved[resolved.index(twin)] = _one_of(twin, model)
             else:
-                raise InputError(f"{model.name!r} is the same model as {twin.name!r}, with the same settings")
+                hint = "; list replicas under one `url`, or tell them apart by `revision`" if model.spec.server else ""
+                raise InputError(f"{model.name!r} is the same model as {twin.name!r}, with the same settings{hint}")
     return resolved
 
 
 def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = True) -> Model:
     """A model that is only to be looked at needs no weights, and no engine that can run it."""
+    if entry.is_served:
+        return _served(entry, place, folder)
     engine_fault, warnings = None, []
     tokenizer_revision = []  # empty for a model's own, so that its identity stays what stored runs know
     if entry.engine == "sim" or entry.id == "sim":
@@ -69,7 +84,7 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
             found = checkpoint.inspect(entry.id, entry.revision, folder, entry.trust_remote_code, hashed=to_run)
         build = vllm_build()
         spec, revision, model_type = choose_engine(entry, found, build), found.revision, found.config.model_type
-        advice = read_advice(found)
+        advice = read_advice(found.advice)
         try:
             check_engine(entry, found, spec, build)
         except InputError as error:
@@ -85,9 +100,10 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
         raise InputError(f"more than one GPU must be a whole number, got {spec.gpus}", "gpus")
     tokenizer = _usable_tokenizer(entry, spec)
     with at("profile"):
-        chat_format = ChatFormat(with_sampling(choose_profile(entry, model_type, tokenizer), advice), tokenizer)
-    profile = {key: value for key, value in chat_format.profile.markers().items() if value}
-    settings = (spec.engine, spec.dtype, deciding_options(spec), profile, chat_format.prompt("?"), tokenizer.eos)
+        chat_format = ChatFormat(
+            with_sampling(choose_profile(entry, entry.id, model_type, tokenizer), advice), tokenizer
+        )
+    settings = (spec.engine, spec.dtype, deciding_options(spec), *_wording(chat_format))
     return Model(
         name=entry.name or entry.id,
         revision=revision,
@@ -95,10 +111,44 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
         chat_format=chat_format,
         identity=digest(revision, *settings, *tokenizer_revision),
         evaluate=entry.evaluate,
+        price=entry.price,
         place=place,
         engine_fault=engine_fault,
         warnings=tuple(warnings),
     )
+
+
+def _served(entry: ModelEntry, place: Place, folder: Path) -> Model:
+    """Its URL is no part of its identity. What the server says of its weights is, unless `revision` names them."""
+    served = resolve_served(entry, folder)
+    spec, tokenizer, server = served.spec, served.tokenizer, served.spec.server
+    assert server
+    offered, profile = server.capabilities, _CHAT
+    with _tokenizer_faults(entry), at("profile"):
+        if offered.tokens:
+            profile = with_sampling(
+                choose_profile(entry, served.name, served.model_type, tokenizer), read_advice(served.advice)
+            )
+        chat_format = ChatFormat(profile, tokenizer)
+    revision = entry.revision or server.weights
+    settings = (spec.engine, server.api, offered.top_k, offered.tempered, server.extra_body, tokenizer.template)
+    return Model(
+        name=entry.name or entry.id,
+        revision=revision,
+        spec=spec,
+        chat_format=chat_format,
+        identity=digest(entry.id, revision, *settings, *_wording(chat_format)),
+        evaluate=entry.evaluate,
+        price=entry.price,
+        place=place,
+        engine_fault=None,
+        warnings=tuple(served.warnings),
+    )
+
+
+def _wording(chat_format: ChatFormat) -> tuple[object, ...]:
+    markers = {key: value for key, value in chat_format.profile.markers().items() if value}
+    return markers, chat_format.prompt("?"), chat_format.tokenizer.eos
 
 
 def _simulated(entry: ModelEntry) -> EngineSpec:
@@ -118,16 +168,22 @@ def _simulated(entry: ModelEntry) -> EngineSpec:
 
 
 def _usable_tokenizer(entry: ModelEntry, spec: EngineSpec) -> Tokenizer:
-    try:
+    with _tokenizer_faults(entry):
         tokenizer = load_tokenizer(spec)
         if tokenizer.template:
             tokenizer.render([Message("user", "?")], {})
+    return tokenizer
+
+
+@contextmanager
+def _tokenizer_faults(entry: ModelEntry) -> Iterator[None]:
+    try:
+        yield
     except ActsError:
         raise
     except Exception as error:  # tokenizers and chat templates raise whatever they like
         message = f"cannot use the tokenizer of {entry.tokenizer or entry.id}: {describe(error):.400}"
         raise InputError(message, "tokenizer" if entry.tokenizer else "id") from None
-    return tokenizer
 
 
 def _one_of(first: Model, second: Model) -> Model:

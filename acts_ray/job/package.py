@@ -90,7 +90,10 @@ def pack_job(
 def _refuse_model_folders(source: Source, job: JobFile) -> None:
     """Any other path or pattern is left for the head to look up."""
     for place, entry in typed_entries(job.models):
-        for key, given, what in (("id", entry.id, "weights"), ("tokenizer", entry.tokenizer, "tokenizers")):
+        for key, given, what in (
+            ("id", None if entry.is_served else entry.id, "weights"),
+            ("tokenizer", entry.tokenizer, "tokenizers"),
+        ):
             is_relative = given and given != "sim" and not given.startswith(("/", "~")) and not in_store(given)
             if given and is_relative and (has_wildcard(given) or (source.folder / given).is_dir()):
                 choices = "a Hub id, an s3:// or gs:// folder, or an absolute path that every node has"

@@ -82,6 +82,7 @@ class Plan:
             "longest_prompt": max(group.longest_prompt for group in groups),
             "prompt_tokens": round(sum(group.mean_prompt * count for group, count in zip(groups, units, strict=True))),
             "max_tokens": None if None in most else sum(filter(None, most)),
+            "prices": lengths.prices(groups),
             "max_head_trials": self.heads.most_trials if self.heads else 0,
             "labels": list(dict.fromkeys(labels)),
             "warnings": self.warnings,

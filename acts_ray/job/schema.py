@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from acts_ray.engines.judge.settings import JudgeEndpoint
+from acts_ray.engines.wallet import Price
 from acts_ray.job.section import Section
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.hashing import later_fields
@@ -74,7 +75,11 @@ class ModelEntry(Settings):
     tokenizer_revision: Name | None = None
     last: Annotated[int, Field(ge=1)] | None = None  # of a pattern's matches
     exclude: Name | list[Name] = Field(default_factory=list)
-    engine: Literal["auto", "vllm", "torch", "sim"] = "auto"
+    engine: Literal["auto", "vllm", "torch", "server", "sim"] = "auto"
+    url: str | Annotated[list[str], Field(min_length=1, max_length=1000)] | None = None
+    api_key_env: str | None = None
+    allow_http: bool = False
+    price: Annotated[Price | None, _nested(Price, unless=(type(None),))] = None
     profile: Annotated[str | ProfileEntry, _nested(ProfileEntry, unless=(str,))] = "auto"
     gpus: Annotated[float, Field(ge=0)] | None = None
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
@@ -84,6 +89,19 @@ class ModelEntry(Settings):
     template: Annotated[dict[str, Any], AfterValidator(_with_true_switches)] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     evaluate: bool = True
+
+    @property
+    def is_served(self) -> bool:
+        return self.engine == "server" or (self.engine == "auto" and self.url is not None)
+
+    @field_validator("url", "api_key_env", mode="wrap")
+    @classmethod
+    def _not_repeated(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        try:
+            return validate(given)
+        except ValidationError:  # its message would show the value, which may hold a key
+            wanted = "a URL, or a list of them" if info.field_name == "url" else "the name of an environment variable"
+            raise InputError(f"should be {wanted}", str(info.field_name)) from None
 
 
 class TaskEntry(Settings):
@@ -208,6 +226,7 @@ class RunLimits(Settings):
 
     gpu_hours: Annotated[float, Field(gt=0)] | None = None
     hours: Annotated[float, Field(gt=0)] | None = None
+    spend: Annotated[float, Field(gt=0)] | None = None
 
 
 class MlflowEntry(Settings):

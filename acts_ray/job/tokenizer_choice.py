@@ -66,6 +66,6 @@ def _misfit(tokenizer: Any, found: Checkpoint) -> str | None:
         return f"it has {len(tokenizer):,} tokens, and the model has {embeddings:,}"
     if embeddings and (beyond := [index for index in used if index >= embeddings]):
         return f"it has {added[beyond[0]].content!r} as token {beyond[0]:,}, and the model has {embeddings:,} tokens"
-    if found.eos and added.keys().isdisjoint(found.eos):
-        return f"the model ends its replies with token {found.eos[0]:,}, which is not one of its special tokens"
+    if found.advice.eos and added.keys().isdisjoint(found.advice.eos):
+        return f"the model ends its replies with token {found.advice.eos[0]:,}, which is not one of its special tokens"
     return None

@@ -62,6 +62,11 @@ class Variant:
         kept = {key: value for key, value in self.prompt.template.items() if reads(key) and key not in overruled}
         return replace(self, prompt=self.prompt.model_copy(update={"template": kept}))
 
+    def with_one_budget(self) -> "Variant":
+        """Give the thinking's budget to the answer."""
+        budget = self.budget.model_copy(update={"think": 0, "answer": self.budget.think + self.budget.answer})
+        return replace(self, budget=budget, shown=self.shown | ({"answer"} if "think" in self.shown else set()))
+
     def with_demos(self, count: int, *, auto: bool = False) -> "Variant":
         changes = {"demos": count, "demo_seed": self.prompt.demo_seed if count else 0}
         return replace(self, prompt=self.prompt.model_copy(update=changes), auto=auto)

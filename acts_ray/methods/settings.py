@@ -36,6 +36,11 @@ def signal_or_landmark(settings: Settings) -> Trigger:
     return settings["signal"] if every == "spike" else every
 
 
+def threshold_of(settings: Settings) -> float:
+    """Give the least signal of a method that only waits for spikes."""
+    return settings["threshold"]
+
+
 def next_trigger(think: Cursor, threshold: float, signal: SignalName, every: Every) -> Awaitable[bool]:
     """Wait for the next spike, or for the landmark that `every` puts in its place."""
     return think.until(spike=threshold, signal=signal) if every == "spike" else think.until(every=every)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, Literal, TypeVar, get_args
 
 from acts_ray.support.errors import InputError, describe, unknown
@@ -43,6 +44,7 @@ class Traits:
     needs: frozenset[Need]
     declared: bool  # if not, `needs` is all that it might need
     trigger: Trigger | None  # what it waits for in order to stop or fork early; None if it does neither
+    least_signal: float  # the smallest along a trace that it acts on; infinite if it reads none
     bound: Bound | None
     pick: str | None
     warning: str | None
@@ -62,6 +64,7 @@ class Spec:
     needs: frozenset[Need] = frozenset()
     declared: bool = False
     trigger: Trigger | Callable[[Settings], Trigger] | None = None
+    least_signal: float | Callable[[Settings], float] = 0.0
     bound: Bound | Callable[[Settings, int], Bound] | None = None
     pick: str | None = None
     check: Callable[[Settings, int], str | None] | None = None
@@ -81,11 +84,16 @@ class Spec:
         needs = {*self.needs, *_OF_TRIGGER.get(trigger, ()), *(() if self.declared else _UNDECLARED)}
         if bound and bound.critiques:
             needs.add("signal")
+        reads_signal = trigger == "control" or "signal" in self.needs or not self.declared
+        least = _evaluated("least_signal", self.least_signal, settings) if reads_signal else inf
+        if not isinstance(least, int | float) or not least >= 0:
+            raise InputError(f"`least_signal` should give a number from 0, got {least!r:.80}")
         warning = _evaluated("check", self.check, settings, think)
         return Traits(
             needs=frozenset(needs),
             declared=self.declared,
             trigger=trigger,
+            least_signal=least,
             bound=bound,
             pick=self.pick,
             warning=warning,
@@ -96,6 +104,7 @@ def method(
     *,
     needs: Collection[Need] = (),
     trigger: Trigger | Callable[[Settings], Trigger] | None = None,
+    least_signal: float | Callable[[Settings], float] = 0.0,
     bound: Bound | Callable[[Settings, int], Bound] | None = None,
     check: Callable[[Settings, int], str | None] | None = None,
     pick: str | None = None,
@@ -106,6 +115,7 @@ def method(
     `trigger` may be a function of the settings, and `bound` one of the settings and the thinking budget. `check` takes
     those two as well: it raises InputError for settings that cannot work, or returns a warning. `pick` is the rule
     that chooses among whole replies, for a method that draws several. With `thinking` off, its prompt asks for none.
+    `least_signal`, which may be a function of the settings too, is the smallest signal that changes what it does.
     """
     if isinstance(needs, str):
         raise InputError(f"`needs` should be a set, as in needs={{{needs!r}}}")
@@ -115,7 +125,14 @@ def method(
     def declare(function: F) -> F:
         all_needs = spec_of(function).needs.union(needs)
         spec = Spec(
-            needs=all_needs, declared=True, trigger=trigger, bound=bound, pick=pick, check=check, thinking=thinking
+            needs=all_needs,
+            declared=True,
+            trigger=trigger,
+            least_signal=least_signal,
+            bound=bound,
+            pick=pick,
+            check=check,
+            thinking=thinking,
         )
         setattr(function, _ATTRIBUTE, spec)
         return function

@@ -38,7 +38,9 @@ class Backlog:
         self._mark_stored(RETIRED)
         self.retired = lacking - self.samples()  # they need no work, only to be brought back
         names = folder.parts("traces") if self.samples() else []
-        self._traces = StoredTraces(folder, {name: StoredTraces.keys(self._unfinished_units(name)) for name in names})
+        units = {name: StoredTraces.keys(self._unfinished_units(name)) for name in names}
+        has_chats = not all(group.model.capabilities.tokens for group in plan.groups)
+        self._traces = StoredTraces(folder, units, with_replies=has_chats)
         pa.default_memory_pool().release_unused()  # the writer's thread would not reuse what those reads have freed
 
     def samples(self, groups: Sequence[Group] = ()) -> int:

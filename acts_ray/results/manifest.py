@@ -10,8 +10,11 @@ from importlib import metadata
 from itertools import count
 from typing import Any
 
+import pyarrow as pa
+
 from acts_analysis.io.layout import FORMAT_VERSION, MANIFEST, RETIRED
 from acts_analysis.io.manifest_file import ManifestFile, no_manifest, parse_manifest
+from acts_analysis.io.schemas import SAMPLES
 from acts_ray import grading
 from acts_ray.job import lengths
 from acts_ray.job.groups import Group
@@ -103,6 +106,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "dtype": model.spec.dtype,
         "simulated": model.simulated,
         "profile": model.chat_format.profile.describe(),
+        "price": model.price and model.price.rates(),
         "spec": asdict(model.spec),
     }
 
@@ -122,8 +126,17 @@ def amend(folder: RunFolder, **keys: Any) -> None:
 def _write(folder: RunFolder, manifest: Manifest) -> None:
     content = json.dumps(manifest, indent=1).encode()
     ManifestFile.model_validate(json.loads(content))  # so that no run is stored that cannot be opened
+    if (earlier := read_if_any(folder)) and earlier["format_version"] == 1:
+        _add_columns(folder)
     folder.save_checksums()  # first, since a manifest of this format promises them
     folder.write(MANIFEST, content)
+
+
+def _add_columns(folder: RunFolder) -> None:
+    """Give the samples of format 1 the later columns, as nulls, so that old and new parts read as one table."""
+    for name in folder.parts("samples"):
+        if (rows := folder.read_table(name)).schema.names != SAMPLES.names:
+            folder.write_table(name, pa.concat_tables([SAMPLES.empty_table(), rows], promote_options="default"))
 
 
 def _scope(manifest: Manifest) -> tuple[object, ...]:
@@ -173,6 +186,7 @@ def _entry(group: Group, config: Config) -> dict[str, Any]:
         "orderings": len(group.orderings),
         "seeds": config.seeds,
         "method": config.method,
+        "verifier": config.verifier,
         "traits": config.traits.describe(),
         "params": json.loads(config.params),
         "think_budget": config.think,

@@ -7,12 +7,13 @@ from time import monotonic
 
 from acts_analysis.io.locations import put
 from acts_analysis.io.usage import PROGRESS, ModelUsage, Pulse, Usage, latest_usage, read_pulse
+from acts_ray.engines.wallet import Account, Wallet
 from acts_ray.job.models import Model
 from acts_ray.job.schema import RunLimits
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.heartbeat import heartbeat
-from acts_ray.support.errors import ActsError, as_input_errors
+from acts_ray.support.errors import ActsError, as_input_errors, before_limit
 from acts_ray.support.progress import Progress
 
 PULSE_S = 2.0
@@ -23,10 +24,7 @@ _RESERVE_S = (1.0, 20.0)  # but at least and at most so long
 
 class LimitReached(ActsError):
     def __init__(self, key: str, limit: float, seconds: float) -> None:
-        super().__init__(
-            f"stopped before passing limits.{key}, which is {limit:g}. What was decoded is kept; "
-            "to go on, raise the limit and run the job again"
-        )
+        super().__init__(before_limit(key, limit))
         self.seconds = seconds  # that are left for stopping
 
 
@@ -37,9 +35,15 @@ class Meter:
         self.has_worked = False
         self._started = monotonic() - HOUR * self.usage.hours
         self._progress: Progress | None = None
+        spent = {identity: model.spend for identity, model in self.usage.models.items() if model.spend is not None}
+        self._wallet = Wallet(limits.spend, spent)
 
     def of(self, model: Model) -> ModelUsage:
         return self.usage.models.setdefault(model.identity, ModelUsage(name=model.name))
+
+    def account(self, model: Model) -> Account | None:
+        """Give what a served model's requests are charged to, if it has a price."""
+        return Account(wallet=self._wallet, model=model.identity, price=model.price) if model.price else None
 
     @contextmanager
     def stage(self, total: int, done: int = 0, noun: str = "samples") -> Iterator[Progress]:
@@ -63,7 +67,9 @@ class Meter:
 
     def pulse(self) -> Pulse:
         """Another thread may call this."""
-        usage, progress = replace(self.usage, hours=self._hours(), models=self.usage.models.copy()), self._progress
+        spent, progress = self._wallet.spent(), self._progress
+        models = {key: replace(model, spend=spent.get(key)) for key, model in self.usage.models.copy().items()}
+        usage = replace(self.usage, hours=self._hours(), models=models)
         return Pulse(usage=usage, unsaved_tokens=self.unsaved.copy(), stage=progress.stage() if progress else None)
 
     def _hours(self) -> float:

@@ -25,7 +25,7 @@ def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
 
 
 def sample_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
-    unit_id = work.id
+    unit_id, prompt_tokens = work.id, tree_run.tree.prompt_tokens
     for index, run in zip(work.configs, tree_run.policies, strict=True):
         row = _identity(work, unit_id, work.prefix.configs[index])
         outcome, usage = run.outcome, run.usage
@@ -35,12 +35,14 @@ def sample_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
         row |= {
             "candidates": [candidate._asdict() for candidate in outcome.candidates],
             "pick": outcome.pick,
-            "prompt_tokens": len(tree_run.job.prompt),
+            "prompt_tokens": prompt_tokens,
             "think_tokens": usage.think_tokens,
             "answer_tokens": usage.answer_tokens,
             "probe_tokens": usage.probe_tokens,
             "total_tokens": usage.think_tokens + usage.answer_tokens + usage.probe_tokens,
             "sampled_tokens": usage.sampled_tokens,
+            "input_tokens": prompt_tokens + usage.written_tokens if usage.calls else 0,
+            "reread_tokens": max(0, usage.calls - 1) * prompt_tokens + usage.trace_tokens,
             "calls": usage.calls,
             # Null until a verifier of its own has scored the candidates.
             "verifier_calls": usage.verifier_calls or (None if outcome.pick == "verifier" else 0),

@@ -45,6 +45,7 @@ class Status:
     gpu_hours: float | None
     loading_gpu_hours: float | None  # part of those
     wasted_tokens: int | None
+    spend: float | None  # on servers, at the job's prices; None too if it has none
     usage_is_partial: bool  # they leave out work that was not measured
     models: list[ModelUsage]
     edited: bool  # it holds earlier configurations, whose branches the engines' counts may include
@@ -97,6 +98,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         gpu_hours=usage.total("gpu_hours") if usage else None,
         loading_gpu_hours=usage.total("loading_gpu_hours") if usage else None,
         wasted_tokens=usage.total("wasted_tokens") if usage else None,
+        spend=usage.spend if usage else None,
         usage_is_partial=usage is None or usage.partial,
         models=list(usage.models.values()) if usage else [],
         samples_planned=described["samples_planned"],

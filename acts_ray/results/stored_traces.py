@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from acts_ray.decoding.tree import SEGMENT_LISTS, SEGMENT_PLACE
+from acts_ray.decoding.tree import SEGMENT_LISTS, SEGMENT_PLACE, SEGMENT_REPLY
 from acts_ray.results.folder import RunFolder
 
 _DIGITS = 15  # of a unit's id that the index keeps; two units that share them only cost a look into a file
@@ -18,8 +18,9 @@ _DIGITS = 15  # of a unit's id that the index keeps; two units that share them o
 class StoredTraces:
     """`units` gives, for each file of traces, the `keys` of the units that will be asked for: 12 bytes each."""
 
-    def __init__(self, folder: RunFolder, units: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, folder: RunFolder, units: Mapping[str, np.ndarray], *, with_replies: bool = False) -> None:
         self._folder, self._names = folder, list(units)
+        self._columns = ["unit_id", *SEGMENT_PLACE, *SEGMENT_LISTS, *SEGMENT_REPLY * with_replies]
         keys = np.concatenate([np.empty(0, np.int64), *units.values()])
         order = keys.argsort()
         self._keys = keys[order]
@@ -48,15 +49,13 @@ class StoredTraces:
         return segments
 
     def _read(self, file: int) -> "_File":
-        return _File(
-            pl.DataFrame(self._folder.read_table(self._names[file], ["unit_id", *SEGMENT_PLACE, *SEGMENT_LISTS]))
-        )
+        return _File(pl.DataFrame(self._folder.read_table(self._names[file], self._columns)))
 
 
 class _File:
     def __init__(self, rows: pl.DataFrame) -> None:
         self._rows = dict(rows.with_row_index().group_by("unit_id").agg("index").iter_rows())
-        self._places = rows.select(SEGMENT_PLACE)
+        self._places = rows.drop("unit_id", *SEGMENT_LISTS)
         lists = {name: rows[name].rechunk().to_arrow() for name in SEGMENT_LISTS}
         self._lists = {name: (column.offsets.to_numpy(), column.values.to_numpy()) for name, column in lists.items()}
 

@@ -29,7 +29,8 @@ def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, 
     writer = Writer(folder, backlog.failed)
     try:
         with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), noun) as progress:
-            traced = [groups for groups in _unfinished(plan, backlog) if all(map(backlog.is_traced, groups))]
+            with_weights = (groups for groups in _unfinished(plan, backlog) if not groups[0].model.spec.server)
+            traced = [groups for groups in with_weights if all(map(backlog.is_traced, groups))]
             launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
             launcher.run([_decoding(groups, backlog) for groups in _unfinished(plan, backlog)], writer, progress)
     finally:

@@ -48,12 +48,14 @@ def examine(job: str | None, out: str | None, data_dir: Path | None, overrides: 
             yield Finding("ok", "here", "job", f"{plan.samples:,} samples; its data and prompts are in order")
             warnings = dict.fromkeys(warning for model in plan.models for warning in model.warnings)
             yield from (Finding("warning", "here", "models", warning) for warning in warnings)
+            served = (model for model in plan.models if model.spec.server)
+            yield from (Finding("ok", "here", model.name, model.spec.describe()) for model in served)
             yield from _tracking(plan)
         except ActsError as error:
             yield Finding("error", "here", "job", str(error))
     if out or not on_cluster:
         yield _storage(out or "runs")
-    specs = [model.spec for model in plan.models if not model.simulated] if plan else []
+    specs = [model.spec for model in plan.models if not model.simulated and not model.spec.server] if plan else []
     here = examine_machine([] if on_cluster else specs)
     yield from here.findings
     if on_cluster:

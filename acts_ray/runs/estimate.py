@@ -30,6 +30,7 @@ class Estimate:
     gpu_hours: float  # loading included
     loading_gpu_hours: float
     replica_hours: float
+    spend: float | None  # on servers, at that run's prices; None if it had none
     doubts: list[str]  # how the job differs from that run
 
 
@@ -57,7 +58,7 @@ def _from_run(plan: Plan, run: Location) -> Estimate | None:
     if None in chosen.values():
         return None
     scale = units.total() / sum(rate.units for rate in rates.values())
-    working, loading, doubts = Counter[str](), Counter[str](), []
+    working, loading, spends, doubts = Counter[str](), Counter[str](), [], []
     for model in plan.models:
         # One with no units is a judge or a verifier, whose work follows the others'.
         if (rate := chosen.get(model.name) or rates.get(model.identity)) is None:
@@ -66,6 +67,8 @@ def _from_run(plan: Plan, run: Location) -> Estimate | None:
         if rate is not rates.get(model.identity):
             doubts.append(f"{model.name} is taken to be as fast as {rate.usage.name}")
         share = units[model.name] / rate.units if rate.units else scale
+        if rate.usage.spend is not None:
+            spends.append(share * rate.usage.spend)
         for kind in ("gpu", "replica"):
             loading[kind] += (loads := getattr(rate.usage, f"loading_{kind}_hours"))
             working[kind] += share * (getattr(rate.usage, f"{kind}_hours") - loads)
@@ -77,6 +80,7 @@ def _from_run(plan: Plan, run: Location) -> Estimate | None:
         gpu_hours=working["gpu"] + loading["gpu"],
         loading_gpu_hours=loading["gpu"],
         replica_hours=working["replica"] + loading["replica"],
+        spend=sum(spends) if spends else None,
         doubts=doubts,
     )
 

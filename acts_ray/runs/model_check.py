@@ -40,6 +40,10 @@ def facts(model: models.Model) -> Iterator[tuple[str, str]]:
     """Give a subject and what there is to say of it."""
     chat_format, spec = model.chat_format, model.spec
     profile, family = chat_format.profile, chat_format.family
+    if not model.capabilities.tokens:
+        yield "engine", spec.describe()
+        yield "sampling", f"it refuses {', '.join(model.capabilities.fixed) or 'no setting'}"
+        return
     yield "engine", f"{spec.describe()}; a context of {spec.context:,} tokens"
     yield (
         "profile",

@@ -63,6 +63,7 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
             for reason in changes.reasons(earlier, plan):
                 note(reason)
         meter = Meter(plan.job.limits, stored_usage(folder))
+        local = local or all(model.spec.server for model in plan.models)
         # The usage is stored before Ray is left, which takes longer than a stopped job may have.
         with (Launcher if local else RayLauncher)(plan.inputs, meter) as launcher, recording(folder, meter):
             _all_stages(plan, folder, launcher)

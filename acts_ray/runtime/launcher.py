@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from acts_analysis.io.usage import ModelUsage
 from acts_ray.job.inputs import Inputs
@@ -13,9 +14,9 @@ from acts_ray.runtime.allotment import Allotment, Room
 from acts_ray.runtime.assignment import Assignment, Sink
 from acts_ray.runtime.local_pool import LocalPool
 from acts_ray.runtime.pool import Pool
-from acts_ray.runtime.scheduler import Scheduler
+from acts_ray.runtime.scheduler import ModelsFailed, Scheduler
 from acts_ray.runtime.workload import Workload
-from acts_ray.support.errors import InputError, at
+from acts_ray.support.errors import ActsError, InputError, at
 from acts_ray.support.progress import Progress, note
 
 if TYPE_CHECKING:
@@ -44,24 +45,46 @@ class Launcher:
                     raise InputError(f"needs {model.spec.gpus:g} GPU, and this machine has {here}", "gpus")
 
     def run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress) -> None:
-        """Do the work, and release the replicas."""
-        if not assignments:
-            return
-        pool, workloads = self._pool(), []
+        """Do the work, and release the replicas. A fault of some models is raised when the others are done.
+
+        Served models run last, all at once and always in this process: that is where their keys and the wallet are.
+        """
+        own = [each for each in assignments if not each.model.spec.server]
+        served = [self._on_terms(each) for each in assignments if each.model.spec.server]
+        faults = []
+        for part in filter(None, (own, served)):
+            try:
+                self._run(part, sink, progress, is_served=part is served)
+            except ModelsFailed as fault:
+                faults.append(str(fault))
+        if faults:
+            raise ActsError("\n".join(faults))
+
+    def _on_terms(self, assignment: Assignment) -> Assignment:
+        setup: Any = assignment.setup  # each kind is a dataclass
+        terms = {"patience": self.inputs.job.timeouts.engine, "account": self.meter.account(assignment.model)}
+        return replace(assignment, setup=replace(setup, spec=replace(setup.spec, **terms)))
+
+    def _run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress, *, is_served: bool) -> None:
+        pool, workloads = LocalPool(self.inputs.user_code) if is_served else self._pool(), []
         for each in assignments:
             allotment = self.allot(each.model) if each.weights else Allotment()
             usage = self.meter.of(each.model) if each.weights else ModelUsage(name=each.model.name)
             workloads.append(Workload(each, allotment, usage, pool, sink, progress))
+        if is_served:
+            room = Room(max=len(workloads))
+        else:
+            room = self._room(workloads) if all(each.weights for each in assignments) else Room()
         Scheduler(
             workloads,
             job=self.inputs.name,
             pool=pool,
-            room=self._room(workloads) if all(each.weights for each in assignments) else Room(),
+            room=room,
             timeouts=self.inputs.job.timeouts,
             meter=self.meter,
             sink=sink,
             progress=progress,
-            export=partial(self._export, progress),
+            export=(lambda _: None) if is_served else partial(self._export, progress),
         ).run()
 
     def allot(self, model: Model) -> Allotment:
@@ -91,6 +114,8 @@ class RayLauncher(Launcher):
     def allot(self, model: Model) -> Allotment:
         from acts_ray.runtime import cluster
 
+        if model.spec.server:
+            return Allotment()
         with self.inputs.source.errors(), at(*model.place):
             return cluster.allot(model.spec, self.inputs.job.replicas)
 

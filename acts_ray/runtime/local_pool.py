@@ -1,4 +1,4 @@
-"""A pool of one replica, whose threads run in this process."""
+"""A pool of replicas whose threads run in this process."""
 
 import atexit
 import ctypes
@@ -29,7 +29,7 @@ class LocalPool(Pool):
         for handle in handles:
             order, handle.call = handle.call, None
             try:
-                delivery = handle.replica.exchange(order, POLL_S)
+                delivery = handle.replica.exchange(order, POLL_S / len(handles))
             except Exception as error:
                 yield handle, describe(error)
             else:

@@ -22,6 +22,7 @@ class Delivery(NamedTuple):
     age: float  # of its process, in seconds
     max_batch: int  # 0 while the model loads
     fault: str | None  # the engine has failed, and this replica is finished
+    halt: str | None  # why its model cannot go on, though no unit is at fault
     has_left: bool  # it has handed over all that it will
     # These five are as in a worker's `Output`.
     finished: list[int]

@@ -16,6 +16,7 @@ import psutil
 
 from acts_analysis.io.schemas import TRACES
 from acts_ray.decoding.runner import Occupancy
+from acts_ray.engines.base import Halted
 from acts_ray.grading import GradingProcess
 from acts_ray.runtime import watchdog
 from acts_ray.runtime.messages import Delivery, Order, pack
@@ -47,6 +48,7 @@ class Replica:
         self._held = self._recall = self._deliveries = 0
         self._worker: Worker | None = None
         self._fault: str | None = None
+        self._halt: str | None = None
         self._leaving = self._has_left = self._closed = False
         self.decode_thread = self._start(self._decode)
 
@@ -67,6 +69,7 @@ class Replica:
             age=time.time() - self._born,
             max_batch=worker.max_batch if worker else 0,
             fault=self._fault,
+            halt=self._halt,
             has_left=has_left,
             finished=output.finished,
             rows=pack(output.rows, self._setup.schema),
@@ -94,11 +97,14 @@ class Replica:
             assert self._worker, "units are sent only to a replica that has loaded"
             try:
                 self._units.put(self._worker.prepare(ticket, work))
+            except Halted as halt:
+                self._halt = str(halt)
+                break
             except ActsError as error:
                 self._post(Output(finished=[ticket], rows=self._setup.failed_rows(work, str(error))))
         self._held += len(order.units)
         self._recall = order.recall
-        if order.leave:
+        if order.leave or self._halt:
             self._leaving = True
             self._units.put(None)
 
@@ -156,8 +162,11 @@ class Replica:
                 self._post(worker.save(older_than=0))
                 self._decoded.put(None)
                 return
-            for ended in worker.step(units):
-                self._decoded.put(ended)
+            try:
+                for ended in worker.step(units):
+                    self._decoded.put(ended)
+            except Halted as halt:
+                self._halt, self._leaving = str(halt), True
             if recall := self._recall:
                 self._recall = 0
                 self._post(worker.give_back(recall))

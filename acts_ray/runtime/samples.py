@@ -69,12 +69,12 @@ class SampleWorker(TreeWorker[WorkItem]):
         return job
 
     def save(self, older_than: float) -> Output:
-        output = Output()
+        output, is_chat = Output(), not self._runner.engine.capabilities.tokens
         if not self._setup.alone:  # a sample that is timed must run in one piece
             for job, segments in self._runner.save(older_than):
                 ticket, work = self.tickets[job]
                 output.traces.extend(rows.trace_rows(work, segments))
-                output.grown.append((ticket, list(map(compact, segments))))
+                output.grown.append((ticket, [compact(each, with_reply=is_chat) for each in segments]))
         return output
 
     def finish(self, ended: Sequence[TreeRun], grader: GradingProcess) -> Output:

@@ -23,6 +23,10 @@ STALL_S = 5  # a round of the loop that takes longer was held up, as by storage
 INTERRUPT_S = 0.75  # for replicas to hand over: `ray job stop` allows three seconds, and the last commit comes after
 
 
+class ModelsFailed(ActsError):
+    """Some models could not go on. The others have done their work."""
+
+
 class Scheduler:
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Scheduler:
             self._release([(each, handle) for each in self._all for handle in each.handles], hurry=True)
             self._account()
         if failures := [each.failure for each in self._supervisors.values() if each.failure]:
-            raise ActsError("\n".join(failures))
+            raise ModelsFailed("\n".join(failures))
 
     def _exchange(self, *, stopping: bool = False) -> None:
         for each in self._active:
@@ -82,6 +86,8 @@ class Scheduler:
                 continue
             workload.accept(handle, reply)
             if reply.has_left:
+                if reply.halt:
+                    self._supervisors[workload].failure = f"{workload.model.name}: {reply.halt}"
                 self._release([(workload, handle)], hurry=stopping)
             elif reply.fault and not stopping:
                 self._supervisors[workload].lose(handle, reply.fault, raised=True)

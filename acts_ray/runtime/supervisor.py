@@ -33,7 +33,8 @@ class Supervisor:
             if method and seconds >= timeouts.method:
                 self._kill(handle)
                 self._ban(method, f"{method} ran for {timeouts.method:g} s (timeouts.method) without yielding", handle)
-            elif not method and quiet >= timeouts.engine:
+            # A served model's engine keeps this time itself, since its server's silence is no unit's fault.
+            elif not method and quiet >= timeouts.engine and not handle.setup.spec.server:
                 self.lose(handle, f"no token for {timeouts.engine:g} s (timeouts.engine)")
 
     def lose(self, handle: Handle, cause: str, *, raised: bool = False) -> None:

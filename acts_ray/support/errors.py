@@ -49,6 +49,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; " + (f"choose from {', '.join(names)}" if names else "there are none here")
 
 
+def before_limit(key: str, limit: float) -> str:
+    """The message for a run that one of its `limits` has stopped."""
+    return (
+        f"stopped before passing limits.{key}, which is {limit:g}. What was decoded is kept; "
+        "to go on, raise the limit and run the job again"
+    )
+
+
 def describe(error: BaseException) -> str:
     """Someone else's exception, on one line of bounded length."""
     return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")[:1000]

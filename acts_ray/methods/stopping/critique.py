@@ -9,6 +9,7 @@ from acts_ray.methods.settings import (
     Threshold,
     next_trigger,
     signal_or_landmark,
+    threshold_of,
 )
 from acts_ray.methods.spec import Bound, Settings, method
 
@@ -17,7 +18,7 @@ def _bound(settings: Settings, think: int) -> Bound:
     return Bound(critiques=think, question=settings["question"])
 
 
-@method(needs={"thinking"}, trigger=signal_or_landmark, bound=_bound)
+@method(needs={"thinking"}, trigger=signal_or_landmark, least_signal=threshold_of, bound=_bound)
 async def n_critique(
     think: Cursor,
     *,
@@ -42,7 +43,7 @@ async def n_critique(
     return await think.answer()
 
 
-@method(needs={"thinking"}, trigger=signal_or_landmark, bound=_bound)
+@method(needs={"thinking"}, trigger=signal_or_landmark, least_signal=threshold_of, bound=_bound)
 async def self_critique(
     think: Cursor,
     *,

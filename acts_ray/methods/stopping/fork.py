@@ -14,6 +14,7 @@ from acts_ray.methods.settings import (
     Width,
     next_trigger,
     signal_or_landmark,
+    threshold_of,
 )
 from acts_ray.methods.spec import Bound, Settings, method
 from acts_ray.support.errors import InputError
@@ -37,7 +38,9 @@ def _check(settings: Settings, think: int) -> None:
         )
 
 
-@method(needs={"thinking", "answers"}, trigger=signal_or_landmark, bound=_bound, check=_check)
+@method(
+    needs={"thinking", "answers"}, trigger=signal_or_landmark, least_signal=threshold_of, bound=_bound, check=_check
+)
 async def fork(
     think: Cursor,
     *,

@@ -1,10 +1,10 @@
 from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.outcome import Outcome
-from acts_ray.methods.settings import Every, Positive, Signal, Threshold, next_trigger, signal_or_landmark
+from acts_ray.methods.settings import Every, Positive, Signal, Threshold, next_trigger, signal_or_landmark, threshold_of
 from acts_ray.methods.spec import Bound, method
 
 
-@method(trigger=signal_or_landmark, bound=Bound())
+@method(trigger=signal_or_landmark, least_signal=threshold_of, bound=Bound())
 async def n_spike(
     think: Cursor,
     *,

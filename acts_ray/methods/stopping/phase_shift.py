@@ -5,13 +5,13 @@ from pydantic import Field
 
 from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.outcome import Outcome
-from acts_ray.methods.settings import Positive, Signal, Threshold, signal_or_landmark
+from acts_ray.methods.settings import Positive, Signal, Threshold, signal_or_landmark, threshold_of
 from acts_ray.methods.spec import Bound, method
 
 _HIGHEST_RATE = 0.999  # `ratio` times a busy warm-up's rate can pass 1
 
 
-@method(trigger=signal_or_landmark, bound=Bound())
+@method(trigger=signal_or_landmark, least_signal=threshold_of, bound=Bound())
 async def phase_shift(
     think: Cursor,
     *,

@@ -1,5 +1,6 @@
 """Methods that draw whole replies and pick one. At the same sampling settings they all read the same draws."""
 
+from math import inf
 from typing import Annotated
 
 from pydantic import Field
@@ -15,7 +16,7 @@ def _bound(settings: Settings, think: int) -> Bound:
     return Bound(traces=settings["samples"], answers=settings["samples"])
 
 
-@method(needs={"answers", "logprobs"}, bound=_bound, pick="majority")
+@method(needs={"answers"}, bound=_bound, pick="majority")
 async def self_consistency(think: Cursor, *, samples: Width = 4) -> Outcome:
     """Draw several replies, and take the most frequent answer."""
     return await draw_replies(think, samples, "majority")
@@ -27,7 +28,7 @@ async def rerank(think: Cursor, *, samples: Width = 4) -> Outcome:
     return await draw_replies(think, samples, "rerank")
 
 
-@method(needs={"signal"}, bound=_bound, pick="verifier")
+@method(needs={"signal"}, least_signal=inf, bound=_bound, pick="verifier")
 async def best_of_n(
     think: Cursor, *, samples: Width = 5, verifier: Annotated[str, Field(min_length=1)] | None = None
 ) -> Outcome:

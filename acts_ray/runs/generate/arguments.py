@@ -11,7 +11,7 @@ from acts_ray.grading import GRADERS, Rubric
 from acts_ray.job import budgets, models, prompts
 from acts_ray.job.methods import read_variants
 from acts_ray.job.model_entries import read_entries
-from acts_ray.job.needs import check_model, check_variables
+from acts_ray.job.needs import check_model, check_variables, fit
 from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.source import read
 from acts_ray.job.variant import Variant
@@ -107,6 +107,7 @@ def make_jobs(
         check_variables([model], [variant])
     except InputError as error:
         raise InputError(str(error), "template") from None
+    variant = fit(model, variant)
     chat_format, budget = variant.format_for(model.chat_format), variant.budget
     with at("methods"):
         check_model(model, variant)

@@ -36,13 +36,17 @@ def read_reply(tree_run: TreeRun) -> Reply:
     (run,), tree, start = tree_run.policies, tree_run.tree, len(tree_run.job.prompt)
     outcome, usage, generations = run.outcome, run.usage, []
     for candidate in outcome.candidates:
-        thinking = tree.find(candidate.branch_id).context(candidate.end)[start : start + candidate.position]
+        branch = tree.find(candidate.branch_id)
+        if branch.reply:
+            thinking = "".join(branch.reply.pieces[: candidate.position])
+        else:
+            thinking = tree.chat_format.decode(branch.context(candidate.end)[start : start + candidate.position])
         generation = Generation(
             text=candidate.text,
-            thinking=tree.chat_format.decode(thinking),
+            thinking=thinking,
             stop_reason=outcome.stop_reason,
             truncated=candidate.truncated,
-            prompt_tokens=start,
+            prompt_tokens=tree.prompt_tokens,
             think_tokens=usage.think_tokens,
             answer_tokens=usage.answer_tokens,
             probe_tokens=usage.probe_tokens,

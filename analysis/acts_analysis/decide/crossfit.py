@@ -154,4 +154,4 @@ def z_for(candidates: int) -> float:
 
 def _cheapest(costs: Floats, allowed: NDArray[np.bool_]) -> Choices:
     # Rounded, so that of two with the same samples the first is chosen.
-    return np.where(allowed, costs.round(6), np.inf).argmin(axis=1)
+    return np.where(allowed, costs.astype(np.float32), np.inf).argmin(axis=1)

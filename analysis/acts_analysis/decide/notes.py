@@ -7,7 +7,7 @@ import polars as pl
 
 from acts_analysis.results.frames import Source
 from acts_analysis.stats.intervals import MIN_INSTANCES, MIN_OUTCOMES
-from acts_analysis.support.labels import counted, some
+from acts_analysis.support.labels import counted, money, some
 
 COSTS = {
     "tokens": "tokens",
@@ -15,6 +15,7 @@ COSTS = {
     "calls": "calls",
     "steps": "sequential steps",
     "latency": "seconds",
+    "price": "price of a sample",
 }
 
 OFTEN_CUT = 0.25
@@ -82,7 +83,17 @@ def _cheapest(row: Row) -> Line:
 
 def _spent(row: Row, which: str) -> str:
     cost = row[f"{which}_cost"]
-    return "" if cost is None else f", at {cost:,.{0 if cost >= 10 else 2}f} {COSTS[row['cost']]}"
+    return "" if cost is None else f", at {amount(cost, row['cost'])} {unit(row['cost'])}"
+
+
+def amount(value: float, cost: str, *, like: float | None = None) -> str:
+    """Write a value of a cost, with the digits that suit it, or else `like`."""
+    return money(value) if cost == "price" else f"{value:,.{0 if (like or value) >= 10 else 2}f}"
+
+
+def unit(cost: str) -> str:
+    """Give the words that follow an amount."""
+    return "a sample, at the job's prices" if cost == "price" else COSTS[cost]
 
 
 def source_notes(source: Source) -> Iterator[str]:

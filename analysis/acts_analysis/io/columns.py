@@ -31,7 +31,7 @@ OPTIONAL = pl.Schema(
     dict.fromkeys(["correct_strict", "schema_adherent"], pl.Boolean)
     | dict.fromkeys(["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "demos_used"], pl.Int64)
     | dict.fromkeys(["calls", "steps", "verifier_calls", "verifier_tokens"], pl.Int64)
-    | dict.fromkeys(["latency_s", "format_score"], pl.Float64)
+    | dict.fromkeys(["latency_s", "price", "format_score"], pl.Float64)
     | dict.fromkeys(["instance_hash", "meta", "error_class", "step_error", "overflow", "cluster"], pl.String)
 )
 REPEATS = ["demo_seed", "ordering", "seed"]

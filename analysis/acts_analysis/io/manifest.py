@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from acts_analysis.io import prices
 from acts_analysis.io.errors import using
 from acts_analysis.io.integrity import check_run
 from acts_analysis.io.layout import MANIFEST
@@ -26,6 +27,7 @@ _CONFIG = pl.Schema(
     | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget", "skipped"], pl.Int64)
     | dict.fromkeys(["template_tokens", "distractor_tokens"], pl.Float64)
     | {"trigger": pl.String, "forks": pl.Boolean}  # of its traits
+    | dict(prices.RATES)
 )
 _TASK = pl.Schema(dict.fromkeys(["task", "split", "suite", "metric", "judge"], pl.String) | {"instances": pl.Int64})
 _CHOICE = pl.Schema(
@@ -51,11 +53,17 @@ class Manifest:
     def judges(self) -> dict[str, str | None]:
         return dict(self.tasks.select("task", "judge").rows())
 
-    def current(self, rows: pl.DataFrame) -> pl.DataFrame:
+    @property
+    def is_priced(self) -> bool:
+        return bool(self.configs["output_price"].count())
+
+    def current(self, rows: pl.DataFrame, *, with_price: bool = False) -> pl.DataFrame:
         """Keep the current job's rows, under its names: renaming a label or a model computes nothing again."""
         config, kept = self._match(rows)
-        rows = rows.drop(NAMES, strict=False)
-        return rows.filter(kept).hstack(self._numbered[0].select(NAMES)[config.filter(kept)])
+        rows, configs = rows.drop(NAMES, strict=False).filter(kept), self._numbered[0]
+        if with_price:
+            rows = rows.with_columns(prices.price(rows, configs.select(prices.RATES.names())[config.filter(kept)]))
+        return rows.hstack(configs.select(NAMES)[config.filter(kept)])
 
     def is_current(self, rows: pl.DataFrame) -> pl.Series:
         """For each row, whether `current` keeps it."""
@@ -78,7 +86,9 @@ class Manifest:
         tasks = self.tasks.select(key).unique()
         tasks = tasks.with_columns(first=pl.int_range(pl.len()) * len(hashes.categories))
         planned = self.instances.join(tasks, on=key)
-        configs = self.configs.join(tasks, on=key).select("config_id", *NAMES, "seeds", "orderings", "first")
+        configs = self.configs.join(tasks, on=key).select(
+            "config_id", *NAMES, "seeds", "orderings", "first", *prices.RATES
+        )
         return configs, hashes, planned["first"] + _number(planned["instance_hash"], hashes)
 
 
@@ -106,9 +116,11 @@ def read_manifest(run: Location) -> Manifest:
 
 def tabulate(given: dict[str, Any]) -> Manifest:
     """`given` comes from `parse_manifest`."""
+    by_model = {model["name"]: model["price"] for model in given["models"]}
     configs = [
         entry
         | entry["traits"]
+        | prices.rates_of(entry, by_model)
         | {key: json.dumps(entry[key], sort_keys=True) for key in ("params", "prompt_params", "sampling")}
         for entry in given["configs"]
         if entry["current"]

@@ -30,6 +30,7 @@ class ModelEntry(_Entry):
     dtype: str
     simulated: bool
     profile: dict[str, Any]
+    price: dict[str, float] | None = None  # of a million tokens: input, cached and output
 
 
 class TaskEntry(_Entry):

@@ -9,7 +9,8 @@ _ON_SIGNAL = {"n_spike", "accumulated", "last_interval", "peak_threshold", "prop
 _NEEDS = {
     **{name: set() for name in (*_ON_SIGNAL, "baseline")},
     **{name: {"thinking", "signal"} for name in ("self_critique", "n_critique")},
-    **{name: {"answers", "logprobs"} for name in ("self_consistency", "rerank")},
+    "self_consistency": {"answers"},
+    "rerank": {"answers", "logprobs"},
     "wait": {"thinking"},
     "fork": {"thinking", "answers"},
     "answer_confidence": {"thinking", "logprobs"},

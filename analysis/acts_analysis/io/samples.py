@@ -5,6 +5,7 @@ from itertools import count
 
 import polars as pl
 
+from acts_analysis.io import prices
 from acts_analysis.io.columns import KNOWN, OPTIONAL, REPEATS, REQUIRED, SETTINGS, require, standardize
 from acts_analysis.io.errors import using
 from acts_analysis.io.files.frames import Part, read_frames
@@ -49,10 +50,12 @@ def read_parts(
     if not files:
         yield standardize(pl.DataFrame(schema=dict.fromkeys(REQUIRED, pl.String)))
     texts = if_judged if "win_rate" in manifest.tasks["metric"] else ()
-    slices = (part for file in files for part in _read_file(file, columns, texts))
+    with_price = manifest.is_priced and (columns is None or "price" in columns)
+    read = [*columns, *prices.COUNTS] if columns and with_price else columns
+    slices = (part for file in files for part in _read_file(file, read, texts))
     for rows in slices if texts else batches(slices):
         with using(path):
-            rows = manifest.current(rows)
+            rows = manifest.current(rows, with_price=with_price)
         yield rows.select(_choose(rows.lazy(), columns, texts))
 
 

@@ -80,6 +80,9 @@ SAMPLES = pa.schema(
         "truncated": _flag,
         "error": _text,
         "meta": _text,
+        # Format 1 lacks these two.
+        "input_tokens": pa.int64(),
+        "reread_tokens": pa.int64(),
     }
 )
 

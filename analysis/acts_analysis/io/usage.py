@@ -28,6 +28,7 @@ class ModelUsage:
     loads: int = 0
     decoded_tokens: int = 0
     wasted_tokens: int = 0  # they were decoded, and lost before they were stored
+    spend: float | None = None  # on its server, if it has a price
 
 
 @dataclass(kw_only=True)
@@ -38,6 +39,11 @@ class Usage:
 
     def total(self, key: str) -> Any:
         return sum(getattr(model, key) for model in self.models.values())
+
+    @property
+    def spend(self) -> float | None:
+        priced = [model.spend for model in self.models.values() if model.spend is not None]
+        return sum(priced) if priced else None
 
     def describe(self) -> dict[str, Any]:
         totals = {key: self.total(key) for key in ("gpu_hours", "loading_gpu_hours", "wasted_tokens")}

@@ -30,7 +30,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Column:
-    """A column as shown. `form` is a format spec, or `points` or `+points` for a share in percentage points, or `p`.
+    """A column as shown. `form` is a format spec, or `points` or `+points` for a share in points, `p` or `money`.
 
     `low` and `high` name the ends of an interval, which follows the value.
     """

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from acts_analysis.report.blocks import Column, Table
-from acts_analysis.support.labels import clip
+from acts_analysis.support.labels import clip, money
 
 _LONGEST = 300  # characters of text in a cell
 
@@ -44,6 +44,8 @@ def show(value: Any, form: str = "") -> str:
         return clip(str(value), _LONGEST)
     if form == "p":
         return "<0.001" if value < 0.001 else f"{value:.3f}"
+    if form == "money":
+        return money(value)
     if form.endswith("points"):
         value, form = 100 * value, f"{form.removesuffix('points')}z.1f"
     form = form or ("," if isinstance(value, int) else ",.0f" if abs(value) >= 1000 else ".3g")

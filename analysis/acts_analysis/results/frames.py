@@ -12,7 +12,7 @@ from acts_analysis.io.manifest import Manifest
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import Clusters, clustered
 
-COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency"]
+COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency", "price"]
 CHARGED = [*COSTS, "thinking"]  # kept for each instance, with a charge for each failed sample
 
 

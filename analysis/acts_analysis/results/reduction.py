@@ -15,7 +15,7 @@ KEY = [*CELL, "split"]
 ERROR_CLASSES = ["correct", "wrong", "format", "truncated"]
 STEP_ERRORS = ["chain", "distractor", "computation"]
 
-_TIME_UNIT = 1e9
+_TIME_UNIT, _PRICE_UNIT = 1e9, 1e12
 _BUCKET = 32  # cells that are reduced together, which bounds the memory that grouping takes
 
 _TEXTS = ["model", "task", "label", "split", "instance_id", "metric", "stop_reason"]
@@ -48,10 +48,11 @@ _KEPT = {
     "thinking": pl.col("think_tokens").cast(pl.Int32, strict=False),
     **{name: pl.col(name).cast(pl.Int32) for name in ("prompt_tokens", "calls", "steps")},
     "latency": (pl.col("latency_s") * _TIME_UNIT).round().cast(pl.Int64),
+    "price": (pl.col("price") * _PRICE_UNIT).round().cast(pl.Int64, strict=False),
     "judged": IS_JUDGED,
 }
 _BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *CHARGED]
-_UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT}
+_UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT, "price": _PRICE_UNIT}
 
 
 class Reduced(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import floor, log10
 
 
 def short_labels(labels: Sequence[str]) -> tuple[list[str], str]:
@@ -41,3 +42,8 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def money(amount: float) -> str:
+    """Give cents, or three digits of an amount that has fewer. A price has whatever currency its job meant."""
+    return f"{amount:,.{max(2, 2 - floor(log10(amount))) if amount > 0 else 2}f}"

@@ -34,12 +34,14 @@ def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
 
 
 def default_cost(cells: pl.DataFrame) -> str | None:
-    """For the cells of one model and task: tokens, with the prompt's where prompts differ, or else any cost."""
+    """For the cells of one model and task: price, or tokens, with the prompt's where prompts differ, or any other."""
     cells = cells.filter(pl.col("n") > 0)
     differ = cells.select("demos", "prompt", "prompt_params", "prompt_budget").n_unique() > 1
     if cells["prompt"].has_nulls():  # another harness's prompts are known by their length alone
         differ |= bool(cells.select(pl.col("prompt_tokens").max() > 1.01 * pl.col("prompt_tokens").min()).item())
-    costs = [cost for cost in ((["tokens_with_prompt"] if differ else []) + COSTS) if cells[cost].count()]
+    # In another harness's table, which has no budgets, a `price` may be part of the question.
+    is_priced = not cells["answer_budget"].has_nulls() and cells["price"].sum() > 0
+    costs = [cost for cost in ["price"] * is_priced + ["tokens_with_prompt"] * differ + COSTS if cells[cost].count()]
     return max(costs, key=lambda cost: cells[cost].count(), default=None)
 
 
@@ -47,7 +49,7 @@ def undominated(cost: Floats, accuracy: Floats) -> NDArray[np.bool_]:
     """Mark, in each row, the points that no other beats on one axis and matches on both. NaN is no point."""
     absent = np.isnan(cost) | np.isnan(accuracy)
     # Rounded, so that configurations with the same samples stay level.
-    cost, accuracy = np.where(absent, np.inf, cost.round(6)), np.where(absent, -np.inf, accuracy.round(9))
+    cost, accuracy = np.where(absent, np.inf, cost.astype(np.float32)), np.where(absent, -np.inf, accuracy.round(9))
     order = np.lexsort((-accuracy, cost))
     cost, accuracy = np.take_along_axis(cost, order, axis=1), np.take_along_axis(accuracy, order, axis=1)
     new, record = np.ones((2, *cost.shape), dtype=np.bool_)

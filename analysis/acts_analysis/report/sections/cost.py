@@ -24,7 +24,7 @@ def blocks(data: Data) -> Iterator[Block]:
     rows = [{"run": run} | asdict(model) for run, usage in usages if usage for model in usage.models.values()]
     if not rows:
         return
-    table = pl.DataFrame(rows).rename({"name": "model"})
+    table = pl.DataFrame(rows, schema_overrides={"spend": pl.Float64}).rename({"name": "model"})
     kind, header = ("gpu", "GPU hours") if table["gpu_hours"].sum() else ("replica", "replica hours, with no GPU")
     yield Text(
         "A replica counts from its start to its release, each time that the run was started. A cloud also bills the "
@@ -32,6 +32,7 @@ def blocks(data: Data) -> Iterator[Block]:
     )
     names = [Column(name, name) for name in (["run", "model"] if len(runs) > 1 else ["model"])]
     hours = [Column(f"{kind}_hours", header, ",.3f"), Column(f"loading_{kind}_hours", "of those, to load", ",.3f")]
-    yield Table(table, [*names, *hours, *_COUNTS], csv="gpu_hours")
+    spend = [Column("spend", "spent on its server", "money")] if table["spend"].count() else []
+    yield Table(table, [*names, *hours, *spend, *_COUNTS], csv="gpu_hours")
     if unmeasured := [run for run, usage in usages if usage is None or usage.partial]:
         yield Note(f"This leaves out work of {', '.join(unmeasured)} that was not measured.")

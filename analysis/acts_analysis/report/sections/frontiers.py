@@ -19,6 +19,7 @@ TITLE = "Frontiers"
 
 _DRAWN, _ALL_COSTS, _LISTED = 6, 2, 24  # models and tasks
 _NUMBERED = 15
+_FORMS = {"latency": ",.2f", "price": "money"}
 _BASELINE: dict[str, Any] = {"shape": "diamond", "filled": False, "size": 170, "color": charts.RED, "strokeWidth": 1.5}
 
 
@@ -52,14 +53,14 @@ def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
     main = rows.filter("default").sort("value", "place")
     cost = main["cost"][0]
     # Configurations that wrote the same tokens share a point, and so a number.
-    number = pl.when("on_frontier").then(pl.col("value").round(6)).rank("dense")
+    number = pl.when("on_frontier").then(pl.col("value").cast(pl.Float32)).rank("dense")
     main = main.with_columns(number=number)
     if index < _DRAWN:
         caption = "The frontier, with 95% intervals and the table's numbers. Grey points are beaten."
         chart = alt.hconcat(_scatter(main, measure, large=True), _key(main))
         yield Figure(f"frontier-{cost}", chart, caption)
     columns = [
-        *[Column("number", "#"), NAME, Column("value", COSTS[cost], ",.2f" if cost == "latency" else ",.0f")],
+        *[Column("number", "#"), NAME, Column("value", COSTS[cost], _FORMS.get(cost, ",.0f"))],
         *[Column("accuracy", f"{measure}, %", "points", low="ci_low", high="ci_high")],
         Column("frontier_share", "resamples on the frontier", ".0%"),
     ]

@@ -1,0 +1,1 @@
+"""A model behind a URL: vLLM's, SGLang's or llama.cpp's server, or any endpoint with OpenAI's chat API."""
