@@ -9,7 +9,7 @@ else
 FOR_THIS_MACHINE := --editable '.[dev,mlflow,vllm]'
 endif
 
-.PHONY: setup quickstart test lint setup-mlflow setup-vllm test-vllm test-slow soak bench
+.PHONY: setup quickstart test lint setup-mlflow setup-vllm test-vllm test-servers test-slow soak bench
 
 setup: .venv/.installed .venv/.downloaded
 
@@ -40,6 +40,10 @@ test-vllm: setup-vllm
 	TORCHDYNAMO_DISABLE=1 .venv-vllm/bin/python -m pytest -q -m vllm tests/engines/test_contract.py
 	TORCHDYNAMO_DISABLE=1 .venv-vllm/bin/python -m pytest -q -m vllm tests/engines/test_vllm.py
 	TORCHDYNAMO_DISABLE=1 .venv-vllm/bin/python -m pytest -q -m 'vllm and not slow' tests/runs/test_real_model.py
+
+# It needs `llama-server` on the PATH, or in .venv-tools.
+test-servers: setup-vllm
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -m server tests/engines/test_contract.py tests/servers
 
 test-slow: setup-vllm
 	.venv/bin/pytest -q -m 'slow and not vllm'

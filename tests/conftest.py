@@ -1,4 +1,6 @@
 import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -25,3 +27,17 @@ def ray_cluster():
     context = ray.init(address="local", num_cpus=2, include_dashboard=False, log_to_driver=False)
     yield context.address_info["gcs_address"]
     ray.shutdown()
+
+
+@pytest.fixture(scope="session")
+def real_servers(tmp_path_factory):
+    """Gives `vllm` or `llama.cpp`, started on first use."""
+    from servers.conversion import write_gguf
+    from servers.real import llama_server, vllm_server
+
+    starts = {
+        "vllm": vllm_server,
+        "llama.cpp": lambda: llama_server(write_gguf(tmp_path_factory.mktemp("gguf") / "smollm2.gguf")),
+    }
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(starts[name]()))

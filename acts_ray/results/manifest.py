@@ -10,11 +10,8 @@ from importlib import metadata
 from itertools import count
 from typing import Any
 
-import pyarrow as pa
-
 from acts_analysis.io.layout import FORMAT_VERSION, MANIFEST, RETIRED
 from acts_analysis.io.manifest_file import ManifestFile, no_manifest, parse_manifest
-from acts_analysis.io.schemas import SAMPLES
 from acts_ray import grading
 from acts_ray.job import lengths
 from acts_ray.job.groups import Group
@@ -126,17 +123,8 @@ def amend(folder: RunFolder, **keys: Any) -> None:
 def _write(folder: RunFolder, manifest: Manifest) -> None:
     content = json.dumps(manifest, indent=1).encode()
     ManifestFile.model_validate(json.loads(content))  # so that no run is stored that cannot be opened
-    if (earlier := read_if_any(folder)) and earlier["format_version"] == 1:
-        _add_columns(folder)
     folder.save_checksums()  # first, since a manifest of this format promises them
     folder.write(MANIFEST, content)
-
-
-def _add_columns(folder: RunFolder) -> None:
-    """Give the samples of format 1 the later columns, as nulls, so that old and new parts read as one table."""
-    for name in folder.parts("samples"):
-        if (rows := folder.read_table(name)).schema.names != SAMPLES.names:
-            folder.write_table(name, pa.concat_tables([SAMPLES.empty_table(), rows], promote_options="default"))
 
 
 def _scope(manifest: Manifest) -> tuple[object, ...]:

@@ -22,10 +22,14 @@ def follow_manifest(folder: RunFolder) -> None:
 
     for name in sorted(set(map(samples_twin, parts))):
         if not current(name).all() or current(retired_twin(name)).any():
-            twins = name, retired_twin(name)
-            _exchange(
-                folder, job, name, *(folder.read_table(n) if n in parts else SAMPLES.empty_table() for n in twins)
+            stored = {twin: folder.read_table(twin) for twin in (name, retired_twin(name)) if twin in parts}
+            # An earlier release's parts have fewer columns, until `add_columns` has come to them.
+            empty = pa.unify_schemas([rows.schema for rows in stored.values()]).empty_table()
+            active, retired = (
+                pa.concat_tables([empty, stored.get(twin, empty)], promote_options="default")
+                for twin in (name, retired_twin(name))
             )
+            _exchange(folder, job, name, active, retired)
 
 
 def _exchange(folder: RunFolder, job: Manifest, name: str, active: pa.Table, retired: pa.Table) -> None:

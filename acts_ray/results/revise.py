@@ -7,6 +7,7 @@ from functools import cache
 import polars as pl
 import pyarrow as pa
 
+from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.schemas import SAMPLES
 from acts_ray import grading
 from acts_ray.job.plan import Plan
@@ -28,12 +29,24 @@ def rewrite(folder: RunFolder, name: str, indices: list[int], change: Callable[[
     for start in range(0, len(indices), 5000):
         before = table.take(indices[start : start + 5000])
         change(rows := before.to_pylist())
-        tables.append(result_rows.to_table(rows, SAMPLES))
+        tables.append(result_rows.to_table(rows, table.schema))
         changed |= not pl.DataFrame(tables[-1]).equals(pl.DataFrame(before))
     for position, index in enumerate(indices, len(table)):
         order[index] = position
     if changed:
         folder.write_table(name, pa.concat_tables(tables).take(order))
+
+
+def add_columns(folder: RunFolder) -> None:
+    """Before new samples join those of an earlier release, give those the later columns, so that all read as one table.
+
+    The first part is changed last, so it tells whether there is anything to do.
+    """
+    parts = folder.parts("samples") + folder.parts(RETIRED)
+    if parts and folder.read_table(parts[0]).schema.names != SAMPLES.names:
+        for name in reversed(parts):
+            rows = [SAMPLES.empty_table(), folder.read_table(name)]
+            folder.write_table(name, pa.concat_tables(rows, promote_options="default"))
 
 
 def follow_plan(folder: RunFolder, plan: Plan) -> int:

@@ -115,6 +115,7 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
     if not development:
         manifest.set_grading_version(folder, grading.VERSION)
     if backlog.samples():
+        revise.add_columns(folder)
         decode(part, folder, backlog, launcher, "development samples" if development else "samples")
     for stage in _scoring_stages(part, folder):
         stage.run(launcher)

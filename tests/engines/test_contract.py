@@ -2,9 +2,10 @@
 
 from array import array
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from itertools import count
-from math import exp
 
 import pytest
 
@@ -20,18 +21,24 @@ from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.methods.registry import METHODS
 from chunky import ChunkyEngine
 from real_model import SMALL, plain_logprobs, resolve, spec_of
+from servers.sglang_mock import SglangMock
 
 WARM = Sampling(temperature=1.0, top_p=0.95, top_k=50)
 STORY = "Write a long story about a lighthouse keeper."
-REAL = ["torch", pytest.param("vllm", marks=pytest.mark.vllm)]
+SERVERS = [pytest.param(f"{name} server", marks=pytest.mark.server) for name in ("vllm", "llama.cpp")]
+REAL = ["torch", pytest.param("vllm", marks=pytest.mark.vllm), *SERVERS]
 FAILING = 13  # a seed that the chunky engine refuses
 ids = count()
 
 
 class Rig:
-    def __init__(self, name):
+    def __init__(self, name, server=None):
         kind = "sim" if name == "chunky" else name
-        self.model = resolve("sim" if kind == "sim" else SMALL, engine=kind, dtype="float32", profile="prompted")
+        if server:
+            entry = server.entry(profile="prompted")
+            self.model = resolve(entry.pop("id"), **entry)
+        else:
+            self.model = resolve("sim" if kind == "sim" else SMALL, engine=kind, dtype="float32", profile="prompted")
         self.chat_format, self.cached = self.model.chat_format, Counter()
         if name == "chunky":
             self.engine = ChunkyEngine(self.chat_format, SimOptions(), 4, fails=lambda request: request.seed == FAILING)
@@ -84,15 +91,25 @@ class Rig:
 
 
 @pytest.fixture(scope="module")
-def rigs():
-    return {}
+def rigs(real_servers):
+    with ExitStack() as stack:
+
+        @cache
+        def make(name):
+            if name == "sglang mock":
+                rig = Rig(name, stack.enter_context(SglangMock()))
+            else:
+                rig = Rig(name, real_servers(name.removesuffix(" server")) if name.endswith(" server") else None)
+            if rig.model.spec.server:
+                stack.callback(rig.engine.close)
+            return rig
+
+        yield make
 
 
-@pytest.fixture(params=["sim", "chunky", *REAL])
+@pytest.fixture(params=["sim", "chunky", "sglang mock", *REAL])
 def rig(request, rigs):
-    if request.param not in rigs:
-        rigs[request.param] = Rig(request.param)
-    return rigs[request.param]
+    return rigs(request.param)
 
 
 real = pytest.mark.parametrize("rig", REAL, indirect=True)
@@ -131,7 +148,7 @@ def test_an_aborted_request_ends_and_disturbs_no_other(rig):
     assert rig.tokens(kept) == [expected]
 
 
-@pytest.mark.parametrize("rig", ["chunky", *REAL], indirect=True)
+@pytest.mark.parametrize("rig", ["chunky", "sglang mock", *REAL], indirect=True)
 def test_a_request_that_cannot_be_served_fails_alone(rig):
     (expected,) = rig.run(rig.request())
     too_long = rig.request(after=[rig.chat_format.token("1")] * rig.model.spec.context, seed=FAILING)
@@ -170,13 +187,17 @@ def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, r
         rig.request(STORY, sampling=Sampling(1.5, min_p=0.01), watch=digits),  # requests may watch different tokens
         rig.request("Say hi. " * 30, stop=rig.chat_format.eos),
         rig.request("What is 2 + 2?", after=rig.chat_format.encode("The answer is 4."), stop=rig.chat_format.eos),
+        rig.request("Repeat: 😀😀😀😀", after=rig.chat_format.encode("😀😀")),  # a character of several tokens
     ]
+    requests.append(requests[1]._replace(id=next(ids), max_tokens=1, is_question=True))
     highest = 0.0
     for request, output in zip(requests, rig.run(*requests), strict=True):
         expected = plain_logprobs(reference, [*request.tokens, *(token for token, _, _ in output)])
         for row, (token, logprob, watched) in zip(expected[len(request.tokens) - 1 :], output, strict=False):
             assert logprob == pytest.approx(row[token].item(), abs=2e-3)
-            assert watched == pytest.approx([exp(row[t].item()) for t in request.watch], rel=5e-3, abs=1e-12)
+            for value, exact in zip(watched, row[list(request.watch)].exp().tolist(), strict=True):
+                is_hidden = not value and exact <= rig.engine.capabilities.least_signal(1) and not request.is_question
+                assert is_hidden or value == pytest.approx(exact, rel=5e-3, abs=1e-12)
             highest = max(highest, *watched)
     assert highest > 0.1
 
@@ -186,6 +207,8 @@ def test_the_signal_is_that_of_a_plain_forward_pass_whatever_the_sampling(rig, r
 def test_a_penalty_counts_the_whole_reply_wherever_it_was_paused(rig, reference, penalty):
     import torch
 
+    if set(penalty) <= set(rig.engine.capabilities.fixed):
+        pytest.skip("planning refuses it there")
     sampling, chant = GREEDY._replace(**penalty), rig.chat_format.encode("go on, go on, go on, go on,")
     request = rig.request("Go on.", after=chant, sampling=sampling, tokens=6)
     tokens = list(request.tokens)
@@ -226,7 +249,7 @@ def test_a_fork_of_n_answers_costs_one_trace_and_n_answers(rig, reference, monke
         == 71 + 1 + sum(answer["decoded_tokens"] for answer in answers)
         <= 72 + 4 * 5
     )
-    block = rig.engine.capabilities.cache_block
+    block = rig.engine.capabilities.cache_block or 32  # a server does not say
     for branch in critique, *answers:
         assert branch["cached_tokens"] >= (len(prompt) + 70) // block * block
     # What comes from the cache is right, too.
@@ -239,7 +262,9 @@ def test_a_shared_prefix_is_computed_once_and_can_be_forgotten(rig):
     demos = "Question: What is 1 + 1?\nThe answer is 2.\n\n" * 6
     requests = [rig.request(f"{demos}Question: What is {n} + 1?", tokens=2) for n in range(3)]
     rig.engine.forget()
-    rig.run(*requests)
+    # Requests that reach a server together may take different slots.
+    for together in (requests[:1], requests[1:2], requests[2:]) if rig.model.spec.server else [requests]:
+        rig.run(*together)
     first, *later = (rig.cached[request.id] for request in requests)
     assert first == 0
     assert min(later) >= 96

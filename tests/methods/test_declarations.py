@@ -55,7 +55,7 @@ def test_planning_refuses_it_where_there_is_no_thinking(job):
 @pytest.mark.parametrize(
     ("offered", "name", "refusal"),
     [
-        (Capabilities(signal="none"), "n_spike", "n_spike needs the exact probabilities"),
+        (Capabilities(signal="none"), "n_spike", "n_spike needs the probabilities of chosen tokens"),
         (Capabilities(logprobs=False), "answer_confidence", "needs the probabilities of the tokens that it samples"),
         (Capabilities(signal="top_k", top_k=5), "declared:bare", "may need .* declare its `needs`"),
     ],

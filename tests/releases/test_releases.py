@@ -125,4 +125,8 @@ def test_the_stored_run_grows(project):
     assert status("run")["samples_done"] == 105
     before = rows(STORED / "run", "samples")
     after = rows(project / "run", "samples").join(before, on="sample_id", how="semi")
-    assert_frame_equal(after.sort("sample_id"), before)
+    assert_frame_equal(after.sort("sample_id").select(before.columns), before)
+    # What a price needs was not recorded then, and is never made up.
+    assert rows(project / "run", "samples").group_by("seed").agg(pl.count("input_tokens")).sort("seed").rows() == [
+        *((0, 0), (1, 0), (2, 35))
+    ]

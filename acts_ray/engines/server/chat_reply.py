@@ -43,9 +43,10 @@ class ChatReply:
         has_answer = bool(answer) or self.finish in _ENDED
         thought = min(self.reasoning_tokens or estimate, count - 1) if has_answer else count
         tokens = [THOUGHT] * thought + [ANSWER] * (count - thought)
-        if self.finish in _ENDED:
+        if has_ended := self.finish in _ENDED:
             tokens[-1] = END
-        pieces = _spread(thinking, thought) + _spread(answer, count - thought)
+        blank = [""] if has_ended and count - thought > 1 else []  # the end has text only if nothing else can
+        pieces = _spread(thinking, thought) + _spread(answer, count - thought - len(blank)) + blank
         return tokens, Reply(pieces=pieces, thought=thought, context=self.prompt_tokens or 0, cached=self.cached_tokens)
 
     def _add_text(self, delta: Json) -> None:

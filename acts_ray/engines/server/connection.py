@@ -53,6 +53,10 @@ class Connection:
     async def close(self) -> None:
         await self._http.aclose()
 
+    def never_reuse(self) -> None:
+        """Have each request close its connection."""
+        self._http.headers["Connection"] = "close"
+
     def url(self, path: str) -> str:
         """A path that starts with a slash is one of the server's own, beside `/v1`."""
         base = self.endpoint.url
@@ -101,13 +105,14 @@ class Connection:
             yield self._event(await reply.aread())
             return
         rest = b""
-        # Not by lines of text, which would also end at U+2028 and the like within a JSON string.
-        async for received in reply.aiter_bytes():
-            *lines, rest = (rest + received).split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:") and (data := line[5:].strip()) != b"[DONE]":
-                    event, self.heard = self._event(data), monotonic()
-                    yield event
+        with suppress(httpx2.TransportError):  # a stream that breaks just ends: its reader knows whether it was whole
+            # Not by lines of text, which would also end at U+2028 and the like within a JSON string.
+            async for received in reply.aiter_bytes():
+                *lines, rest = (rest + received).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data:") and (data := line[5:].strip()) != b"[DONE]":
+                        event, self.heard = self._event(data), monotonic()
+                        yield event
 
     def _event(self, data: bytes) -> Json:
         event = json.loads(data.decode(errors="replace"))

@@ -98,15 +98,16 @@ def entry_of(model: str, listed: Sequence[Json]) -> Json | None:
 
 async def _survey(given: ServerEndpoint, options: ServerOptions) -> Found:
     base = given.url.removesuffix("/chat/completions").removesuffix("/completions")
-    *others, last = [base] if base.endswith("/v1") else [f"{base}/v1", base]
+    misses = []
     with _explained(given):
-        for url in others:
+        for url in [base] if base.endswith("/v1") else [f"{base}/v1", base]:
             try:
                 return await _survey_when_free(given.model_copy(update={"url": url}), options)
             except Lost as trouble:
                 if trouble.status not in (200, *_ABSENT):
                     raise
-        return await _survey_when_free(given.model_copy(update={"url": last}), options)
+                misses.append(trouble)
+        raise max(misses, key=lambda miss: given.model in str(miss))  # one that names the model came from the API
 
 
 async def _survey_when_free(endpoint: ServerEndpoint, options: ServerOptions) -> Found:
@@ -119,6 +120,9 @@ async def _survey_when_free(endpoint: ServerEndpoint, options: ServerOptions) ->
                 if wait == BUSY_WAITS[2]:
                     note(f"waiting for {endpoint.url}, which answers {busy}")
                 await asyncio.sleep(min(max(wait, busy.wait), BUSY_WAITS[-1]))
+            except Lost as lost:
+                if 0 < lost.status < 500 or wait > BUSY_WAITS[0]:  # once may be chance
+                    raise
         return await _survey_at(connection, options)
     finally:
         await connection.close()

@@ -15,7 +15,7 @@ from acts_ray.engines.server.loop import Loop
 from acts_ray.engines.server.token_api import TokenApi
 from acts_ray.engines.spec import EngineSpec
 
-TRIES = 5  # in a row without a token, on a server that serves others, before a request fails
+TRIES = 7  # in a row without a token, on a server that serves others, before a request fails
 _TREES = 100_000  # whose hosts are remembered
 
 

@@ -11,8 +11,10 @@ from pathlib import PureWindowsPath
 
 from acts_ray.engines.base import Request
 from acts_ray.engines.server.api import Card, seed_of
-from acts_ray.engines.server.connection import Json, Lost
+from acts_ray.engines.server.connection import Connection, Json, Lost
 from acts_ray.engines.server.token_api import FORCE, TRIAL, Row, Step, TokenApi
+from acts_ray.engines.spec import Server
+from acts_ray.engines.wallet import Account
 from acts_ray.formats.sampling import GREEDY
 
 STRETCH = 128  # tokens of one request, and so the most that is decoded twice for a token that was left out
@@ -36,6 +38,10 @@ _NEUTRAL = {
 class LlamaApi(TokenApi):
     OWNER = "llamacpp"
     TOP_LOGPROBS = 100
+
+    def __init__(self, connection: Connection, server: Server, account: Account) -> None:
+        super().__init__(connection, server, account)
+        connection.never_reuse()  # it closes one after a stream without saying so, and an idle one holds a thread
 
     async def card(self, listed: Json) -> Card:
         props, meta = await self.properties(), listed.get("meta") or {}

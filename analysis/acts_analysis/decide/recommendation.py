@@ -200,7 +200,7 @@ def _notes(row: Row, cells: pl.DataFrame, reported: Row) -> Iterator[str]:
     if row["max_tokens"]:
         if row["spent_high"] > row["max_tokens"] * (1 + TIE):
             yield "On other instances its mean may exceed the budget."
-        if default_cost(cells.with_columns(price=None)) == "tokens_with_prompt":
+        if default_cost(cells.with_columns(price=pl.lit(None, pl.Float64))) == "tokens_with_prompt":
             yield "The budget leaves out the prompt, whose length differs among the candidates."
     # The report asks another question of the same data, and a reader of both must know why they differ.
     ours = row["label"], row["demos"]
