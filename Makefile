@@ -29,7 +29,7 @@ soak: .venv/.installed
 	PYTHONPATH=tests .venv/bin/python -m clusters.soak
 
 bench: setup-vllm .venv-vllm/.peers
-	.venv-vllm/bin/python -m benchmarks.speed $(BENCH)
+	PYTHONPATH=tests .venv-vllm/bin/python -m benchmarks.speed $(BENCH)
 
 setup-mlflow: .venv-mlflow/.installed
 

@@ -32,11 +32,12 @@ def ray_cluster():
 @pytest.fixture(scope="session")
 def real_servers(tmp_path_factory):
     """Gives `vllm` or `llama.cpp`, started on first use."""
+    from real_model import SMALL
     from servers.conversion import write_gguf
     from servers.real import llama_server, vllm_server
 
     starts = {
-        "vllm": vllm_server,
+        "vllm": lambda: vllm_server(SMALL),
         "llama.cpp": lambda: llama_server(write_gguf(tmp_path_factory.mktemp("gguf") / "smollm2.gguf")),
     }
     with ExitStack() as stack:

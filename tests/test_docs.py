@@ -37,7 +37,7 @@ def test_jobs_and_parts_of_jobs_plan(page, tmp_path, monkeypatch):
     for part in map(YAML(typ="safe").load, blocks("yaml", page)):
         if isinstance(part, dict):  # the lists are single tasks, which need files of their own
             job = {"models": "sim", "tasks": "modarith"} | part
-            engine = {} if "heads" in job else {"models.engine": "sim"}
+            engine = {} if "heads" in job else {"models.engine": "sim"}  # a job for a server can be rehearsed too
             small = {"models": "HuggingFaceTB/SmolLM2-135M-Instruct"} if "heads" in job else {}
             assert make_plan(job | small, data_dir=DATA, limit=16, overrides=engine).samples
 

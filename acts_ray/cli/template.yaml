@@ -6,6 +6,7 @@ models:
     profile: prompted          # gives any chat model a thinking phase; leave it out for a reasoning model
     # engine: auto             # vllm if it is installed, else torch
     # gpus: 1                  # for each replica
+    # url: http://localhost:8000   # a server that has it: vLLM, SGLang, llama.cpp or any chat endpoint
 
 tasks:                         # `acts list` shows them all
   - {name: modarith, depth: 1, limit: 16}

@@ -90,7 +90,7 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
 def _check_spend(job: JobFile, entries: Sequence[Listed]) -> None:
     if job.limits.spend is None:
         return
-    if not (served := [each for each in entries if each.entry.is_served]):
+    if not (served := [each for each in entries if each.entry.url]):
         raise InputError(
             "counts what servers charge, and the job has none; `gpu_hours` limits its own", "limits", "spend"
         )

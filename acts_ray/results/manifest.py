@@ -150,8 +150,9 @@ def _entries(group: Group) -> list[dict[str, Any]]:
         "template_tokens": lengths.template_tokens(group),
         "distractor_tokens": group.dataset.distractor_tokens(group.model.chat_format.tokenizer),
     }
+    known = tokens if group.model.capabilities.tokens else dict.fromkeys(tokens)  # a chat's would be estimates
     return [
-        {**_entry(group, config), **tokens, "skipped": group.skipped(index)}
+        {**_entry(group, config), **known, "skipped": group.skipped(index)}
         for index, config in enumerate(group.configs)
     ]
 

@@ -14,6 +14,8 @@ BENCHMARKS = {
     "table4": "sharing:table4",
     "table5": "sharing:table5",
     "plain": "plain:measure",
+    "server": "served:plain",
+    "server-table4": "served:table4",
     "harness": "harness:measure",
     "torch": "torch_engine:measure",
     "tree": "tree:measure",
@@ -30,6 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of {', '.join(BENCHMARKS)}")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a Hub id or an absolute path")
+    parser.add_argument("--url", help="of a server that has the model; by default the `server` benchmarks start vLLM's")
     parser.add_argument("--dtype", default="auto", help="float32 is faster on a CPU with no bfloat16 instructions")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--instances", type=int, default=32, help="enough to fill a batch; some take a multiple")

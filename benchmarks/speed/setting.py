@@ -12,6 +12,7 @@ from acts_ray.support.errors import ActsError
 @dataclass(frozen=True)
 class Setting:
     model: str
+    url: str | None
     dtype: str
     rounds: int
     instances: int

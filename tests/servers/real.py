@@ -11,7 +11,6 @@ from pathlib import Path
 import httpx
 
 from clusters.nodes import free_port, until
-from real_model import SMALL
 
 ROOT = Path(__file__).parents[2]
 KEY = "a-key-for-the-tests-0123456789"
@@ -60,8 +59,8 @@ class RealServer:
             return httpx.get(f"{self.url}/health", trust_env=False).is_success
 
 
-def vllm_server(model=SMALL, dtype="float32", context=1024):
-    """`vllm serve` does not know the CPU build's package name."""
+def vllm_server(model, dtype="float32", context=1024, *, compiles=False):
+    """`vllm serve` does not know the CPU build's package name. To compile would take longer than the tests."""
     command = [ROOT / ".venv-vllm/bin/python", "-m", "vllm.entrypoints.openai.api_server", "--model", model]
     command += ["--dtype", dtype, "--max-model-len", context, "--enable-prompt-tokens-details"]
     environment = {"VLLM_NO_USAGE_STATS": "1"}
@@ -69,7 +68,7 @@ def vllm_server(model=SMALL, dtype="float32", context=1024):
         command += ["--enforce-eager", "--no-enable-chunked-prefill", "--max-num-batched-tokens", max(context, 2048)]
         command += ["--block-size", 32]
         environment |= {
-            "TORCHDYNAMO_DISABLE": "1",
+            "TORCHDYNAMO_DISABLE": str(int(not compiles)),
             "VLLM_CPU_KVCACHE_SPACE": "2",
             "VLLM_CPU_OMP_THREADS_BIND": "nobind",
         }

@@ -217,10 +217,20 @@ def test_a_server_that_comes_back_with_other_weights_is_not_used(sweep):
     assert (result.code, "and now serves /ckpt/step-2000" in result.err) == (4, True)
 
 
-def test_a_key_that_is_revoked_stops_the_run_at_once(sweep, tmp_path):
-    with SglangMock(fault=after_survey(lambda number, *_: error(401, "revoked") if number > 20 else None)) as server:
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (error(401, "revoked"), "HTTP 401: revoked; check the key"),
+        (
+            Answer({"error": {"message": "spent", "code": "insufficient_quota"}}, 429),
+            "HTTP 429: spent; check the account",
+        ),
+    ],
+)
+def test_what_no_wait_mends_stops_the_run_at_once(sweep, answer, cause):
+    with SglangMock(fault=after_survey(lambda number, *_: answer if number > 20 else None)) as server:
         result = sweep(server)
-    assert (result.code, "now answers HTTP 401: revoked" in result.err) == (4, True)
+    assert (result.code, f"now answers {cause}" in result.err) == (4, True)
 
 
 def test_a_model_whose_server_is_down_does_not_stop_the_others(command, chat, tmp_path):
@@ -236,6 +246,13 @@ def test_beside_a_model_on_ray_its_key_stays_in_the_driver(command, monkeypatch,
     with SglangMock(key="set-after-ray-started") as server:
         assert command("run", ["sim", server.entry(api_key_env="SERVER_KEY")]).code == 0
     assert len(samples(tmp_path / "run")) == 12
+
+
+def test_a_served_model_can_rate_the_replies_of_another(command, sglang, tmp_path):
+    methods = {"name": "best_of_n", "samples": 2, "verifier": "policy"}
+    assert command("run", ["sim", sglang.entry(evaluate=False)], "--local", methods=methods).code == 0
+    scores = samples(tmp_path / "run")["candidates"].explode().struct["score"]
+    assert (scores.is_between(1, 5).sum(), scores.n_unique() > 6) == (12, True)
 
 
 def test_generate_gives_what_a_run_measured(command, sglang, tmp_path):

@@ -21,8 +21,9 @@ _GREETING_TOKENS = 16
 _TOKENS_A_TURN = 16  # that a template may add; the survey measures what it adds once
 _ALL_THINKING = "output limit was reached"  # OpenAI's 400 for a reply that is all thinking
 _NEUTRAL = Sampling()._asdict() | {"top_k": -1}
+_UNUSUAL = ("repetition_penalty", "min_p", "top_k")
 # Of the fields that a refusal names, the first of these is left out. `max_tokens` then takes its newer name.
-_OPTIONAL = ("max_tokens", "repetition_penalty", "min_p", "top_k", "presence_penalty", "seed", "top_p", "temperature")
+_OPTIONAL = ("max_tokens", *_UNUSUAL, "presence_penalty", "seed", "top_p", "temperature")
 _STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 
 
@@ -44,9 +45,8 @@ class ChatApi(Api):
                     reply = ChatReply(prompt_tokens=0)
                     break
                 # A refusal that names no field may be about any that OpenAI's own API lacks.
-                blamed = _named(refusal, [*_OPTIONAL, *_STREAM], body) or _named(
-                    " ".join(_OPTIONAL[1:4]), _OPTIONAL, body
-                )
+                unusual = next((field for field in _UNUSUAL if field in body), None)
+                blamed = _named(refusal, [*_OPTIONAL, *_STREAM], body) or unusual
                 if not blamed:
                     raise
                 self._leave_out("stream" if blamed in _STREAM else blamed)
@@ -123,7 +123,7 @@ class ChatApi(Api):
         self.server = replace(self.server, unsent=(*self.server.unsent, field))
 
 
-def _named(refusal: object, fields: Sequence[str], body: Json) -> str | None:
+def _named(refusal: Refused, fields: Sequence[str], body: Json) -> str | None:
     """Give one at a time, since a refusal may echo fields that it has nothing against."""
     words = set(re.findall(r"\w+", str(refusal).lower()))
     if "max_completion_tokens" not in words:

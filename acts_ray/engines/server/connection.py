@@ -91,9 +91,12 @@ class Connection:
             raise Lost(f"its reply is not what this API gives ({self.endpoint.quote(describe(error))})", 200) from None
 
     def trouble(self, status: int, words: str, headers: Mapping[str, str] | None = None) -> Trouble:
+        is_unpaid = "insufficient_quota" in words  # OpenAI's 429 for an empty account, which no wait mends
         with suppress(ValueError, LookupError, TypeError):
             words = json.loads(words)["error"]["message"]
         message = f"HTTP {status}: {self.endpoint.quote(str(words))}".removesuffix(": ")
+        if is_unpaid:
+            return Lost(message, 402)
         if status in _BUSY or _FULL in message.lower():
             wait = (headers or {}).get("retry-after", "")
             return Busy(message, status, float(wait) if wait.replace(".", "", 1).isdecimal() else 0.0)
