@@ -23,7 +23,7 @@ IN_FLIGHT = 64
 
 
 def plain(setting: Setting) -> Iterator[str]:
-    """The plain client does not stream, and asks for no probabilities. All sides find the prompts in the server's cache."""
+    """The plain client does not stream, and asks for no probabilities. All sides find the prompts in the cache."""
     setting = replace(setting, instances=4 * setting.instances)
     with _served(setting) as model:
         job = {"models": model, "tasks": "gsm8k", "budget": {"answer": TOKENS}, "sampling": {"temperature": 0}}

@@ -50,9 +50,12 @@ def toy_logprob(context, token, temperature=1.0):
 class SglangMock(Loopback):
     model, decoding_path = "policy", "/generate"
 
-    def __init__(self, *, original_logprobs=True, incremental=False, step_time=0.0, weights=SMALL, **settings):
+    def __init__(
+        self, *, original_logprobs=True, incremental=False, overtakes=False, step_time=0.0, weights=SMALL, **settings
+    ):
         super().__init__(**settings)
         self.original_logprobs, self.incremental, self.step_time = original_logprobs, incremental, step_time
+        self.overtakes = overtakes
         self.weights, self.decoded, self._cached = weights, 0, set()
 
     def answer(self, call):
@@ -74,7 +77,8 @@ class SglangMock(Loopback):
         given = call.body["sampling_params"]
         if unknown := (call.body.keys() - _FIELDS) | (given.keys() - _DEFAULTS.keys() - _IGNORED):
             return error(400, f"unknown field {unknown.pop()}")
-        return Answer(self._events(call.body, _DEFAULTS | given))
+        events = self._events(call.body, _DEFAULTS | given)
+        return Answer(_overtaken(events) if self.overtakes else events)
 
     def _events(self, body, params):
         context, limit = body["input_ids"], params["max_new_tokens"]
@@ -104,6 +108,14 @@ class SglangMock(Loopback):
                 meta = {"finish_reason": finish, "prompt_tokens": start, "completion_tokens": sent}
                 meta |= {"output_token_logprobs": sampled[first:], "output_token_ids_logprobs": watched[first:]}
                 yield {"output_ids": context[start + first :], "meta_info": meta | {"cached_tokens": cached}}
+
+
+def _overtaken(events):
+    """An event holds the server's own lists, which may grow before it is written."""
+    events = list(events)
+    for event, later in zip(events, [*events[1:], events[-1]], strict=True):
+        lists = {key: value for key, value in later["meta_info"].items() if isinstance(value, list)}
+        yield event | {"meta_info": event["meta_info"] | lists}
 
 
 def _draw(context, params):

@@ -50,6 +50,13 @@ def test_thinking_that_is_left_in_the_text_is_not_graded(command, tmp_path):
     assert sorted(by_budget.rows()) == [(12, 0, 1, 0), (68, 1, 0, 16)]
 
 
+def test_nor_is_thinking_that_is_both_counted_and_left_in_the_text():
+    reply = ChatReply(prompt_tokens=1, output_tokens=9, reasoning_tokens=5, finish="stop")
+    reply.add({"choices": [{"delta": {"content": "<think>It is 3.</think>It is 4."}}]})
+    _, whole = reply.as_tokens(limit=100)
+    assert (whole.thought, "".join(whole.pieces[5:])) == (5, "It is 4.")
+
+
 def test_a_reply_may_take_both_budgets_and_one_that_is_cut_off_is_drawn_anew_for_more(command, chat, tmp_path):
     assert command("run", chat.entry(), budget={"think": 20, "answer": 2}).code == 0
     cut = samples(tmp_path / "run")

@@ -12,6 +12,7 @@ from acts_ray.engines.base import Halted
 from acts_ray.engines.wallet import Account, Price, Wallet
 from running import SIM, acts, run_locally, samples
 from servers.chat_mock import ChatMock
+from servers.loopback import error
 from servers.sglang_mock import SglangMock
 
 PRICE = {"input": 2000, "cached": 500, "output": 8000}
@@ -121,6 +122,17 @@ def test_on_tokens_too_and_nothing_is_paid_twice(command, tmp_path):
         assert (
             server.decoded - 4 == status(tmp_path / "run")["spend"] == samples(tmp_path / "run")["sampled_tokens"].sum()
         )
+
+
+@pytest.mark.parametrize(("status_code", "is_charged"), [(504, True), (429, False), (400, False)])
+def test_a_reply_that_never_came_is_charged_unless_the_server_declined_it(command, tmp_path, status_code, is_charged):
+    with ChatMock(counts_streams=False) as server:
+        faults = iter([error(status_code, "no")])
+        server.fault = lambda call, _: next(faults, None) if "4 + 3" in str(call.body) else None
+        command("run", server.entry(price={"input": 0, "output": 1e6}))
+    for_replies = samples(tmp_path / "run")["total_tokens"].sum()
+    assert (status(tmp_path / "run")["spend"] >= for_replies + 108) == is_charged
+    assert is_charged or status(tmp_path / "run")["spend"] == for_replies
 
 
 def test_a_limit_needs_a_price_to_count(command, chat):

@@ -52,10 +52,10 @@ def after_survey(fault):
     return lambda call, answer: fault(number, call, answer) if (number := next(numbers)) >= 0 else None
 
 
-@pytest.mark.parametrize("incremental", [False, True])
-def test_tokens_and_signals_are_the_models_own(command, tmp_path, monkeypatch, incremental):
+@pytest.mark.parametrize("streaming", [{}, {"incremental": True}, {"overtakes": True}], ids=str)
+def test_tokens_and_signals_are_the_models_own(command, tmp_path, monkeypatch, streaming):
     monkeypatch.setattr(sglang_api, "STRETCH", 11)
-    with SglangMock(incremental=incremental) as server:
+    with SglangMock(**streaming) as server:
         assert command("run", server.entry(), seeds=3, sampling={"temperature": 0.7, "top_p": 0.9}).code == 0
     traces = pl.read_parquet(tmp_path / "run/traces/*.parquet")
     prompts = dict(traces.filter(kind="prompt").select("unit_id", "injected").rows())
@@ -101,8 +101,13 @@ def test_a_dropped_stream_goes_on_from_its_last_token(sweep):
 
 @pytest.mark.parametrize(
     "answer",
-    [error(400, "flagged"), error(500, "flagged"), Answer([{"error": {"message": "flagged", "code": 400}}])],
-    ids=["refused", "fails", "in the stream"],
+    [
+        error(400, "flagged"),
+        error(429, "Request too large, so flagged"),
+        error(500, "flagged"),
+        Answer([{"error": {"message": "flagged", "code": 400}}]),
+    ],
+    ids=["refused", "never fits", "fails", "in the stream"],
 )
 def test_a_request_that_the_server_will_not_serve_fails_alone(sweep, tmp_path, answer):
     with SglangMock() as server:
@@ -205,16 +210,31 @@ def test_one_that_stays_down_stops_the_run_with_nothing_lost(sweep, tmp_path, tr
         assert sweep(server).code == 0
 
 
-def test_a_server_that_comes_back_with_other_weights_is_not_used(sweep):
+@pytest.mark.parametrize("changed", ["weights", "model"])
+def test_a_server_that_comes_back_with_another_model_is_not_used(sweep, changed):
     with SglangMock(step_time=0.002) as server:
 
         def swap():
-            server.weights = "/ckpt/step-2000"
+            setattr(server, changed, "/ckpt/step-2000")
+            server.calls.clear()
             server.start()
 
         kill_at(server, 12, then=swap)
-        result = sweep(server)
-    assert (result.code, "and now serves /ckpt/step-2000" in result.err) == (4, True)
+        result = sweep(server, timeouts={"engine": 2}, max_batch=1)
+    assert (result.code, "now serves /ckpt/step-2000" in result.err, server.decodes) == (4, True, [])
+
+
+def test_a_request_that_brings_the_server_down_each_time_fails_in_the_end(command, tmp_path):
+    with SglangMock() as server:
+
+        def crash(call, answer):
+            if "What is 4" in tokenizer().decode(call.body["input_ids"]):
+                server.kill()
+                threading.Timer(0.1, server.start).start()
+
+        server.fault = crash
+        assert command("run", server.entry(max_batch=1)).code == 3
+    assert samples(tmp_path / "run")["error"].count() == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from acts_ray.engines.base import Capabilities, Chunk, Request
 from acts_ray.engines.server.api import Api, Card, seed_of
 from acts_ray.engines.server.chat_reply import ChatReply
 from acts_ray.engines.server.chat_tokenizer import read_prompt
-from acts_ray.engines.server.connection import Json, Lost, Refused
+from acts_ray.engines.server.connection import Busy, Json, Lost, Refused, Trouble, Unsent
 from acts_ray.engines.server.settings import ServerOptions
 from acts_ray.engines.spec import Server
 from acts_ray.formats.messages import Message
@@ -92,13 +92,19 @@ class ChatApi(Api):
         # No tokenizer gives more tokens than bytes.
         most = self.server.preamble + sum(len(turn["content"].encode()) + _TOKENS_A_TURN for turn in body["messages"])
         limit, reply = body.get("max_tokens") or body["max_completion_tokens"], ChatReply()
-        async with (
-            self.account.bill(context=most, output=limit) as bill,
-            self.connection.events("chat/completions", body) as events,
-        ):
-            bill.count(output=limit)  # until the count comes, since hidden thinking is paid for too
-            async for event in events:
-                reply.add(event)
+        async with self.account.bill(context=most, output=limit) as bill:
+            bill.count(output=limit)  # until the count comes, since a reply that never arrives may be paid for too
+            try:
+                async with self.connection.events("chat/completions", body) as events:
+                    async for event in events:
+                        reply.add(event)
+            except Trouble as trouble:
+                is_declined = isinstance(trouble, Busy | Unsent) or (
+                    400 <= trouble.status < 500 and trouble.status != 408
+                )
+                if is_declined and not reply.content and _ALL_THINKING not in str(trouble):
+                    bill.count(context=0, output=0)
+                raise
             if reply.prompt_tokens is not None:
                 bill.count(context=reply.prompt_tokens, cached=reply.cached_tokens, output=reply.output_tokens)
         if reply.finish is None:

@@ -59,7 +59,7 @@ class ChatReply:
 
     def _texts(self) -> tuple[str, str]:
         reasoning, content = "".join(self.reasoning), "".join(self.content)
-        if reasoning or self.reasoning_tokens:
+        if reasoning:
             return reasoning, content
         answer = after_thinking(content) or ""  # a server with no parser for the thinking leaves it in the text
         return content[: content.rfind(answer)].strip(), answer

@@ -16,6 +16,7 @@ QUESTION_S = 60.0  # for an answer that takes no decoding
 _LONGEST_ERROR = 65_536  # bytes that are read of one
 _BUSY = (429, 503, 529)
 _FULL = "context size has been exceeded"  # llama.cpp's 500, when its slots together have filled their shared cache
+_NEVER_FITS = "request too large"  # OpenAI's 429, for one that alone is over the tokens of a minute
 # Idle connections are dropped before uvicorn's 5 s are up, so that no request is sent on one that is being closed.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=3.0)
 
@@ -40,6 +41,10 @@ class Busy(Trouble):
 
 class Lost(Trouble):
     """It is not known whether the server or the request is at fault."""
+
+
+class Unsent(Lost):
+    """The request never reached the server."""
 
 
 class Connection:
@@ -86,7 +91,8 @@ class Connection:
                     raise self.trouble(reply.status_code, await _start_of(reply), reply.headers)
                 yield self._events(reply)
         except httpx2.HTTPError as error:
-            raise Lost(self.endpoint.quote(describe(error))) from None
+            kind = Unsent if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else Lost
+            raise kind(self.endpoint.quote(describe(error))) from None
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise Lost(f"its reply is not what this API gives ({self.endpoint.quote(describe(error))})", 200) from None
 
@@ -97,6 +103,8 @@ class Connection:
         message = f"HTTP {status}: {self.endpoint.quote(str(words))}".removesuffix(": ")
         if is_unpaid:
             return Lost(message, 402)
+        if _NEVER_FITS in message.lower():
+            return Refused(message, status)
         if status in _BUSY or _FULL in message.lower():
             wait = (headers or {}).get("retry-after", "")
             return Busy(message, status, float(wait) if wait.replace(".", "", 1).isdecimal() else 0.0)

@@ -8,14 +8,14 @@ from time import monotonic
 from uuid import uuid4
 
 from acts_ray.engines.base import Chunk, Halted, Request, finish_after
-from acts_ray.engines.server.connection import Busy, Lost, Refused
+from acts_ray.engines.server.connection import Busy, Lost, Refused, Unsent
 from acts_ray.engines.server.discovery import APIS, open_api
 from acts_ray.engines.server.host import FIRST_WAIT_S, Host
 from acts_ray.engines.server.loop import Loop
 from acts_ray.engines.server.token_api import TokenApi
 from acts_ray.engines.spec import EngineSpec
 
-TRIES = 7  # in a row without a token, on a server that serves others, before a request fails
+TRIES = 7  # that are lost in a row without a token, before a request fails
 _TREES = 100_000  # whose hosts are remembered
 
 
@@ -121,12 +121,14 @@ class ServerEngine:
                 failures = 0
             except Busy:
                 pass
-            except Lost:
-                failures = 0 if len(given) > before else failures
-                if await host.answers():
-                    if (failures := failures + 1) == TRIES:
-                        raise
-                    await asyncio.sleep(FIRST_WAIT_S * (2 ** (failures - 1) - 1))
+            except Lost as lost:
+                # A loss counts even if the server is down now, since this request may be what brings it down.
+                failures = (0 if len(given) > before else failures) + (not isinstance(lost, Unsent))
+                is_up = await host.answers()
+                if failures == TRIES:
+                    raise
+                if is_up:
+                    await asyncio.sleep(FIRST_WAIT_S * (2 ** max(0, failures - 1) - 1))
 
     async def _stream(self, host: Host, request: Request, given: "array[int]") -> bool:
         """Pass on the tokens that follow `given`, up to the request's end, and say whether that was reached."""

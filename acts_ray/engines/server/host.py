@@ -7,7 +7,7 @@ from time import monotonic
 
 from acts_ray.engines.base import Halted
 from acts_ray.engines.server.api import Api
-from acts_ray.engines.server.connection import Busy, Trouble
+from acts_ray.engines.server.connection import Busy, Lost, Trouble
 from acts_ray.engines.server.discovery import entry_of, listed_models
 from acts_ray.support.progress import note
 
@@ -111,8 +111,11 @@ class Host:
         return False
 
     async def _is_same_model(self) -> None:
-        """A server that was restarted may have other weights under the same name."""
-        if self.api.OWNER and (entry := entry_of(self.api.model, await listed_models(self.api.connection) or ())):
-            was, now = self.api.server.weights, (await self.api.card(entry)).weights
-            if now != was:
-                raise Halted(f"{self.url} served {was}, and now serves {now}")
+        """A server that was restarted may have other weights, and some answer to any name."""
+        if not self.api.OWNER or not (listed := await listed_models(self.api.connection)):
+            return
+        if not (entry := entry_of(self.api.model, listed)):  # an adapter may yet be loaded
+            raise Lost(self.api.connection.endpoint.quote(f"it now serves {listed[0]['id']}, and not {self.api.model}"))
+        was, now = self.api.server.weights, (await self.api.card(entry)).weights
+        if now != was:
+            raise Halted(f"{self.url} served {was}, and now serves {now}")

@@ -48,7 +48,7 @@ class SglangApi(TokenApi):
                 finish = meta["finish_reason"] or {}
                 if finish.get("type") == "abort":
                     raise self.connection.trouble(finish.get("status_code") or 500, finish.get("message") or "")
-                step = _step(meta, meta["completion_tokens"] - count)
+                step = _step(meta, count)
                 bill.count(output=meta["completion_tokens"], cached=step.cached)
                 step, count = step if not count else step._replace(cached=0), meta["completion_tokens"]
                 if finish:
@@ -84,13 +84,17 @@ class SglangApi(TokenApi):
         return body | ({"cache_salt": self.salt} if self.salt else {})
 
 
-def _step(meta: Json, new: int) -> Step:
-    """Take the last `new` tokens, whether an event has only those or all so far. Each is [logprob, id, text]."""
-    if not new:
+def _step(meta: Json, count: int) -> Step:
+    """Take the tokens after the first `count`. Each is [logprob, id, text].
+
+    An event has only the new ones, or else all so far, and then perhaps some that came after it was counted.
+    """
+    if (total := meta["completion_tokens"]) == count:
         return Step([], [])
-    sampled, watched = meta["output_token_logprobs"][-new:], meta["output_token_ids_logprobs"][-new:]
-    if len(sampled) != new:
-        raise ValueError(f"it has {len(sampled)} of {new} new tokens")
+    lists = meta["output_token_logprobs"], meta["output_token_ids_logprobs"]
+    sampled, watched = (each[count:total] if len(each) >= total else each for each in lists)
+    if len(sampled) != total - count:
+        raise ValueError(f"it has {len(sampled)} of {total - count} new tokens")
     rows = [
         {token: -inf if value is None else value for value, token, _ in (*others, own)}
         for own, others in zip(sampled, watched, strict=True)
