@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from math import log
 from types import SimpleNamespace
 
-from acts_ray.decoding.call import Call
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.base import Capabilities, Chunk, finish_after
@@ -12,7 +11,7 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.formats.sampling import Sampling
-from acts_ray.methods.registry import METHODS
+from acts_ray.methods.registry import METHODS, call_of
 
 
 @dataclass
@@ -90,7 +89,7 @@ def play(method, script, *, budget=20, profile="qwen3", wait="Hm", context=10_00
     engine = ScriptedEngine(chat_format, script)
     answer = 8 if chat_format.profile.thinks else budget
     sampling = Sampling(settings.pop("temperature", 1.0))
-    call = Call(
+    call = call_of(
         method=METHODS.get(method, method),
         settings=settings,
         sampling=sampling,

@@ -135,7 +135,7 @@ def grade(
             print(json.dumps(verdict))
         return
     from acts_analysis.io.layout import SUMMARY
-    from acts_ray.results import manifest
+    from acts_ray.results import answer_groups, manifest
     from acts_ray.results.folder import RunFolder
     from acts_ray.results.night_files import store_summary
     from acts_ray.results.revise import regrade
@@ -144,6 +144,7 @@ def grade(
     manifest.read(folder)
     with folder.writing():
         counts = regrade(folder)
+        answer_groups.update(folder)
     print(f"Graded {counts['graded']:,} samples again; {counts['changed']:,} verdicts changed.")
     if counts["skipped"]:
         print(f"Left {counts['skipped']:,} that failed, or have a judge or your own grader: `acts run` updates those.")

@@ -24,3 +24,10 @@ MaxFailed = Annotated[float | None, typer.Option(help="The share of samples that
 MaxCostRise = Annotated[float | None, typer.Option(help="Fail when tokens rise by more; 0.2 is 20%.")]
 Markdown = Annotated[str | None, typer.Option(metavar="FILE", help="Write the gate's verdict there, as Markdown.")]
 JUnit = Annotated[str | None, typer.Option(metavar="FILE", help="Write the gate's verdict there, as JUnit XML.")]
+Cost = Annotated[
+    str | None,
+    typer.Option(
+        help="What to minimise: tokens, tokens_with_prompt, steps (sequential tokens), calls, latency or price. "
+        "By default the price, or else tokens."
+    ),
+]

@@ -44,7 +44,7 @@ def plan(
     if as_json:
         print(json.dumps(planned.counts() | {"estimate": expected and asdict(expected)}))
         return
-    if show:
+    if show and not planned.job.pools:
         _print_prompts(planned)
     _print_plan(planned)
     if expected:
@@ -60,7 +60,13 @@ def _print_plan(plan: "Plan") -> None:
     for model in plan.models:
         spec = model.spec
         engine = spec.describe() if spec.server else spec.engine
-        if model.capabilities.tokens:
+        if model.pools:
+            for name, pool in model.pools.items():
+                least, most = min(sizes := list(map(len, pool.traces.values()))), max(sizes)
+                probed = f", probed every {pool.probe_every:,} tokens" if pool.probe_every else ""
+                count = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+                say(f"{model.name}: {count} recorded traces of each instance of {name}{probed}")
+        elif model.capabilities.tokens:
             say(f"{model.name}: {engine}, profile {model.chat_format.profile.name}, context {spec.context:,}")
         else:
             say(f"{model.name}: {engine}; a reply may take both budgets, and the prompts' lengths are estimates")
@@ -74,6 +80,8 @@ def _print_plan(plan: "Plan") -> None:
     if len(counts["labels"]) > 60:
         say(f"  and {len(counts['labels']) - 60:,} more")
     say(f"{counts['samples']:,} samples in {counts['units']:,} units, of {counts['configurations']:,} configurations")
+    if plan.job.pools:
+        return
     say(f"About {counts['prompt_tokens']:,} prompt tokens; the longest prompt has {counts['longest_prompt']:,}")
     if counts["max_tokens"] is None:
         say("A method of your own declares no `bound`, so the most tokens that it can cost is unknown")
@@ -107,7 +115,11 @@ def _as_read(instance: "Instance") -> str:
     turns = "".join(f"[{turn.role}] " for turn in instance.history[:4])
     golds = " or ".join(_cut(gold, 40) for gold in (instance.gold, *instance.accepted[:3]))
     option = instance.options.get(instance.gold)
-    return f"{turns}{_cut(instance.question, 140)} → {golds}" + (f" ({_cut(option, 40)})" if option else "")
+    return (
+        f"{turns}{_cut(instance.question, 140)}"
+        + (f" → {golds}" if golds else "")
+        + (f" ({_cut(option, 40)})" if option else "")
+    )
 
 
 def _cut(text: str, most: int) -> str:

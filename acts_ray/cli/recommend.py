@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from acts_ray.cli.options import Cluster, Json
+from acts_ray.cli.options import Cluster, Cost, Json
 
 _FRAMING = ("system", "template")  # the settings of a prompt that `generate` takes
 
@@ -23,6 +23,7 @@ def recommend(
     baseline: Annotated[
         str | None, typer.Option(metavar="LABEL", help="The baseline's label, or its first words.")
     ] = None,
+    cost: Cost = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
@@ -32,7 +33,9 @@ def recommend(
     from acts_ray.cli.output import say
 
     results = acts_analysis.read_results(runs, cluster=cluster)
-    rows = acts_analysis.recommend(results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline).to_dicts()
+    rows = acts_analysis.recommend(
+        results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline, cost=cost
+    ).to_dicts()
     rows = [row | {name: row[name] and json.loads(row[name]) for name in MAPPINGS} for row in rows]
     if as_json:
         print(json.dumps({"recommendations": rows}))
@@ -67,7 +70,7 @@ def _lines(row: dict[str, Any]) -> Iterator[str]:
         prompt = {key: value for key, value in row["prompt"].items() if key not in _FRAMING}
         profile = f", under the profile {row['profile']}" if row["profile"] else ""
         yield f"  Measured with the prompt {prompt!r}{profile}."
-    measure = "Win rate" if row["metric"] == "win_rate" else "Accuracy"
+    measure = {"win_rate": "Win rate", "agreement": "Agreement with the baseline"}.get(row["metric"], "Accuracy")
     yield (
         f"{measure}, held out: {row['value']:.1%} [{100 * row['value_low']:.1f}, {100 * row['value_high']:.1f}] on "
         f"{counted(row['n'], 'instance')}. Chosen from {counted(row['candidates'], 'candidate')}, it scores "

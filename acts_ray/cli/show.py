@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import isnan
 
 from rich.text import Text
 
 from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.manifest import open_run
+from acts_analysis.io.schemas import NO_GOLD
 from acts_ray.cli.output import console, print_table, say
 from acts_ray.results.cut_offs import is_pruned
 from acts_ray.results.folder import RunFolder
@@ -35,8 +37,10 @@ def print_sample(run: str, sample_id: str) -> None:
     if row["error"]:
         say(f"\nFailed: {row['error']}")
         return
-    if pruned := is_pruned(folder):
-        say("\nThis run was pruned, so the sample's prompt and thinking are no longer stored.")
+    is_recorded = row["prompt_tokens"] is None
+    if untraced := is_recorded or is_pruned(folder):
+        cause = "Its traces come from a pool" if is_recorded else "This run was pruned"
+        say(f"\n{cause}, so the sample's prompt and thinking are {'not' if is_recorded else 'no longer'} stored.")
         say("\nResponse", "bold")
         say(row["response"] or "")
     else:
@@ -46,7 +50,7 @@ def print_sample(run: str, sample_id: str) -> None:
         candidates = (_candidate(row, index, candidate) for index, candidate in enumerate(row["candidates"]))
         print_table(["", "from token", "log p", "score", "answer", "correct", "text"], candidates, 7)
     _print_verdict(row)
-    if not pruned:
+    if not untraced:
         say("⟦…⟧ marks what the method saw and did at a token; ⟪…⟫ is text that it wrote.", "dim")
 
 
@@ -97,17 +101,19 @@ def _candidate(row: Row, index: int, candidate: Row) -> list[str]:
     return [
         chosen,
         str(candidate["position"]),
-        f"{candidate['logprob']:.3f}",
+        "" if isnan(candidate["logprob"]) else f"{candidate['logprob']:.3f}",
         "" if candidate["score"] is None else f"{candidate['score']:.2f}",
         candidate["answer"] or "-",
-        "yes" if candidate["correct"] else "no",
+        {True: "yes", False: "no", None: ""}[candidate["correct"]],
         shown,
     ]
 
 
 def _print_verdict(row: Row) -> None:
     say("\nVerdict", "bold")
-    if row["score"] is None:
+    if row["metric"] == NO_GOLD and not row["grade_error"]:
+        say(f"answer {row['answer']}; the task has no gold answers")
+    elif row["score"] is None:
         say(f"none: {row['grade_error'] or 'not judged or verified yet'}")
     elif row["metric"] == "win_rate":
         say(f"the judge prefers this response with probability {row['score']:.3f}")

@@ -35,11 +35,35 @@ def print_report(report: "Report", out: "Location") -> None:
             say(f"{line.question}: {f'{line.name}. ' if line.name else ''}{line.detail}")
     if (left := len(report.summary) - (_ROWS - room)) > 0:
         say(f"\n{left:,} more rows are in the report.")
+    _print_agreement(report.agreement)
     print_findings(report)
     say()
     for text in report.notes:
         say(text)
     say(f"The report is {out / 'index.html'}")
+
+
+def _print_agreement(table: "pl.DataFrame") -> None:
+    from acts_analysis.support.labels import short_labels
+    from acts_ray.cli.output import print_table, say
+
+    for (model, task), cells in table.head(_ROWS).partition_by("model", "task", as_dict=True).items():
+        cells = _in_order(cells)
+        rows = cells.with_columns(share=1 - cells["saving"]).to_dicts()
+        labels, shared = short_labels(cells["label"].to_list())
+        say(f"\n{model} on {task}, with no gold answers" + (f": {shared}" if shared else ""), "bold")
+        columns = {"demos": [str(row["demos"]) for row in rows]} if cells["demos"].sum() else {}
+        columns |= {"n": [f"{row['n']:,}" for row in rows]}
+        columns |= {"agreement [95%]": [_interval(row, "agreement", "ci") for row in rows]}
+        for header, key, form in (
+            ("answers", "answered", ".0%"),
+            ("tokens", "mean_tokens", ",.0f"),
+            ("of the baseline's", "share", ",.0%"),
+        ):
+            columns[header] = ["" if row[key] is None else format(row[key], form) for row in rows]
+        print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
+        if baseline := cells["baseline"].drop_nulls().first():
+            say(f"Agreement is with {baseline!s}.")
 
 
 def _in_order(cells: "pl.DataFrame") -> "pl.DataFrame":

@@ -6,7 +6,7 @@ from acts_ray.decoding.outcome import Candidate, Limit
 from acts_ray.decoding.phase import Thought, answer_phase
 from acts_ray.decoding.policy_run import Routine
 from acts_ray.decoding.purse import Loan
-from acts_ray.decoding.reader import Reader
+from acts_ray.decoding.reader import Pause, Reader
 
 LIMITS = ("budget", "context")
 
@@ -54,6 +54,11 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
     if after:
         await after
     was_cut = reader.phase.thought.cut is not None or reader.stop_reason in LIMITS
+    if pace := reader.pace:
+        # A policy that looks back answers from an earlier place, after its budget has ended the trace.
+        pace.has_thought, pace.was_cut = True, reader.stop_reason in LIMITS or pace.length >= reader.phase.cap
+        while pace.withholds:
+            await Pause(reader)
     if reader.phase.thinking:
         _close_thinking(reader, sample=sample)
         reader.steered = False

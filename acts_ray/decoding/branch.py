@@ -1,13 +1,13 @@
 """One branch of a trace tree, and the reads that wait on it."""
 
 from array import array
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import Literal
 
-from acts_ray.engines.base import Reply
+from acts_ray.engines.base import CONFIDENCE, Reply
 from acts_ray.formats.sampling import Sampling
 
 SideKind = Literal["boundary", "critique", "probe", "trial", "verify"]  # these branches are no part of a trace
@@ -48,13 +48,21 @@ class Read:
     signal: Signal
     above: float = inf
     reach: float = inf
+    halts: "Callable[[Branch, int], bool] | None" = None  # a further test of each index
+    may_interrupt: bool = False  # whoever waits for it looks at `is_interrupted`
+    is_interrupted: bool = False
 
     def scan(self) -> bool:
         """Look through what is decoded, and say whether the wait is over."""
         tokens, values, sums = self.branch.tokens, self.signal.values, self.signal.sums
-        stop = min(self.end, len(tokens))
+        stop, halts = min(self.end, len(tokens)), self.halts
         for i in range(self.at, stop):
-            if values[i] > self.above or sums[i + 1] >= self.reach or self.stops[tokens[i]]:
+            if (
+                values[i] > self.above
+                or sums[i + 1] >= self.reach
+                or self.stops[tokens[i]]
+                or (halts and halts(self.branch, i))
+            ):
                 self.at = i
                 return True
         self.at = stop
@@ -156,10 +164,33 @@ class Branch:
                 signal.push(self.watched, row)
         return signal
 
+    def confidences(self, length: int) -> list[float]:
+        """Those of the sampled tokens in `context(length)`."""
+        pieces, branch = [], self
+        while branch.parent:
+            if branch.watch[-1] == CONFIDENCE:  # a trial's are not recorded
+                pieces.append(branch._confidence().values[:length])
+            branch, length = branch.parent, branch.offset
+        return [value for piece in reversed(pieces) for value in piece]
+
+    def recent_confidence(self, length: int, count: int) -> float | None:
+        """The sum of the last `count` of those, if there are so many."""
+        total, branch = 0.0, self
+        while branch.parent:
+            sums = branch._confidence().sums
+            total += sums[length] - sums[max(0, length - count)]
+            if (count := count - length) <= 0:
+                return total
+            branch, length = branch.parent, branch.offset
+        return None
+
+    def _confidence(self) -> Signal:
+        return self.signal((len(self.watch) - 1,))
+
     def wait(self, read: Read) -> None:
         """Keep only the lowest bar of each kind, so that a token costs the same however many methods wait."""
         self.reads.append(read)
-        self._end = min(self._end, read.end)
+        self._end = min(self._end, 0 if read.halts else read.end)
         self._stops[id(read.stops)] = read.stops
         read.signal.above = min(read.signal.above, read.above)
         read.signal.reach = min(read.signal.reach, read.reach)

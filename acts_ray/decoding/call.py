@@ -2,12 +2,26 @@
 
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from acts_ray.decoding.outcome import Outcome
 from acts_ray.formats.sampling import Sampling
 
 Method = Callable[..., Coroutine[Any, Any, Any]]
+
+
+class Stopping(NamedTuple):
+    """A method over a cursor, with its settings."""
+
+    method: Method
+    settings: Mapping[str, Any]
+
+
+class Voting(NamedTuple):
+    """What there is to say of a method over traces."""
+
+    pick: str | None = None  # the rule of its vote, if it reads no answer itself
+    each: Stopping | None = None  # steers every one of its traces
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +31,7 @@ class Call:
     sampling: Sampling
     think: int  # ignored if the model has no thinking phase
     answer: int
+    voting: Voting | None = None
     watch_eos: bool = False
     closing: str | None = None  # a sentence that is written wherever the thinking is ended for the model
     total: int | None = None  # the most that the prompt and the usage may add up to

@@ -111,7 +111,7 @@ class Cursor:
     async def trial(self) -> Trial:
         """Ask for a short answer from the trace so far. The trace is untouched."""
         self._need_thinking("trial()")
-        trial = await SideBranch(self._reader).trial()
+        trial, _ = await SideBranch(self._reader).trial()
         self._reader.note("trial", trial.confidence)
         return trial
 
@@ -119,6 +119,8 @@ class Cursor:
         """Start answers from here, and go on without waiting for them. `answer` puts them to a vote."""
         self._need_thinking("fork()")
         reader = self._reader
+        if reader.pace:
+            raise InputError("`each` must give one answer for each trace, so it cannot fork()")
         if not reader.run.call.may_vote:
             raise InputError("fork() compares answers, so it needs a `grader`")
         for _ in range(answers):
@@ -139,6 +141,8 @@ class Cursor:
             own = self._no_answer()
         else:
             own = await (self._same_answer() or own_answer(reader))
+        reader.run.counts["answers"] += 1
+        reader.run.counts["replies"] += reader.run.ledger.is_first("reply", own.branch_id, own.end)
         found = [(fork.position, fork.number, await fork.routine) for fork in reader.forks]
         found.append((reader.position, reader.drawn, own))
         # Of the answers at one position the first drawn goes last: it is the one that other methods give there.

@@ -1,4 +1,4 @@
-"""Several generations of one method, side by side: what voting and search methods are made of."""
+"""Several generations of one method, side by side: what search and rating methods are made of."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, TypeVar
@@ -97,8 +97,7 @@ class Lane:
             share = purse.left // len(running)
             for lane in running:
                 lane.reader.purse = purse.lend(share)
-            routines = [self.reader.run.spawn(work(lane)) for lane in running]
-            results += [await routine for routine in routines]
+            results += await self.reader.run.side_by_side(map(work, running))
             purse.left += sum(lane.reader.purse.left for lane in running)
         return results
 
@@ -109,15 +108,13 @@ def among(candidates: Sequence[Candidate], pick: str, *, wanted: int) -> Outcome
     return Outcome(candidates, pick, "budget" if cut else "model")
 
 
-async def draw_replies(cursor: Cursor, count: int, pick: str, *, verify: bool = False) -> Outcome:
-    """With `verify` the model scores its own replies, and otherwise a verifier's pick waits for another model."""
+async def draw_rated(cursor: Cursor, count: int, *, by_itself: bool) -> Outcome:
+    """Draw replies that the model scores itself, or whose pick waits for another model."""
     start = Lane.at(cursor)
     reader, call = start.reader, start.reader.run.call
-    work, rating = Lane.complete, 0
-    if verify:
+    work, rating = Lane.complete_for_verifier, call.rating_tokens + call.answer
+    if by_itself:
         work, rating = Lane.complete_and_rate, reader.chat_format.rating_tokens
-    elif pick == "verifier":
-        work, rating = Lane.complete_for_verifier, call.rating_tokens + call.answer
-    if rating and reader.purse.left < reader.owed + rating:  # an answer comes before its rating
+    if reader.purse.left < reader.owed + rating:  # an answer comes before its rating
         return Outcome([await start.complete()], "last", "budget")
-    return among(await start.gather(start.split(count), work, extra=rating), pick, wanted=count)
+    return among(await start.gather(start.split(count), work, extra=rating), "verifier", wanted=count)

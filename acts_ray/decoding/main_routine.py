@@ -1,13 +1,18 @@
-"""Runs a method from its first cursor to its outcome."""
+"""Runs a method, of either kind, from the prompt to its outcome."""
 
 from acts_ray.decoding.answers import skip_thinking
-from acts_ray.decoding.cursor import Cursor
-from acts_ray.decoding.outcome import Candidate, Outcome
+from acts_ray.decoding.live_traces import LiveTraces
+from acts_ray.decoding.outcome import Outcome
 from acts_ray.decoding.policy_run import PolicyRun
 from acts_ray.decoding.purse import UNLIMITED, Purse
 from acts_ray.decoding.reader import Reader
-from acts_ray.decoding.side_branch import OutOfTokens
+from acts_ray.decoding.steering import checked, steer
 from acts_ray.support.errors import ActsError
+
+ONE_TRACE = (
+    "copies of a cursor are bookmarks in one trace, so they give the same reply; to draw several, declare the method "
+    "with @method(over=Traces)"
+)
 
 
 async def main_routine(run: PolicyRun) -> None:
@@ -18,25 +23,17 @@ async def main_routine(run: PolicyRun) -> None:
     reader = Reader(run, purse)
     if call.watch_eos:
         await skip_thinking(reader)
-    try:
-        outcome = await call.method(Cursor(reader), **call.settings)
-    except OutOfTokens as end:
-        outcome = await _wind_up(end.reader)
-    finally:
-        reader.bookmarks.longest_answer = None  # it points back at the bookmarks, and the cycle would keep the tree
-    if not isinstance(outcome, call.returns) or (isinstance(outcome, Outcome) and not _has_candidates(outcome)):
-        raise ActsError(f"a method must end with `return await think.answer()`; this one returned {outcome!r:.80}")
+    if call.voting:
+        with LiveTraces(reader, call.voting) as traces:
+            run.outcome = checked(await call.method(traces, **call.settings), Outcome, "return traces.vote(…)")
+        return
+    outcome = await steer(reader, call.method, call.settings, call.returns)
+    # Greedy forks are one reply by design, and under a total an answer that was paid for may stand in for another.
+    if isinstance(outcome, Outcome) and call.sampling.temperature and call.total is None and _repeats(outcome):
+        raise ActsError(f"it put one reply to the vote several times: {ONE_TRACE}")
     run.outcome = outcome
 
 
-async def _wind_up(reader: Reader) -> Outcome:
-    """Answer for a method that ran out of tokens. An answer under way runs to its end."""
-    if reader.phase.thinking:
-        reader.cut = "budget"
-    else:
-        await reader.until()
-    return await Cursor(reader).answer()
-
-
-def _has_candidates(outcome: Outcome) -> bool:
-    return {type(candidate) for candidate in outcome.candidates} == {Candidate}
+def _repeats(outcome: Outcome) -> bool:
+    replies = [(candidate.branch_id, candidate.end) for candidate in outcome.candidates if candidate.text]
+    return len(set(replies)) < len(replies)

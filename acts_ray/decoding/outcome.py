@@ -16,7 +16,7 @@ class Candidate(NamedTuple):
     truncated: bool  # a budget or the context cut it off, or the thinking before it
     branch_id: str
     end: int  # tokens of that branch that it includes
-    score: float | None = None  # a verifier's
+    score: float | None = None  # a verifier's, or its weight in a vote
     cut_off: bool = False  # it was this text that they cut off; not stored, since the traces tell
 
 

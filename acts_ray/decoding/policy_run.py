@@ -1,16 +1,22 @@
 """One method's run on one tree. The decoder drives its coroutines, since asyncio would cost more than a token does."""
 
 import re
-from collections.abc import Callable, Coroutine, Generator
+from collections import Counter
+from collections.abc import Callable, Coroutine, Generator, Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
+from acts_ray.decoding.branch import Read
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.ledger import Ledger
 from acts_ray.decoding.outcome import Event, EventKind, Usage
 from acts_ray.decoding.tree import Tree
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.grading.sorting import Groups, Text
 from acts_ray.support.errors import ActsError
+
+T = TypeVar("T")
 
 MAX_EVENTS = 500_000  # several for each token of the longest budgets; past that, a method is going in circles
 
@@ -33,6 +39,17 @@ class Routine:
         return self.result
 
 
+class Sorting(NamedTuple):
+    """A wait for the grader, which works in another process."""
+
+    groups: Future[Groups]
+
+    def __await__(self) -> Generator["Sorting", None, Groups]:
+        if not self.groups.done():
+            yield self
+        return self.groups.result()
+
+
 @dataclass(slots=True, eq=False, kw_only=True)
 class PolicyRun:
     call: Call
@@ -40,8 +57,11 @@ class PolicyRun:
     context: int  # the longest sequence that the engine takes
     stop: re.Pattern[str] | None  # ends an answer
     schedule: Callable[[Routine], None]
+    interrupt: Callable[[Read], None]  # ends the wait for a read at once
+    sort: Callable[[tuple[Text, ...]], Sorting]
     usage: Usage = field(default_factory=Usage)
     ledger: Ledger = field(default_factory=Ledger)
+    counts: Counter[str] = field(default_factory=Counter)  # of what it did, for `check_method`
     clock: int = 0  # of the routine that is running
     routines: int = 0  # not yet done
     # Once it has ended, it has one of these.
@@ -57,6 +77,10 @@ class PolicyRun:
         self.routines += 1
         self.schedule(routine)
         return routine
+
+    async def side_by_side(self, coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+        routines = list(map(self.spawn, coroutines))
+        return [await routine for routine in routines]
 
     def count_call(self, context: int, *, written: int) -> None:
         """Count a request to the engine. Its context ends in `written` tokens that no earlier one has had."""

@@ -1,6 +1,6 @@
 """Reads along a trace tree, and pays for what it reads. Cursors, forks and lanes each move one."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Generator, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from acts_ray.decoding.branch import Read
 from acts_ray.decoding.outcome import Candidate, EventKind, Limit, StopReason
+from acts_ray.decoding.pace import Pace
 from acts_ray.decoding.phase import Phase, Thought, answer_phase, thinking_phase
 from acts_ray.decoding.place import Place
 from acts_ray.decoding.policy_run import PolicyRun, Routine
@@ -20,6 +21,15 @@ class Fork(NamedTuple):
     position: int
     number: int  # among the answers at that position
     routine: Routine
+
+
+class Pause(NamedTuple):
+    """A wait for the voting method whose trace this reader is on."""
+
+    reader: "Reader"
+
+    def __await__(self) -> Generator["Pause", None, None]:
+        yield self
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +59,8 @@ class Reader:
         self.chat_format = run.chat_format
         self.place = start = Place(run.tree.root, due="start")
         self.forks: tuple[Fork, ...] = ()  # on the way here
-        self.steered = True  # false while a reply merely runs to its end
+        self.steered = True  # false while a reply merely runs to its end, or is one of many
+        self.pace: Pace | None = None  # on a trace of a vote
         profile = self.chat_format.profile
         self.begin(thinking_phase(run, start) if profile.thinks else answer_phase(run, start, Thought(cue=profile.cue)))
 
@@ -96,8 +107,10 @@ class Reader:
         self._leave_point()
 
     def note(self, kind: EventKind, value: float | None = None) -> None:
-        thought = self.phase.thought
-        self.run.note(thought.tokens + thought.closing + self.position, kind, value)
+        """The traces of a vote record no events, since those of many would not make one trace."""
+        if not self.pace:
+            thought = self.phase.thought
+            self.run.note(thought.tokens + thought.closing + self.position, kind, value)
 
     async def until(
         self,
@@ -109,9 +122,11 @@ class Reader:
         """Read up to a stop attempt, a bar or a token in `marks`, and say whether the budget lasted until then."""
         if self.purse.loans:  # room for the rest of the thinking, its answer and one more fork
             await self.purse.raise_to(self.phase.cap - self.position + 2 * self.owed)
+        if self.stopping and not self.phase.thinking:
+            return False
+        while self.pace and self.pending and self.pace.holds(self.position, self.place):
+            await Pause(self)
         if self.stopping:
-            if not self.phase.thinking:
-                return False
             self.inject(self.chat_format.profile.wait)
         elif self.pending and self.position < self.budget:
             self.accept(1)
@@ -126,7 +141,10 @@ class Reader:
                 return True
             if self.has_passed(spike, total, position) or (marks is not None and marks[self.place.next_token]):
                 return True
-            self.accept(1)  # a false alarm, such as a colon that completed no stop pattern
+            while self.pace and self.pace.holds(self.position, self.place):
+                await Pause(self)
+            if self.position < self.budget:  # a trial may have spent the rest meanwhile
+                self.accept(1)  # a false alarm, such as a colon that completed no stop pattern
         if self.budget < self.phase.cap:
             self._run_out()
         return False
@@ -139,7 +157,7 @@ class Reader:
         start = self.place
         unpaid = self.run.ledger.unpaid((start.branch, "kept"), start.offset, start.offset + count)
         self.place = start.ahead(count)
-        self.position += count
+        self._move(count)
         if self.phase.thinking:
             self.purse.pay(think=unpaid)
         else:
@@ -157,7 +175,7 @@ class Reader:
             return
         self.note("inject")
         self.place = self.place.followed_by(tokens, "inject")
-        self.position += len(tokens)
+        self._move(len(tokens))
         if self.run.ledger.is_first("inject", self.place.point):
             self.purse.pay(think=len(tokens))
 
@@ -168,18 +186,22 @@ class Reader:
         branch, start = self.place.branch, self.place.offset
         signal = branch.signal(self.phase.columns)
         end = start + self.budget - self.position
-        wanted = end if position is None else min(end, start + max(0, position - self.position))
-        carried = self.total - signal.sums[start]
-        read = Read(
-            branch=branch,
-            at=start,
-            end=min(end, wanted + 1),
-            stops=stops,
-            signal=signal,
-            above=spike,
-            reach=total - carried,
-        )
-        found = min(await read, wanted)
+        carried, pace, read = self.total - signal.sums[start], self.pace, None
+        while read is None or read.is_interrupted:  # it is interrupted when its horizon comes nearer
+            limit = pace.limit(position) if pace else position
+            wanted = end if limit is None else min(end, start + max(0, limit - self.position))
+            read = Read(
+                branch=branch,
+                at=start,
+                end=min(end, wanted + 1),
+                stops=stops,
+                signal=signal,
+                above=spike,
+                reach=total - carried,
+                halts=pace.floor.halts if pace and pace.floor else None,
+                may_interrupt=True,
+            )
+            found = min(await read, wanted)
         seen = min(found + 1, end)
         self.run.count_sampled(self.run.ledger.unpaid((branch, "sampled"), start, seen))
         self.total = carried + signal.sums[seen]
@@ -220,6 +242,11 @@ class Reader:
         self.place = Place(child, logprob=place.logprob, sampled=place.sampled)
         if run.ledger.is_first(child):
             run.count_call(child.base, written=len(child.injected))
+
+    def _move(self, count: int) -> None:
+        self.position += count
+        if (pace := self.pace) and not pace.has_thought:
+            pace.length = max(pace.length, self.position)
 
     def _leave_point(self) -> None:
         self.pending, self.end, self.drawn = False, None, 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from acts_ray.decoding.branch import QUESTIONS, Branch, Read, Segment
 from acts_ray.decoding.prefixes import SeenPrefixes
 from acts_ray.decoding.tree_job import TreeRun
-from acts_ray.engines.base import Chunk, Engine, Request
+from acts_ray.engines.base import CONFIDENCE, Chunk, Engine, Request
 from acts_ray.formats.chat_format import ChatFormat
 
 
@@ -36,6 +36,12 @@ class Requests:
     def want(self, read: Read, owner: TreeRun) -> None:
         read.branch.wait(read)
         owner.live[read.branch] = None
+        self._changed[read.branch] = owner
+
+    def withdraw(self, read: Read, owner: TreeRun) -> None:
+        for other in read.branch.drop_reads():
+            if other is not read:
+                read.branch.wait(other)
         self._changed[read.branch] = owner
 
     def drop(self, owner: TreeRun) -> list[Read]:
@@ -103,6 +109,7 @@ class Requests:
         if segment.submitted == len(prompt):
             segment.cacheable = self._prefixes.add(prompt)
         self._open[segment.request] = branch, owner
+        has_confidence = branch.watch[-1] == CONFIDENCE
         request = Request(
             id=segment.request,
             tokens=branch.context(start),
@@ -111,7 +118,8 @@ class Requests:
             position=start,
             max_tokens=end - start,
             sampling=branch.sampling,
-            watch=branch.watch,
+            watch=branch.watch[:-1] if has_confidence else branch.watch,
+            confidence=has_confidence,
             stop=self._format.eos,
             crib=owner.job.crib,
             tree=owner.number,

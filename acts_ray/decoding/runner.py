@@ -10,6 +10,7 @@ from acts_ray.decoding.decoder import IDLE, Activity, Decoder
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
 from acts_ray.engines.base import Engine
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.grading.sorting import Sorter
 
 STEP_TIMEOUT = 0.05  # seconds that a step may wait for an engine, before new jobs get their turn
 
@@ -39,11 +40,13 @@ class Runner:
         *,
         alone: bool = False,
         activity: Activity | None = None,
+        sorter: Sorter | None = None,
     ) -> None:
         self.engine, self.chat_format, self.context, self._alone = engine, chat_format, context, alone
         self.running: dict[TreeRun, Claim] = {}
         self._queue: deque[_Queued] = deque()
-        self._decoder = Decoder(engine, chat_format, context, [IDLE, 0] if activity is None else activity)
+        self._sorter = sorter or Sorter()
+        self._decoder = Decoder(engine, chat_format, context, [IDLE, 0] if activity is None else activity, self._sorter)
         self._forecast = Forecast()
 
     @property
@@ -103,6 +106,10 @@ class Runner:
             self.submit(job)
         while self.busy:
             yield from self.step()
+
+    def close(self) -> None:
+        self._sorter.close()
+        self.engine.close()
 
     def _admit(self) -> None:
         """New trees only fill what the running ones leave, so that a fork never loses its prefix to them."""

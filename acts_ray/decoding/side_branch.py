@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from acts_ray.decoding.branch import Branch, Read, SideKind
+from acts_ray.decoding.place import Place
 from acts_ray.decoding.reader import Reader
 from acts_ray.formats.sampling import GREEDY
 from acts_ray.formats.trials import NO_ANSWER, TRIAL_TOKENS, Trial, read_trial
@@ -39,8 +40,8 @@ class SideBranch:
         self._charge(branch, len(question), 1)
         return tuple(branch.watched[: len(choices)])
 
-    async def trial(self) -> Trial:
-        """Ask for a short answer, and decode greedily just until it is whole."""
+    async def trial(self) -> tuple[Trial, Place]:
+        """Ask for a short answer, and decode greedily just until it is whole. Give the place of its end too."""
         chat_format = self._format
         cue = chat_format.trial_cue(self._reader.place.last(2))
         branch, length, trial = await self._open(cue, TRIAL_TOKENS, "trial"), 0, None
@@ -53,7 +54,8 @@ class SideBranch:
             ended = tokens[-1] in chat_format.thinking_end.tokens
             trial = NO_ANSWER if ended else read_trial(chat_format.pieces(tokens), branch.logprobs[:length])
         self._charge(branch, len(cue), length)
-        return trial or NO_ANSWER
+        self._reader.run.counts["trials"] += 1
+        return trial or NO_ANSWER, Place(branch, length)
 
     async def _open(
         self, question: tuple[int, ...], room: int, kind: SideKind, choices: tuple[int, ...] = ()

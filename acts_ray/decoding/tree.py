@@ -3,10 +3,11 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import nan
 from typing import Any, get_args
 
 from acts_ray.decoding.branch import Branch, Kind, Segment, SideKind
-from acts_ray.engines.base import THOUGHT, Capabilities, Reply
+from acts_ray.engines.base import CONFIDENCE, THOUGHT, Capabilities, Reply
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.support.errors import ActsError
@@ -38,6 +39,24 @@ def check_stored(segments: Iterable[Mapping[str, Any]]) -> None:
         raise ActsError("its stored trace has a gap; restore the missing file of traces/, or use a new run folder")
 
 
+def first_branch_id(key: str, sampling: Sampling) -> str:
+    """Give the id of the branch that every method with this sampling reads first."""
+    return _branch_id(key, 0, (), sampling, 0, ())
+
+
+def _branch_id(parent: str, offset: int, injected: tuple[int, ...], sampling: Sampling, *rest: object) -> str:
+    return digest(parent, offset, injected, sampling.key(), *rest)
+
+
+def _with_width(segment: Mapping[str, Any], width: int) -> Sequence[float]:
+    """Give a segment's `watched` with its last column, the confidence, as the branch wants it: dropped, or unknown."""
+    watched, count = segment["watched"], len(segment["tokens"])
+    if len(watched) == width * count:
+        return watched
+    stored = len(watched) // count
+    return [value for at in range(0, len(watched), stored) for value in (*watched[at : at + stored], nan)[:width]]
+
+
 class Tree:
     """`key` hashes the model, instance, prompt and seed. `stored` are segments that an earlier run decoded."""
 
@@ -48,14 +67,17 @@ class Tree:
         chat_format: ChatFormat,
         stored: Iterable[Mapping[str, Any]],
         offered: Capabilities,
+        *,
+        confidence: bool = False,
     ) -> None:
-        self.chat_format, self._offered = chat_format, offered
+        self.chat_format, self.offered, self.has_confidence = chat_format, offered, confidence
         # The root holds the prompt, and decodes nothing.
         self.root = Branch(
             id=key, parent=None, offset=0, injected=prompt, sampling=GREEDY, watch=chat_format.watch, kind="prompt"
         )
         self.root.injected_text = "".join(chat_format.pieces(prompt))
         self._branches: dict[tuple[object, ...], Branch] = {}
+        self._by_id = {key: self.root}
         self._stored = defaultdict(list)
         for segment in sorted(stored, key=lambda segment: segment["start"]):
             self._stored[segment["branch_id"]].append(segment)
@@ -77,37 +99,38 @@ class Tree:
 
         Only a whole reply has its `budget` in it, since one that was cut off can never be taken further.
         """
-        limit = () if self._offered.tokens else (budget,)
+        limit = () if self.offered.tokens else (budget,)
         identity = (parent.id, offset, injected, sampling, sample, choices, limit)
         if (branch := self._branches.get(identity)) is None:
+            watch = choices or self.chat_format.watch
             branch = Branch(
-                id=digest(parent.id, offset, injected, sampling.key(), sample, choices, *limit),
+                id=_branch_id(parent.id, offset, injected, sampling, sample, choices, *limit),
                 parent=parent,
                 offset=offset,
                 injected=injected,
                 sampling=sampling,
-                watch=choices or self.chat_format.watch,
+                watch=(*watch, CONFIDENCE) if self.has_confidence and kind not in _SIDE_KINDS else watch,
                 kind=kind,
             )
             branch.injected_text = "".join(self.chat_format.pieces(injected))
             for segment in self._stored.get(branch.id, ()):
                 branch.tokens.extend(segment["tokens"])
                 branch.logprobs.extend(segment["logprobs"])
-                branch.watched.extend(segment["watched"])
+                branch.watched.extend(_with_width(segment, len(branch.watch)))
                 if limit:
                     thought, context = branch.tokens.count(THOUGHT), segment["submitted_tokens"]
                     branch.reply = Reply(pieces=segment["pieces"], thought=thought, context=context)
-            self._branches[identity] = branch
+            self._branches[identity] = self._by_id[branch.id] = branch
         return branch
 
     @property
     def prompt_tokens(self) -> int:
         """A chat endpoint counts them itself."""
         replies = (branch.reply for branch in self._branches.values() if branch.reply)
-        return self.root.base if self._offered.tokens else next(replies, Reply((), 0, 0)).context
+        return self.root.base if self.offered.tokens else next(replies, Reply((), 0, 0)).context
 
     def find(self, branch_id: str) -> Branch:
-        return next(branch for branch in (self.root, *self._branches.values()) if branch.id == branch_id)
+        return self._by_id[branch_id]
 
     def new_segments(self) -> Iterator[dict[str, Any]]:
         """Rows for the `traces` table: what was decoded here, and the prompt if it is not stored yet."""
@@ -128,7 +151,7 @@ class Tree:
         start, end, width = segment.start, segment.end, len(branch.watch)
         watched = branch.watched[start * width : end * width].tolist()
         # Analysis takes a stored signal for the model's own, at any size.
-        has_signal = branch.kind not in _SIDE_KINDS and self._offered.at(branch.sampling).signal == "exact"
+        has_signal = branch.kind not in _SIDE_KINDS and self.offered.at(branch.sampling).signal == "exact"
         signal = branch.signal(self.chat_format.control_columns).values[start:end] if has_signal else None
         return {
             "branch_id": branch.id,

@@ -25,6 +25,8 @@ class TreeJob:
     stop: re.Pattern[str] | None = None  # ends an answer; the text is cut where its last group starts
     stored: Sequence[Mapping[str, Any]] = ()  # segments that an earlier run decoded
     crib: Crib | None = None
+    rubric: str | None = None  # tells a voting method which answers are the same
+    confidence: bool = False  # that of each token is recorded
 
 
 @dataclass(eq=False, kw_only=True)

@@ -9,6 +9,8 @@ from acts_ray.support.errors import ActsError
 
 Finish = Literal["stop", "length", "error"]
 THOUGHT = 2  # in a `Reply`, the id of each token that is thinking
+CONFIDENCE = -1  # among the ids that a branch watches, it stands for a token's confidence
+CONFIDENCE_TOP = 20  # that is minus the mean of so many of the highest log-probabilities
 
 
 class Capabilities(NamedTuple):
@@ -17,6 +19,7 @@ class Capabilities(NamedTuple):
     signal: Literal["exact", "top_k", "none"] = "exact"  # how it knows the probabilities of watched tokens
     top_k: int = 0  # with `top_k`, the number of likeliest tokens that it reports
     logprobs: bool = True  # it reports those of the tokens that it samples
+    confidence: bool = True  # it can report each token's
     tokens: bool = True  # it can go on from any token; a chat endpoint gives only whole replies
     tempered: bool = False  # its probabilities are those after the sampling settings
     fixed: tuple[str, ...] = ()  # the sampling settings that it can apply only at their defaults
@@ -27,7 +30,7 @@ class Capabilities(NamedTuple):
     def at(self, sampling: Sampling) -> "Capabilities":
         """Give what it can do for a request that samples in this way."""
         is_altered = self.tempered and sampling not in (GREEDY, Sampling())
-        return self._replace(signal="none", logprobs=False) if is_altered else self
+        return self._replace(signal="none", logprobs=False, confidence=False) if is_altered else self
 
     def least_signal(self, watched: int) -> float:
         """Give the most that so many tokens can have together, if none is among the `top_k`."""
@@ -68,6 +71,7 @@ class Request(NamedTuple):
     crib: Crib | None = None  # never for a real model
     tree: int = 0  # requests with the same one share prefixes
     is_question: bool = False  # its `watch` are choices, whose probabilities must be known however small they are
+    confidence: bool = False  # each row of `watched` is to end with the token's confidence
 
 
 class Chunk(NamedTuple):

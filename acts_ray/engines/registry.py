@@ -11,7 +11,7 @@ from acts_ray.engines.server.llama_tokenizer import LlamaTokenizer
 from acts_ray.engines.sim import SimEngine
 from acts_ray.engines.sim_options import SimOptions
 from acts_ray.engines.sim_tokenizer import SimTokenizer
-from acts_ray.engines.spec import EngineSpec
+from acts_ray.engines.spec import RECORDED, EngineSpec
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.tokenizer import HubTokenizer, Tokenizer
 from acts_ray.support.errors import InputError, unknown
@@ -36,6 +36,8 @@ def load_engine(spec: EngineSpec, chat_format: ChatFormat) -> Engine:
 
 def capabilities(spec: EngineSpec) -> Capabilities:
     """What planning can know of an engine without loading it."""
+    if spec.engine == RECORDED:
+        return Capabilities(signal="none", logprobs=False, confidence=False)
     return spec.server.capabilities if spec.server else _kind(spec).capabilities
 
 

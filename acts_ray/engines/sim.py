@@ -75,7 +75,13 @@ class SimEngine:
 
     def _chunks(self, request: Request) -> Iterator[Chunk]:
         for produced, (token, logprob, watched) in enumerate(self._stream(request), 1):
+            if request.confidence:
+                watched = [*watched, self._confidence(request.seed, request.position + produced)]
             yield Chunk(request.id, (token,), (logprob,), (watched,), finish_after(request, produced, token))
+
+    def _confidence(self, seed: int, position: int) -> float:
+        """Each branch has a level of its own, and drifts around it."""
+        return 8 + 4 * _uniform(seed, -6) + 3 * _uniform(~seed, position // 16) + _uniform(~seed, -position)
 
     def _stream(self, request: Request) -> Iterator[Token]:
         if self._eos not in request.watch:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from acts_ray.engines.base import Capabilities
 from acts_ray.engines.wallet import Account
 
+RECORDED = "pool"  # the engine of a model whose traces were recorded earlier
+
 
 class StoredFile(NamedTuple):
     """A file in an object store, as planning found it."""
@@ -80,6 +82,11 @@ class EngineSpec:
     def tokenizer_origin(self) -> Origin:
         return self.tokenizer or self.origin
 
+    @property
+    def runs_in_driver(self) -> bool:
+        """That is where a server's keys and the wallet are, and a pool's traces."""
+        return self.server is not None or self.engine == RECORDED
+
     def with_context(self, needed: int) -> "EngineSpec":
         """Ask for no more context than the work needs, since engines reserve memory by it."""
         return replace(self, context=min(needed, self.context))
@@ -87,6 +94,8 @@ class EngineSpec:
     def describe(self) -> str:
         if self.engine == "sim":
             return "simulated"
+        if self.engine == RECORDED:
+            return "recorded traces"
         if self.server:
             return f"{self.server.describe()}, at {', '.join(self.server.urls)}"
         gpus = f"{self.gpus:g} GPUs" if self.gpus > 1 else f"{self.gpus:g} GPU"

@@ -24,6 +24,16 @@ class Trial(NamedTuple):
 NO_ANSWER = Trial(None, 0.0)
 
 
+def as_reply(answer: str) -> str:
+    """Give the text that is graded where a trial's answer is the last word of its trace."""
+    return f"{TRIAL_CUE.strip()}{{{answer}}}$"
+
+
+def in_reply(text: str) -> str:
+    """Give back the answer that `as_reply` was given."""
+    return text.removeprefix(f"{TRIAL_CUE.strip()}{{").removesuffix("}$")
+
+
 def read_trial(pieces: Sequence[str], logprobs: Sequence[float]) -> Trial | None:
     """What these tokens after the cue say. None if the box is still open."""
     text, depth = "".join(pieces), 0

@@ -10,7 +10,7 @@ class Ballots(NamedTuple):
     """What is known of the candidates."""
 
     logprobs: Sequence[float]
-    scores: Sequence[float | None]  # a verifier's
+    scores: Sequence[float | None]  # a verifier's, or the weights of a vote
     cut_off: Sequence[bool]
     # The rest needs a grader.
     formatted: Sequence[bool] = ()
@@ -29,12 +29,23 @@ def vote(ballots: Ballots) -> int:
 
 
 def majority(ballots: Ballots) -> int:
-    """The most frequent answer; ties go to the group with the best mean log-probability, where that is known."""
+    """The most frequent answer; ties go to the best mean log-probability or, where none is known, to the first."""
 
-    def rank(group: Sequence[int]) -> tuple[int, float]:
-        return len(group), _ordered(fmean(ballots.logprobs[index] for index in group))
+    def rank(group: Sequence[int]) -> tuple[int, float, int]:
+        mean = fmean(ballots.logprobs[index] for index in group)
+        return len(group), _ordered(mean), -min(group) if math.isnan(mean) else 0
 
     return max(reversed(ballots.groups), key=rank, default=[last(ballots)])[-1]
+
+
+def plurality(ballots: Ballots) -> int:
+    """The answer with the most votes, or the most weight; ties go to the first."""
+    weights = [1.0 if score is None else score for score in ballots.scores or [None] * len(ballots.logprobs)]
+
+    def rank(group: Sequence[int]) -> tuple[float, int]:
+        return math.fsum(weights[index] for index in group), -min(group)
+
+    return max(ballots.groups, key=rank, default=[last(ballots)])[-1]
 
 
 def logprob(ballots: Ballots) -> int:
@@ -66,6 +77,6 @@ def _ordered(value: float | None) -> float:
 
 
 PICKS: dict[str, Callable[[Ballots], int]] = {
-    pick.__name__: pick for pick in (last, vote, majority, logprob, verifier, rerank)
+    pick.__name__: pick for pick in (last, vote, majority, plurality, logprob, verifier, rerank)
 }
 WITHOUT_GRADER = ("last", "logprob", "verifier")  # the rules that compare no answers

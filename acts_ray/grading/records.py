@@ -25,7 +25,7 @@ class Rubric:
     """All that grading needs to know of an instance. It is stored with each sample, so regrading needs no data."""
 
     grader: str  # a built-in name, or `module:function`
-    accepted: tuple[str, ...] = ()  # the gold answer first; with none, candidates are picked and not graded
+    accepted: tuple[str, ...] = ()  # the gold answer first; with none, answers are read and picked, and not graded
     options: Mapping[str, str] = field(default_factory=dict)  # choice: key -> text; label: label -> ""
     format: Format = None  # type: ignore[assignment]  # what the prompt asked for; left out, the grader's default
     metric: str = "accuracy"  # or `f1`
@@ -61,8 +61,9 @@ class Submission:
     texts: Sequence[str]  # the candidates, in order of position
     logprobs: Sequence[float] = (0.0,)  # each one's mean
     pick: str = "last"  # a key of `PICKS`
-    scores: Sequence[float | None] = ()  # a verifier's
+    scores: Sequence[float | None] = ()  # a verifier's, or the weights of a vote
     cut_off: Sequence[bool] = ()  # for each one: a budget ended this text, and not only the thinking before it
+    is_sorting: bool = False  # all that is wanted is the verdict's `groups`
 
 
 @dataclass(kw_only=True, slots=True)
@@ -94,10 +95,11 @@ class Verdict:
     format_score: float | None = None
     answered: bool = False  # a user's grader need not say what answer it found, so `answers` cannot tell
     step_error: str | None = None
+    groups: Sequence[int | None] = ()  # for each text, the first with the same answer; None if it has no answer
 
 
-def ungraded(submission: Submission, error: str | None, chosen: int | None = None) -> Verdict:
-    """The verdict on a submission that has no gold answer, or could not be graded at all."""
+def ungraded(submission: Submission, error: str, chosen: int | None = None) -> Verdict:
+    """The verdict on a submission that could not be graded at all."""
     count = len(submission.texts) if isinstance(submission.texts, list | tuple) else 0
     chosen = max(count - 1, 0) if chosen is None else chosen
     return Verdict(chosen=chosen, answers=[None] * count, corrects=[None] * count, error=error)

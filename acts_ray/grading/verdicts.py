@@ -6,11 +6,12 @@ from acts_ray.grading.custom import Custom
 from acts_ray.grading.graders import Grader
 from acts_ray.grading.guard import Fault, Guard
 from acts_ray.grading.locate.endings import is_only_an_option
+from acts_ray.grading.parse.values import Value
 from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Ballots
 from acts_ray.grading.records import Rubric, Submission, Verdict, ungraded
 from acts_ray.grading.schema import adheres, format_score
 from acts_ray.grading.steps import first_bad_step
-from acts_ray.grading.votes import agreements, grouped
+from acts_ray.grading.votes import Ballot, agreements, chains, grouped
 from acts_ray.support.errors import ActsError, describe, unknown
 from acts_ray.support.plugins import is_plugin
 
@@ -25,6 +26,7 @@ class Examiner:
         self._grader = lru_cache(4096)(self._new_grader)
         self._mark = lru_cache(4096)(lambda rubric, text, cut_off: self._grader(rubric).mark(text, cut_off))
         self._ballot = lru_cache(4096)(lambda rubric, text, cut_off: self._grader(rubric).ballot(text, cut_off))
+        self._adheres = lru_cache(4096)(lambda text, grader, formatted: adheres(text, grader.rubric, formatted))
         self._without_gold = lru_cache(4096)(lambda stored: Rubric.from_json(stored).without_gold().to_json())
 
     def grade(self, submission: Submission) -> Verdict:
@@ -32,6 +34,8 @@ class Examiner:
         try:
             cut_off = self._cut_off(submission)
             faults: list[Fault] = []
+            if submission.is_sorting:
+                return Verdict(chosen=0, answers=[], corrects=[], groups=self._sorted(submission, cut_off))
             chosen = self._pick(submission, cut_off, faults)
             return self._verdict(submission, cut_off, chosen, faults)
         except Exception as error:
@@ -58,24 +62,55 @@ class Examiner:
         known = Ballots(logprobs=submission.logprobs, scores=submission.scores, cut_off=cut_off)
         if submission.pick in WITHOUT_GRADER:
             return PICKS[submission.pick](known)
-        rubric = self._without_gold(submission.rubric)
-        grader = self._grader(rubric)
-        ballots = [self._ballot(rubric, text, cut) for text, cut in zip(texts, cut_off, strict=True)]
-        faults += [ballot.fault for ballot in ballots if ballot.fault]
-        agreeing = agreements([ballot.answer for ballot in ballots], grader.same, faults)
+        grader, ballots = self._ballots(submission, cut_off, faults)
         # A user's grader sees the gold answer, so two texts with one ballot may get different verdicts.
-        groups = grouped(ballots, texts if isinstance(grader, Custom) else [""] * len(texts), agreeing)
-        formatted = [adheres(text, grader.rubric, each.formatted) for text, each in zip(texts, ballots, strict=True)]
+        wordings = texts if isinstance(grader, Custom) else [""] * len(texts)
+        groups = grouped(ballots, wordings, self._agreements(grader, ballots, faults))
+        formatted = [self._adheres(text, grader, each.formatted) for text, each in zip(texts, ballots, strict=True)]
         return PICKS[submission.pick](known._replace(formatted=formatted, groups=groups))
+
+    def _sorted(self, submission: Submission, cut_off: list[bool]) -> list[int | None]:
+        """As in a pick, what goes wrong leaves two answers apart."""
+        grader, ballots = self._ballots(submission, cut_off, [])
+        linked = chains((each.answer for each in ballots if each.answer), self._agreements(grader, ballots, []))
+        first: dict[frozenset[Value], int] = {}
+        return [first.setdefault(linked[each.answer], at) if each.answer else None for at, each in enumerate(ballots)]
+
+    def _ballots(
+        self, submission: Submission, cut_off: list[bool], faults: list[Fault]
+    ) -> tuple[Grader | Custom, list[Ballot]]:
+        rubric = self._without_gold(submission.rubric)
+        ballots = [self._ballot(rubric, text, cut) for text, cut in zip(submission.texts, cut_off, strict=True)]
+        faults += [ballot.fault for ballot in ballots if ballot.fault]
+        return self._grader(rubric), ballots
+
+    def _agreements(
+        self, grader: Grader | Custom, ballots: list[Ballot], faults: list[Fault]
+    ) -> dict[Value, set[Value]]:
+        return agreements({each.answer for each in ballots if each.answer}, grader.same, self._guard, faults)
+
+    def _answers_only(self, submission: Submission, cut_off: list[bool], chosen: int) -> Verdict:
+        """Give the verdict where there is no gold answer. It has an error only if the grader failed on the pick."""
+        grader, ballots = self._ballots(submission, cut_off, [])
+        texts, own = submission.texts, ballots[chosen]
+        return Verdict(
+            chosen=chosen,
+            answers=[each.answer.text if each.answer else None for each in ballots],
+            corrects=[None] * len(texts),
+            error=own.fault.message if own.fault and not own.fault.runaway and not own.answer else None,
+            formatted=[self._adheres(text, grader, each.formatted) for text, each in zip(texts, ballots, strict=True)],
+            format_score=format_score(texts[chosen], grader.rubric, own.formatted),
+            answered=own.answer is not None,
+        )
 
     def _verdict(self, submission: Submission, cut_off: list[bool], chosen: int, pick_faults: list[Fault]) -> Verdict:
         rubric, texts = submission.rubric, submission.texts
-        asked = self._grader(rubric).rubric
-        if not asked.accepted:
-            return ungraded(submission, None, chosen)
+        grader = self._grader(rubric)
+        if not (asked := grader.rubric).accepted:
+            return self._answers_only(submission, cut_off, chosen)
         marks = [self._mark(rubric, text, cut) for text, cut in zip(texts, cut_off, strict=True)]
         faults = [mark.fault for mark in marks if mark.fault]
-        formatted = [adheres(text, asked, mark.formatted) for text, mark in zip(texts, marks, strict=True)]
+        formatted = [self._adheres(text, grader, mark.formatted) for text, mark in zip(texts, marks, strict=True)]
         answers, corrects = [mark.answer for mark in marks], [mark.correct for mark in marks]
         error = "; ".join(dict.fromkeys(fault.message for fault in faults + pick_faults))[:1000] or None
         if any(not fault.runaway for fault in faults):

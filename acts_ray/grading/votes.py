@@ -1,12 +1,13 @@
 """Groups the candidates of a vote. Nothing here sees the gold answer, and nothing depends on the candidates' order."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from functools import cache
 from typing import NamedTuple
 
-from acts_ray.grading.guard import Fault, StepError
-from acts_ray.grading.parse.values import Number, Value
+from acts_ray.grading.compare.keys import keys_of
+from acts_ray.grading.guard import Fault, Guard, StepError
+from acts_ray.grading.parse.values import Value
 
 
 class Ballot(NamedTuple):
@@ -17,7 +18,9 @@ class Ballot(NamedTuple):
     fault: Fault | None = None
 
 
-def grouped(ballots: Sequence[Ballot], wordings: Sequence[str], agreeing: dict[Value, set[Value]]) -> list[list[int]]:
+def grouped(
+    ballots: Sequence[Ballot], wordings: Sequence[str], agreeing: Mapping[Value, Set[Value]]
+) -> list[list[int]]:
     """The candidates that a chain of agreeing answers links. The last of each group stands for it.
 
     Agreement alone is not transitive: 35% agrees with 35 and with 0.35, which do not agree with each other.
@@ -26,45 +29,48 @@ def grouped(ballots: Sequence[Ballot], wordings: Sequence[str], agreeing: dict[V
     """
     cast = {index: (each.answer, each.formatted) for index, each in enumerate(ballots) if each.answer is not None}
     forms, counts = Counter(cast.values()), Counter(answer for answer, _ in cast.values())
-    linked = {answer: frozenset([answer]) for answer in counts}
-    for answer, others in agreeing.items():
-        merged = linked[answer].union(*(linked[other] for other in others))
-        linked.update(dict.fromkeys(merged, merged))
+    linked = chains(counts, agreeing)
 
-    def rank(index: int) -> tuple[int, int, int, str, int, bool, str]:
-        answer, formatted = cast[index]
+    @cache
+    def rank(answer: Value, formatted: bool) -> tuple[int, int, int, str, int, bool]:
         support = sum(counts[other] for other in agreeing.get(answer, ()))
         spelling = len(answer.text), answer.text + repr(answer)
-        return counts[answer], support, *spelling, forms[answer, formatted], formatted, wordings[index]
+        return counts[answer], support, *spelling, forms[answer, formatted], formatted
 
     groups: dict[frozenset[Value], list[int]] = {}
-    for index in sorted(cast, key=rank):
+    for index in sorted(cast, key=lambda index: (rank(*cast[index]), wordings[index])):
         groups.setdefault(linked[cast[index][0]], []).append(index)
     return list(groups.values())
 
 
+def chains(answers: Iterable[Value], agreeing: Mapping[Value, Set[Value]]) -> dict[Value, frozenset[Value]]:
+    """For each answer, all that a chain of agreeing answers links it to."""
+    linked = {answer: frozenset([answer]) for answer in answers}
+    for answer, others in agreeing.items():
+        merged = linked[answer].union(*(linked[other] for other in others))
+        linked.update(dict.fromkeys(merged, merged))
+    return linked
+
+
 def agreements(
-    answers: Sequence[Value | None], same: Callable[[Value, Value], bool], faults: list[Fault]
+    answers: Set[Value], same: Callable[[Value, Value], bool], guard: Guard, faults: list[Fault]
 ) -> dict[Value, set[Value]]:
-    """For each answer, the other spellings that match it. A comparison that fails is added to `faults`."""
-    distinct = sorted({answer for answer in answers if answer is not None}, key=repr)
-    if len(distinct) < 2:
-        return {}
-
-    def compared(first: Value, second: Value) -> bool | None:
+    """For each answer that has any, the other spellings that match it. A step that fails is added to `faults`."""
+    agreeing: dict[Value, set[Value]] = {}
+    by_key: dict[Hashable, list[Value]] = {}
+    for answer in sorted(answers, key=repr) if len(answers) > 1 else ():
         try:
-            return same(first, second)
-        except StepError as error:
+            keys = keys_of(answer, guard)
+        except StepError as error:  # it would hang against each of its rivals too
             faults.append(error.fault)
-            return None
-
-    # An answer that cannot even be compared with 0 would hang against each of its rivals, so it is tried only once.
-    agreeing: dict[Value, set[Value]] = {
-        answer: set() for answer in distinct if compared(Number("0"), answer) is not None
-    }
-    for first, second in combinations(agreeing, 2):
-        forward = compared(first, second)
-        if forward or (forward is not None and compared(second, first)):
-            agreeing[first].add(second)
-            agreeing[second].add(first)
+            continue
+        for rival in sorted({rival for key in keys for rival in by_key.get(key, ())}, key=repr):
+            try:
+                if same(rival, answer) or same(answer, rival):
+                    agreeing.setdefault(rival, set()).add(answer)
+                    agreeing.setdefault(answer, set()).add(rival)
+            except StepError as error:
+                faults.append(error.fault)
+        for key in keys:
+            by_key.setdefault(key, []).append(answer)
     return agreeing

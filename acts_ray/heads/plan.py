@@ -108,6 +108,8 @@ def _plan(settings: HeadsEntry, job: JobFile, models: Sequence[Model], datasets:
     datasets = [dataset for dataset in datasets if dataset.task.split != "dev"]
     for dataset in datasets:
         task = dataset.task
+        if not task.has_gold:
+            raise InputError(f"a study of heads measures accuracy, so it needs gold answers, and {task.name} has none")
         if dataset.judge:
             raise InputError(f"heads are selected by right and wrong answers, and {task.name} is judged")
         if len(task.instances) < MIN_INSTANCES:

@@ -12,7 +12,7 @@ def prompt_cap(variant: Variant, chat_format: ChatFormat) -> int | None:
     budget = variant.budget
     if budget.total is None:
         return budget.prompt
-    think, traces, answers = _think(variant, chat_format), _traces(variant), variant.bound.answers
+    think, traces, answers = _think(variant, chat_format), _traces(variant), _answers(variant, chat_format)
     output = traces * think + answers * budget.answer
     if (budget.prompt or 1) + output > budget.total:
         terms = [f"prompt {budget.prompt:,}" if budget.prompt else "a prompt"]
@@ -40,7 +40,7 @@ def most_tokens(variant: Variant, chat_format: ChatFormat) -> int:
     """Bound a sample's `total_tokens` without `budget.total`, apart from another model's ratings."""
     bound, think = variant.bound, _think(variant, chat_format)
     answer = chat_format.longest_closing + variant.budget.answer + _verifying(variant, chat_format)
-    most = _traces(variant) * think + bound.answers * answer + bound.trials * chat_format.longest_trial
+    most = _traces(variant) * think + _answers(variant, chat_format) * answer + bound.trials * chat_format.longest_trial
     most += bound.probe_tokens + bound.critiques * (len(chat_format.encode(bound.question or CRITIQUE)) + 1)
     if variant.traits.trigger == "boundary":
         most += think  # one token for each reading
@@ -56,6 +56,12 @@ def _think(variant: Variant, chat_format: ChatFormat) -> int:
 def _traces(variant: Variant) -> int:
     """Draws that watch the answer all follow one thinking."""
     return 1 if variant.watch_eos else variant.bound.traces
+
+
+def _answers(variant: Variant, chat_format: ChatFormat) -> int:
+    """Where the traces are no thinking, each is an answer, even one that is dropped."""
+    is_thinking = chat_format.profile.thinks and not variant.watch_eos
+    return max(variant.bound.answers, 0 if is_thinking else variant.bound.traces)
 
 
 def _verifying(variant: Variant, chat_format: ChatFormat) -> int:

@@ -10,7 +10,8 @@ from acts_ray.job import budgets
 from acts_ray.job.datasets import Dataset
 from acts_ray.job.groups import Group
 from acts_ray.job.models import Model
-from acts_ray.job.needs import applicable, check_model
+from acts_ray.job.needs import applicable, check_confidence, check_model
+from acts_ray.job.pool_needs import check_pool
 from acts_ray.job.schema import JobFile, PromptEntry
 from acts_ray.job.variant import Variant
 from acts_ray.job.work import Config
@@ -26,7 +27,7 @@ def make_groups(
     by_id: dict[str, int] = {}
     labels = set()
     for variant in applicable(model, variants):
-        if (key := (variant.prompt, variant.spec.thinking)) not in by_prompt:
+        if (key := (variant.prompt, variant.asks_for_thinking)) not in by_prompt:
             with at("prompts"):
                 chat_format = model.chat_format.framed(variant.framing)
             group = Group(
@@ -65,6 +66,10 @@ def configure(group: Group, variant: Variant) -> Config:
     if variant.traits.pick == "verifier":
         settings = {**settings, "verifier": verifier and verifier.name}
         deciding["verifier"] = verifier and verifier.identity
+    if variant.each:
+        deciding["each"] = {key: value for key, value in params["each"].items() if value is not None}
+    if variant.traits.reads_answers:
+        deciding["grader"] = [group.dataset.task.grader, group.dataset.grader_identity]
     method = [variant.method, variant.code, {key: value for key, value in deciding.items() if value is not None}]
     prompt: list[object] = [] if variant.prompt.overflow == "error" else [variant.prompt.overflow, group.cap(variant)]
     prompt += ["auto", variant.prompt.proxy] if variant.auto else []
@@ -76,6 +81,7 @@ def configure(group: Group, variant: Variant) -> Config:
         id=digest(group.id, method, sampling.key(), think, answer, job.timing == "isolated", prompt, *limits),
         method=variant.method,
         settings=settings,
+        each=variant.each and (variant.each.name, variant.each.settings),
         traits=variant.traits,
         watch_eos=variant.watch_eos and profile.thinks,
         closing=params.get("closing"),
@@ -94,8 +100,13 @@ def configure(group: Group, variant: Variant) -> Config:
 
 
 def _check(group: Group, variant: Variant) -> None:
+    if group.pool:
+        check_pool(group.pool, group.dataset.task.instances, variant)
+        return
     check_model(group.model, variant)
-    if group.dataset.judge and variant.traits.pick not in (None, *WITHOUT_GRADER):
+    if group.job.confidence:
+        check_confidence(group.model, variant.sampling_for(group.format_for(variant).profile), "`confidence: true`")
+    if group.dataset.judge and (variant.traits.over_traces or variant.traits.pick not in (None, *WITHOUT_GRADER)):
         raise InputError(f"{variant.method} compares answers, and {group.dataset.task.name} has no short answers")
 
 

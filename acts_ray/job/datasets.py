@@ -70,7 +70,7 @@ class Dataset:
                     id=instance.id,
                     hash=instance_hash,
                     query=style.query(instance),
-                    gold=instance.gold,
+                    gold=instance.gold or None,
                     rubric=self.rubric(instance, style.format, style.fields, style.state).to_json(),
                     meta=json.dumps(instance.meta, ensure_ascii=False),
                     history=instance.history,
@@ -107,7 +107,8 @@ class Dataset:
     ) -> grading.Rubric:
         task = self.task
         # A judge's reference is long, and already in the `gold` column.
-        accepted = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
+        accepted: tuple[str, ...] = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
+        accepted = accepted if task.has_gold else ()
         version = self.judge.identity if self.judge else self.grader_version
         return grading.Rubric(
             grader=task.grader,
@@ -176,14 +177,14 @@ def read_datasets(section: Section[TaskEntry], folder: Path, data_dir: Path | No
                     raise InputError(f"two tasks are called {task.name!r}")
                 if "judge" in given and task.grader != "judge":
                     raise InputError(f"{task.name} has its own grader, and takes no judge", "judge")
-                version = _grader_version(task.grader, folder)
+                version = grader_version(task.grader, folder)
                 datasets[task.name] = Dataset(
                     task=task, identity=task.name, place=place, grader_version=version, settings=settings
                 )
     return list(datasets.values())
 
 
-def _grader_version(grader: str, folder: Path) -> str:
+def grader_version(grader: str, folder: Path) -> str:
     if not plugins.is_plugin(grader):
         return str(grading.VERSION)
     with at("grader"):

@@ -55,9 +55,9 @@ class Group:
         # By what the model reads, so that settings which change nothing, or which ask for the same, share a group.
         own, usual = self.chat_format.writer, self.model.chat_format.writer
         framed = [] if own is usual or own.wording() == usual.wording() else own.wording()
-        self.id = digest(
-            self.model.identity, self.dataset.identity, task.split, self.prompt.style, seed, wording, altered, *framed
-        )
+        self.pool = self.model.pools.get(task.name)
+        source = digest(self.model.identity, self.pool.revision) if self.pool else self.model.identity
+        self.id = digest(source, self.dataset.identity, task.split, self.prompt.style, seed, wording, altered, *framed)
 
     @property
     def cases(self) -> list[Case]:
@@ -132,6 +132,8 @@ class Group:
 
     def most_tokens(self, variant: Variant, verifier: str | None) -> int:
         """Give the most that one sample of a method with a bound could be billed, were there no `budget.total`."""
+        if self.pool:
+            return variant.bound.traces * self.pool.longest
         most = budgets.most_tokens(variant, self.format_for(variant))
         if verifier:
             most += variant.bound.answers * self.verifier_context(verifier, variant.budget.answer)
@@ -172,6 +174,7 @@ class Group:
             columns=columns,
             share=self.share,
             timed=self.job.timing == "isolated",
+            confidence=self.job.confidence or any("confidence" in config.traits.needs for config in self.configs),
             graded=self.dataset.judge is None,
             cut=cut,
         )

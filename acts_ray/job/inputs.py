@@ -13,6 +13,7 @@ from acts_ray.job.methods import read_variants
 from acts_ray.job.model_entries import Listed, read_entries
 from acts_ray.job.models import Model, resolve_all
 from acts_ray.job.needs import check_variables
+from acts_ray.job.pools import read_pools
 from acts_ray.job.schema import JobFile
 from acts_ray.job.size import check_generated
 from acts_ray.job.source import Source
@@ -55,36 +56,58 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
     if job.name and (Path(job.name).name != job.name or job.name == ".." or not job.name.isprintable()):
         raise InputError(f"it names the run's folder, so it cannot be {job.name!r}", "name")
     variants = read_variants(job, folder)
-    own_methods = sorted({variant.method for variant in variants if plugins.is_plugin(variant.method)})
+    own_methods = sorted({name for variant in variants for name in variant.methods if plugins.is_plugin(name)})
     user_methods = {name: user_method(name, folder) for name in own_methods}
     code = _sources(own_methods, folder)
+    models, datasets = (
+        _of_pools(job, variants, folder, limit) if job.pools else _of_models(job, variants, folder, data_dir, limit)
+    )
+    code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
+    return Inputs(
+        source=source,
+        job=job,
+        limit=limit,
+        models=models,
+        datasets=with_readable_golds(datasets, variants, folder),
+        variants=variants,
+        user_methods=user_methods,
+        user_code=code,
+    )
+
+
+def _of_models(
+    job: JobFile, variants: Sequence[Variant], folder: Path, data_dir: Path | None, limit: int | None
+) -> tuple[list[Model], list[Dataset]]:
     entries = read_entries(job.models, folder)
     _check_spend(job, entries)
     resolve = cache(partial(resolve_all, entries, folder))
     check_generated(job, variants, model_count=len(entries), models=resolve, folder=folder, limit=limit)
     datasets = read_datasets(job.tasks, folder, data_dir, limit)
-    code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
     evaluated = [each for each in entries if each.entry.evaluate]
     if not evaluated:
         raise InputError("every model has `evaluate: false`", "models")
-    if (count := len(evaluated) * len(datasets) * len(variants)) > MAX_CONFIGS:
-        raise InputError(f"the job has {count:,} configurations; the limit is {MAX_CONFIGS:,}")
+    _check_count(len(evaluated) * len(datasets) * len(variants))
     resolved = resolve()
     check_variables([model for model in resolved if model.evaluate], variants)
     for dataset in datasets:
         if dataset.task.grader == "judge":
             with at(*dataset.place):
                 dataset.judge = resolve_judge(dataset.settings.judge, resolved)
-    return Inputs(
-        source=source,
-        job=job,
-        limit=limit,
-        models=resolved,
-        datasets=with_readable_golds(datasets, variants, folder),
-        variants=variants,
-        user_methods=user_methods,
-        user_code=code,
-    )
+    return resolved, datasets
+
+
+def _of_pools(
+    job: JobFile, variants: Sequence[Variant], folder: Path, limit: int | None
+) -> tuple[list[Model], list[Dataset]]:
+    _check_spend(job, [])
+    models, datasets = read_pools(job, folder, limit)
+    _check_count(sum(len(model.pools) for model in models) * len(variants))
+    return models, datasets
+
+
+def _check_count(configurations: int) -> None:
+    if configurations > MAX_CONFIGS:
+        raise InputError(f"the job has {configurations:,} configurations; the limit is {MAX_CONFIGS:,}")
 
 
 def _check_spend(job: JobFile, entries: Sequence[Listed]) -> None:

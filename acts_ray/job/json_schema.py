@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from acts_ray.job.schema import JobFile, MethodEntry, TaskEntry
 from acts_ray.job.section import SHORTHAND, Section
 from acts_ray.methods.registry import METHODS
+from acts_ray.methods.spec import spec_of
 from acts_ray.support.settings import schema_of, takes_list
 from acts_ray.tasks.registry import BUILTINS
 from acts_ray.tasks.user.table import TableEntry
@@ -24,6 +25,7 @@ def job_schema() -> Schema:
     job = _mapping(JobFile.model_fields, axes=False)
     for key, short in {"heads": "boolean", "replicas": "integer"}.items():
         job["properties"][key] = {"anyOf": [{"type": short}, job["properties"][key]]}
+    job["anyOf"] = [{"required": ["models", "tasks"]}, {"required": ["pools"]}]
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "An acts-ray job", **job}
 
 
@@ -76,7 +78,12 @@ def _section(key: str, entry_type: type[BaseModel]) -> Schema:
 def _methods() -> Schema:
     names = [{"const": name, "description": inspect.getdoc(method)} for name, method in METHODS.items()]
     settings = {name: schema_of(method, skip=1).model_fields for name, method in METHODS.items()}
-    return _by_name([*names, _OWN_CODE], MethodEntry.model_fields, settings)
+    entry = _by_name([*names, _OWN_CODE], MethodEntry.model_fields, settings)
+    each = _one_or_more({"type": ["object", "string", "null"], "description": "A stopping policy for each trace."})
+    for method, rule in zip(METHODS.values(), entry["allOf"], strict=True):
+        if spec_of(method).over_traces:
+            rule["then"]["properties"]["each"] = each
+    return entry
 
 
 def _tasks() -> Schema:

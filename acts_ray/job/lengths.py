@@ -14,7 +14,7 @@ from acts_ray.tasks.task import Instance
 
 
 def measure(groups: Iterable[Group]) -> None:
-    for group in groups:
+    for group in (group for group in groups if not group.pool):
         cuts = []
         for config, variant in zip(group.configs, group.variants, strict=True):
             own, lengths = group.ruler.fit(group.cap(variant), variant.prompt.overflow)

@@ -1,8 +1,8 @@
 """Resolves a model of a job: engine, data type, profile and identity. Loads tokenizers, never weights."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acts_ray.engines.base import Capabilities
@@ -23,6 +23,7 @@ from acts_ray.job.schema import ModelEntry, SamplingEntry
 from acts_ray.job.section import Place
 from acts_ray.job.served import resolve_served
 from acts_ray.job.tokenizer_choice import choose_tokenizer
+from acts_ray.pools.trace_pool import TracePool
 from acts_ray.support.errors import ActsError, InputError, at, describe
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import check
@@ -44,6 +45,7 @@ class Model:
     engine_fault: str | None  # why its engine cannot run it here; such a model is only looked at
     pattern: str | None = None  # that matched it
     warnings: tuple[str, ...] = ()
+    pools: Mapping[str, TracePool] = field(default_factory=dict)  # by task, if all it has is recorded traces
 
     @property
     def simulated(self) -> bool:

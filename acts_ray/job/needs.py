@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import ceil, inf
 
+from acts_ray.engines.base import CONFIDENCE_TOP
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.landmarks import REFLECTION_WORDS
 from acts_ray.formats.sampling import Sampling
@@ -42,13 +43,28 @@ def check_variables(models: Sequence[Model], variants: Sequence[Variant]) -> Non
 
 def check_model(model: Model, variant: Variant) -> None:
     """Refuse a method that cannot work on this model."""
+    for part in variant.parts:
+        _check_part(model, part)
+
+
+def check_confidence(model: Model, sampling: Sampling, needy: str) -> None:
+    if not model.capabilities.at(sampling).confidence:
+        server = model.spec.server
+        can_switch = server and server.capabilities.tokens and not server.capabilities.tempered
+        hint = f"; set `options: {{top_logprobs: {CONFIDENCE_TOP}}}` on the model" if can_switch else ""
+        raise InputError(
+            f"{needy} needs the {CONFIDENCE_TOP} likeliest tokens at each step, which {model.name} does not give{hint}"
+        )
+
+
+def _check_part(model: Model, variant: Variant) -> None:
     if not model.capabilities.tokens:
         _check_whole_replies(model, variant)
     chat_format, trigger = variant.format_for(model.chat_format), variant.traits.trigger
     profile = chat_format.profile
     trigger_keys = [key for key, value in variant.settings.items() if trigger and value == trigger][:1]
     if "thinking" in variant.traits.needs and (variant.watch_eos or not profile.thinks):
-        by_setting = trigger_keys and "thinking" not in variant.spec.needs
+        by_setting = trigger_keys and "thinking" not in variant.choice.spec.needs
         needy = f"`{trigger_keys[0]}: {trigger}`" if by_setting else variant.method
         cause = f"{model.name} has none; `profile: prompted` gives any chat model one"
         if chat_format.family.thinks:
@@ -59,17 +75,20 @@ def check_model(model: Model, variant: Variant) -> None:
     if trigger == "reflection" and not chat_format.landmarks.has_reflections():
         words = ", ".join(REFLECTION_WORDS)
         raise InputError(f"none of {words} is one token of {model.name}; try `every: paragraph`", *trigger_keys)
-    if variant.bound.traces > 1 and not variant.sampling_for(profile).temperature:
+    draws_several = variant.bound.traces > 1 if variant.traits.bound else variant.traits.over_traces
+    if draws_several and not variant.sampling_for(profile).temperature:
         raise InputError(f"{variant.method} needs a temperature above 0 on {model.name}, or all its draws are the same")
     _check_sampling(model, variant.sampling_for(profile))
     _check_probabilities(model, variant, chat_format)
+    if "confidence" in variant.traits.needs:
+        check_confidence(model, variant.sampling_for(profile), variant.method)
 
 
 def _check_whole_replies(model: Model, variant: Variant) -> None:
     traits, endpoint = variant.traits, f"{model.name} is a chat endpoint"
-    if traits.declared and (traits.trigger or "thinking" in traits.needs):
+    if traits.declared and (traits.trigger or traits.needs & {"thinking", "pauses"}):
         raise InputError(f"{variant.method} steps into a reply, and {endpoint}, which gives only whole ones")
-    if not variant.spec.thinking:
+    if not variant.asks_for_thinking:
         raise InputError(
             f"{variant.method} needs the model's switch for thinking, and {endpoint}; run `baseline` with that switch "
             "in `template`, such as `reasoning_effort: none`"

@@ -89,7 +89,7 @@ def pack_job(
 
 def _refuse_model_folders(source: Source, job: JobFile) -> None:
     """Any other path or pattern is left for the head to look up."""
-    for place, entry in typed_entries(job.models):
+    for place, entry in () if job.pools else typed_entries(job.models):
         for key, given, what in (
             ("id", None if entry.is_served else entry.id, "weights"),
             ("tokenizer", entry.tokenizer, "tokenizers"),
@@ -102,6 +102,8 @@ def _refuse_model_folders(source: Source, job: JobFile) -> None:
 
 def _refuse_secrets(job: JobFile) -> None:
     """The cluster would refuse these too, but only once the job file and `--set` were on its dashboard."""
+    if job.pools:
+        return
     for place, model in typed_entries(job.models):
         if "hf_token" in model.options:
             raise InputError(
@@ -115,7 +117,7 @@ def _refuse_secrets(job: JobFile) -> None:
 def _typed_paths(source: Source, job: JobFile) -> Iterator[tuple[tuple[str, tuple[str, ...]], list[Path]]]:
     """For each key that names data, give its dotted place, what it says, and the paths that this stands for."""
     places = Places(source.folder, None)
-    for place, entry in job.tasks.entries():
+    for place, entry in (job.pools or job.tasks).entries():
         for key in PATH_KEYS:
             given = _texts(entry.get(key))
             paths = [_absolute(places.resolve(text)) for text in given]
@@ -127,15 +129,21 @@ def _typed_paths(source: Source, job: JobFile) -> Iterator[tuple[tuple[str, tupl
 
 def _code(source: Source, job: JobFile) -> Iterator[Path]:
     """The user's modules are read and not imported, since they may need what only the cluster has."""
-    for section in (job.methods, job.tasks):
+    for section in (job.methods, job.pools or job.tasks):
         for place, entry in section.entries():
-            for name in filter(plugins.is_plugin, _texts(entry.get("name")) + _texts(entry.get("grader"))):
+            names = _texts(entry.get("name")) + _texts(entry.get("grader")) + _each_names(entry.get("each"))
+            for name in filter(plugins.is_plugin, names):
                 with at(*place):
                     yield from (source.folder / path for path in plugins.sources(name, source.folder))
 
 
+def _each_names(given: object) -> list[str]:
+    items = given if isinstance(given, list) else [given]
+    return [name for item in items for name in _texts(item.get("name") if isinstance(item, dict) else item)]
+
+
 def _benchmark_folders(job: JobFile) -> set[str]:
-    names = (name for _, entry in job.tasks.entries() for name in _texts(entry.get("name")))
+    names = (name for _, entry in (job.pools or job.tasks).entries() for name in _texts(entry.get("name")))
     return {folder for name in names if name in BUILTINS for folder in BUILTINS[name].folders}
 
 

@@ -98,6 +98,8 @@ class Plan:
         """Give the plan with its groups: those of the job's own counts, of the sweeps, and of the chosen counts."""
         by_name, groups = {model.name: model for model in self.models}, []
         for model, dataset in product((model for model in self.models if model.evaluate), self.datasets):
+            if model.pools and dataset.task.name not in model.pools:
+                continue
             sweeps = [sweep for sweep in self.sweeps if sweep.model is model]
             variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
             if dataset.task.split != "dev":
@@ -123,7 +125,10 @@ def plan_samples(inputs: Inputs, identities: Identities) -> Plan:
     job = inputs.job
     datasets = [replace(dataset, identity=identities.tasks[dataset.task.name]) for dataset in inputs.datasets]
     code = {name: identities.methods[key] for name, (key, _) in inputs.user_methods.items()}
-    variants = [replace(variant, code=code.get(variant.method)) for variant in inputs.variants]
+    variants = [
+        replace(variant, code=" ".join(code[name] for name in variant.methods if name in code) or None)
+        for variant in inputs.variants
+    ]
     fixed = [variant for variant in variants if variant.prompt.demos != "auto"]
     plan = Plan(inputs=inputs, identities=identities, datasets=datasets, variants=fixed)
     if auto := [variant for variant in variants if variant.prompt.demos == "auto"]:
@@ -143,6 +148,8 @@ def _with_sweeps(plan: Plan, variants: list[Variant], settings: Development) -> 
     by_name, drawn = {model.name: model for model in plan.models}, []
     for dataset in plan.datasets:
         with at(*dataset.place):
+            if not dataset.task.has_gold:
+                raise InputError("`demos: auto` chooses by accuracy, so it needs gold answers", "target")
             drawn.append(development_split(dataset, settings, variants))
     splits = list(zip(plan.datasets, with_readable_golds(drawn, variants, plan.source.folder), strict=True))
     sweeps = [

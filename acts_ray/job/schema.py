@@ -1,6 +1,7 @@
 """The keys of a job file. docs/job-file.md describes each."""
 
 import re
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -14,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from acts_analysis.io.schemas import UNCAPPED
 from acts_ray.engines.judge.settings import JudgeEndpoint
 from acts_ray.engines.wallet import Price
 from acts_ray.job.section import Section
@@ -22,6 +24,18 @@ from acts_ray.support.hashing import later_fields
 from acts_ray.support.settings import Settings, check
 
 MOST_DEMOS = 10_000
+NOT_ON_POOLS = (
+    "models",
+    "tasks",
+    "prompts",
+    "sampling",
+    "orderings",
+    "development",
+    "heads",
+    "share",
+    "confidence",
+    "timing",
+)
 PHASEPILOT_KEYS = ("ablation", "audit", "scaffold", "query_state")
 # Arguments of transformers' `apply_chat_template`, which would not reach the template.
 _NO_VARIABLES = {"messages", "add_generation_prompt", "continue_final_message", "chat_template", "tokenize", "tools"}
@@ -55,6 +69,11 @@ def _with_true_switches(variables: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, str) and _SWITCH.fullmatch(name) and value.strip().lower() in _OFF:
             raise ValueError(f"{name} is the text {value!r}, which a template reads as true; write {name}: false")
     return variables
+
+
+def refuse_on_pools(given: Iterable[str], keys: Collection[str]) -> None:
+    for key in (key for key in given if key in keys):
+        raise InputError("has no effect on `pools`, whose traces are recorded already", key)
 
 
 class ProfileEntry(Settings):
@@ -111,6 +130,18 @@ class TaskEntry(Settings):
     judge: Annotated[str | JudgeEndpoint | None, _nested(JudgeEndpoint, unless=(str, type(None)))] = None
 
 
+class PoolEntry(Settings):
+    path: Name
+    grader: Name
+    model: Name | None = None
+    task: Name | None = None
+    target: Literal["gold"] | None = "gold"
+    limit: Annotated[int, Field(ge=1)] | None = None
+    encoding: Name | None = None
+    columns: Annotated[list[Name], Field(min_length=1)] | None = None
+    sheet: Name | None = None
+
+
 class PromptEntry(Settings):
     style: Literal["direct", "cot", "phasepilot", "raw"] = "cot"
     system: Text | None = None
@@ -145,7 +176,7 @@ class PromptEntry(Settings):
 
 class Budget(Settings):
     prompt: Tokens | None = None
-    think: Annotated[int, Field(ge=0, le=10_000_000)] = 2048
+    think: Annotated[int, Field(ge=0, le=UNCAPPED)] = 2048
     answer: Tokens = 1024
     total: Tokens | None = None
 
@@ -238,8 +269,9 @@ class MlflowEntry(Settings):
 
 class JobFile(Settings):
     name: Name | None = None
-    models: Section[ModelEntry]
-    tasks: Section[TaskEntry]
+    models: Section[ModelEntry] = Section("models", None)
+    tasks: Section[TaskEntry] = Section("tasks", None)
+    pools: Section[PoolEntry] | None = None
     prompts: Section[PromptEntry] = Section("prompts", {})
     methods: Section[MethodEntry] = Section("methods", "baseline")
     budget: Section[Budget] = Section("budget", {})
@@ -250,10 +282,21 @@ class JobFile(Settings):
     heads: Annotated[HeadsEntry | None, _nested(HeadsEntry, unless=(type(None),))] = None
     replicas: Annotated[Replicas, _nested(Replicas)] = Replicas()
     share: bool = True
+    confidence: bool = False
     timing: Literal["shared", "isolated"] = "shared"
     timeouts: Annotated[Timeouts, _nested(Timeouts)] = Timeouts()
     limits: Annotated[RunLimits, _nested(RunLimits)] = RunLimits()
     mlflow: Annotated[MlflowEntry | None, _nested(MlflowEntry, unless=(type(None),))] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _models_or_pools(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("pools") is None:
+            for key in (key for key in ("models", "tasks") if key not in given):
+                raise InputError(f"{key!r} is required" + (", or else `pools`" if key == "models" else ""))
+        else:
+            refuse_on_pools(given, NOT_ON_POOLS)
+        return given
 
     @field_validator("heads", mode="before")
     @classmethod

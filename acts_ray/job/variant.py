@@ -4,25 +4,40 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple
 
+from acts_ray.decoding.call import Call, Method, Stopping
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing
 from acts_ray.formats.profiles import Profile
 from acts_ray.formats.sampling import GREEDY, PENALTIES, Sampling
 from acts_ray.job.schema import Budget, PromptEntry, SamplingEntry
 from acts_ray.job.section import Place
-from acts_ray.methods.spec import Bound, Spec, Traits
+from acts_ray.methods.registry import call_of
+from acts_ray.methods.spec import Bound, Spec, Traits, spec_of
 from acts_ray.support.errors import at
 from acts_ray.support.hashing import digest
 
 
+class Choice(NamedTuple):
+    """A method with one value for each of its settings."""
+
+    name: str
+    function: Method
+    given: Mapping[str, Any]  # all of its settings
+    settings: Mapping[str, Any]  # those that have an effect
+    shown: frozenset[str]  # those that a label names
+
+    @property
+    def spec(self) -> Spec:
+        return spec_of(self.function)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Variant:
-    method: str
-    spec: Spec
-    traits: Traits
-    settings: Mapping[str, Any]  # those that have an effect
+    choice: Choice
+    each: Choice | None = None  # the stopping policy of each trace of a vote
+    traits: Traits  # of the two together
     watch_eos: bool
     closing: str | None
     prompt: PromptEntry
@@ -37,6 +52,34 @@ class Variant:
     seeds: int | None = None  # in place of the job's
 
     @property
+    def method(self) -> str:
+        return self.choice.name
+
+    @property
+    def methods(self) -> list[str]:
+        """Its own name, and that of its `each`."""
+        return [choice.name for choice in (self.choice, self.each) if choice]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.choice.settings
+
+    @property
+    def asks_for_thinking(self) -> bool:
+        return (self.each or self.choice).spec.thinking
+
+    @property
+    def parts(self) -> list["Variant"]:
+        """Its method and its `each`, as variants with their own traits."""
+        if not self.each:
+            return [self]
+        think = self.budget.think
+        return [
+            replace(self, choice=choice, each=None, traits=choice.spec.traits(choice.given, think))
+            for choice in (self.choice, self.each)
+        ]
+
+    @property
     def bound(self) -> Bound:
         """A method that declares none is planned as one trace with one answer."""
         return self.traits.bound or Bound()
@@ -48,7 +91,7 @@ class Variant:
 
     @property
     def framing(self) -> Framing:
-        return framing_of(self.prompt, thinking=self.spec.thinking)
+        return framing_of(self.prompt, thinking=self.asks_for_thinking)
 
     def format_for(self, model_format: ChatFormat) -> ChatFormat:
         """Give a model's format as this variant uses it."""
@@ -58,7 +101,7 @@ class Variant:
     def for_model(self, model_format: ChatFormat) -> "Variant":
         """Drop the variables that this model's template would not read, so that no label claims them."""
         family, reads = model_format.family, model_format.tokenizer.reads
-        overruled = () if self.spec.thinking else (*family.on, *family.off)
+        overruled = () if self.asks_for_thinking else (*family.on, *family.off)
         kept = {key: value for key, value in self.prompt.template.items() if reads(key) and key not in overruled}
         return replace(self, prompt=self.prompt.model_copy(update={"template": kept}))
 
@@ -77,13 +120,33 @@ class Variant:
         # Greedy decoding takes no penalty but one that the job asks for.
         return sampling if sampling.temperature else GREEDY._replace(**{k: own[k] for k in PENALTIES if k in own})
 
+    def call(self, profile: Profile, *, may_vote: bool = True) -> Call:
+        """Give the call that applies it in this process."""
+        return call_of(
+            method=self.choice.function,
+            settings=self.settings,
+            each=self.each and Stopping(self.each.function, self.each.settings),
+            sampling=self.sampling_for(profile),
+            think=self.budget.think,
+            answer=self.budget.answer,
+            watch_eos=self.watch_eos and profile.thinks,
+            closing=self.closing,
+            total=self.budget.total,
+            traces=self.bound.traces,
+            may_vote=may_vote,
+        )
+
     def params(self, profile: Profile) -> dict[str, Any]:
+        each = {"each": {"name": self.each.name, **self.each.settings}} if self.each else {}
         of_thinking = {"watch": "eos" if self.watch_eos else None, "closing": self.closing} if profile.thinks else {}
-        return {**self.settings, **{key: value for key, value in of_thinking.items() if value}}
+        return {**self.settings, **each, **{key: value for key, value in of_thinking.items() if value}}
 
     def label(self, profile: Profile) -> str:
         shown = {key: value for key, value in self.params(profile).items() if key in self.shown}
         params = [f"{key}={_gist(value) if key == 'closing' else _short(value)}" for key, value in shown.items()]
+        if (each := self.each) and "each" in shown:
+            own = [f"{key}={_short(value)}" for key, value in each.settings.items() if key in each.shown]
+            params[list(shown).index("each")] = f"each={each.name}" + (f"({', '.join(own)})" if own else "")
         rest = {"think": self.budget.think if profile.thinks else None, "answer": self.budget.answer}
         if self.prompt.overflow != "error":  # otherwise a cap changes nothing
             rest = {"prompt": self.budget.prompt, **rest, "total": None if self.budget.prompt else self.budget.total}

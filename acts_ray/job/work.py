@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from acts_ray.decoding.call import Call, Stopping
 from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.sampling import Sampling
-from acts_ray.methods.spec import Traits
+from acts_ray.methods.registry import call_of, find
+from acts_ray.methods.spec import Bound, Traits
 from acts_ray.support.hashing import digest
 
 
@@ -16,7 +18,7 @@ class Case(NamedTuple):
     id: str
     hash: str
     query: str
-    gold: str
+    gold: str | None
     rubric: str
     meta: str
     history: History = ()
@@ -27,6 +29,7 @@ class Config:
     id: str
     method: str
     settings: Mapping[str, Any]
+    each: tuple[str, Mapping[str, Any]] | None  # the name and settings of its traces' stopping policy
     traits: Traits
     watch_eos: bool
     closing: str | None
@@ -42,6 +45,26 @@ class Config:
     total: int | None  # `budget.total`, if a sample could reach it
     verifier_wording: int  # the tokens that the verifier reads besides a question and a reply
 
+    @property
+    def methods(self) -> list[str]:
+        return [self.method, *([self.each[0]] if self.each else [])]
+
+    def call(self, *, tag: int) -> Call:
+        """Find its methods, which a user's module may hold."""
+        return call_of(
+            method=find(self.method),
+            settings=self.settings,
+            each=self.each and Stopping(find(self.each[0]), self.each[1]),
+            sampling=self.sampling,
+            think=self.think,
+            answer=self.answer,
+            watch_eos=self.watch_eos,
+            closing=self.closing,
+            total=self.total,
+            traces=(self.traits.bound or Bound()).traces,
+            tag=tag,
+        )
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PromptPrefix:
@@ -56,6 +79,7 @@ class PromptPrefix:
     columns: Mapping[str, Any]  # the same in all of its samples
     share: bool
     timed: bool
+    confidence: bool  # that of each token is recorded
     graded: bool  # false where a judge gives the verdicts later
     cut: int  # how its demonstrations were cut to fit a cap; 0 if they were not
 

@@ -1,17 +1,21 @@
 """What a method declares about itself. Planning and analysis read this, and never test a method's name."""
 
+import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Any, Literal, TypeVar, get_args
 
+from acts_ray.decoding.cursor import Cursor
+from acts_ray.decoding.traces import Traces
 from acts_ray.support.errors import InputError, describe, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Settings = Mapping[str, Any]
-# A thinking phase; exact probabilities of chosen tokens; those of sampled tokens; a grader that compares answers.
-Need = Literal["thinking", "signal", "logprobs", "answers"]
+# A thinking phase; exact probabilities of chosen tokens; those of sampled tokens; a grader that compares answers;
+# the confidence of each token; an engine that can stop in the middle of a reply.
+Need = Literal["thinking", "signal", "logprobs", "answers", "confidence", "pauses"]
 Trigger = Literal["control", "boundary", "paragraph", "reflection", "position"]
 
 _ATTRIBUTE = "__acts_spec__"
@@ -48,11 +52,36 @@ class Traits:
     bound: Bound | None
     pick: str | None
     warning: str | None
+    over_traces: bool
+
+    @property
+    def reads_answers(self) -> bool:
+        """Whether what it decodes depends on which answers the grader takes for the same."""
+        return self.over_traces and self.pick is None
+
+    @property
+    def may_probe(self) -> bool:
+        return self.bound is None or self.bound.trials > 0
 
     @property
     def forks(self) -> bool:
         """Whether it takes several answers along one trace."""
         return self.bound is not None and self.bound.answers > self.bound.traces
+
+    def with_each(self, each: "Traits", think: int) -> "Traits":
+        """Give those of a vote whose traces are all steered by a method with the traits `each`."""
+        bound = None
+        if self.bound and each.bound:
+            # A reading of the boundary takes a token, and so may the end of a text from which it looked back.
+            readings = think * (each.trigger == "boundary") + each.bound.looks_back
+            bound = replace(
+                self.bound,
+                critiques=self.bound.traces * each.bound.critiques,
+                trials=self.bound.trials + self.bound.traces * each.bound.trials,
+                probe_tokens=self.bound.traces * (each.bound.probe_tokens + readings),
+                question=each.bound.question,
+            )
+        return replace(self, needs=self.needs | each.needs, bound=bound, warning=self.warning or each.warning)
 
     def describe(self) -> dict[str, Any]:
         """Give what the manifest records."""
@@ -69,6 +98,7 @@ class Spec:
     pick: str | None = None
     check: Callable[[Settings, int], str | None] | None = None
     thinking: bool = True
+    over_traces: bool = False
 
     def trigger_at(self, settings: Settings) -> Trigger | None:
         trigger = _evaluated("trigger", self.trigger, settings)
@@ -81,10 +111,13 @@ class Spec:
         bound = _evaluated("bound", self.bound, settings, think)
         if not isinstance(bound, Bound | None):
             raise InputError(f"`bound` should give a Bound, got {bound!r:.80}")
-        needs = {*self.needs, *_OF_TRIGGER.get(trigger, ()), *(() if self.declared else _UNDECLARED)}
+        is_unknown = not self.declared and not self.over_traces  # traces offer no signal
+        needs = {*self.needs, *_OF_TRIGGER.get(trigger, ()), *(_UNDECLARED if is_unknown else ())}
+        if self.over_traces:
+            needs.add("answers")
         if bound and bound.critiques:
             needs.add("signal")
-        reads_signal = trigger == "control" or "signal" in self.needs or not self.declared
+        reads_signal = trigger == "control" or "signal" in self.needs or is_unknown
         least = _evaluated("least_signal", self.least_signal, settings) if reads_signal else inf
         if not isinstance(least, int | float) or not least >= 0:
             raise InputError(f"`least_signal` should give a number from 0, got {least!r:.80}")
@@ -97,11 +130,13 @@ class Spec:
             bound=bound,
             pick=self.pick,
             warning=warning,
+            over_traces=self.over_traces,
         )
 
 
 def method(
     *,
+    over: type[Cursor] | type[Traces] | None = None,
     needs: Collection[Need] = (),
     trigger: Trigger | Callable[[Settings], Trigger] | None = None,
     least_signal: float | Callable[[Settings], float] = 0.0,
@@ -112,20 +147,25 @@ def method(
 ) -> Callable[[F], F]:
     """Declare a method's properties.
 
+    `over` is what it is given: by default a cursor, unless its first parameter is annotated as `Traces`.
     `trigger` may be a function of the settings, and `bound` one of the settings and the thinking budget. `check` takes
     those two as well: it raises InputError for settings that cannot work, or returns a warning. `pick` is the rule
-    that chooses among whole replies, for a method that draws several. With `thinking` off, its prompt asks for none.
-    `least_signal`, which may be a function of the settings too, is the smallest signal that changes what it does.
+    that chooses among its replies, for a method that draws several and reads no answer itself. With `thinking` off, its
+    prompt asks for none. `least_signal`, which may be a function of the settings too, is the smallest signal that
+    changes what it does.
     """
+    if over not in (None, Cursor, Traces):
+        raise InputError(f"`over` should be Cursor or Traces, got {over!r:.80}")
     if isinstance(needs, str):
         raise InputError(f"`needs` should be a set, as in needs={{{needs!r}}}")
     if strange := sorted(set(needs) - set(get_args(Need))):
         raise InputError(unknown("need", strange[0], get_args(Need)))
 
     def declare(function: F) -> F:
-        all_needs = spec_of(function).needs.union(needs)
+        bare = spec_of(function)
         spec = Spec(
-            needs=all_needs,
+            over_traces=bare.over_traces if over is None else over is Traces,
+            needs=bare.needs.union(needs),
             declared=True,
             trigger=trigger,
             least_signal=least_signal,
@@ -148,7 +188,10 @@ def needs_thinking(function: F) -> F:
 
 
 def spec_of(function: Callable[..., Any]) -> Spec:
-    return getattr(function, _ATTRIBUTE, Spec())
+    if spec := getattr(function, _ATTRIBUTE, None):
+        return spec
+    first = next(iter(inspect.signature(function).parameters.values()), None)
+    return Spec(over_traces=first is not None and first.annotation in (Traces, "Traces", "acts_ray.Traces"))
 
 
 def _evaluated(name: str, declared: Any, *arguments: object) -> Any:

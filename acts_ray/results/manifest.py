@@ -62,7 +62,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
     manifest = (earlier or {}) | {
         "format_version": FORMAT_VERSION,
         "name": plan.name,
-        "job": plan.job.model_dump(),
+        "job": plan.job.model_dump(exclude={"models", "tasks"} if plan.job.pools else {"pools"}),
         "identities": asdict(known_identities(folder) | plan.identities),
         "samples_planned": plan.samples,
         "libraries": current,
@@ -105,6 +105,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "profile": model.chat_format.profile.describe(),
         "price": model.price and model.price.rates(),
         "spec": asdict(model.spec),
+        "pools": {task: {"path": pool.path, "probe_every": pool.probe_every} for task, pool in model.pools.items()},
     }
 
 
@@ -150,7 +151,8 @@ def _entries(group: Group) -> list[dict[str, Any]]:
         "template_tokens": lengths.template_tokens(group),
         "distractor_tokens": group.dataset.distractor_tokens(group.model.chat_format.tokenizer),
     }
-    known = tokens if group.model.capabilities.tokens else dict.fromkeys(tokens)  # a chat's would be estimates
+    is_counted = group.model.capabilities.tokens and not group.pool  # a chat's would be estimates
+    known = tokens if is_counted else dict.fromkeys(tokens)
     return [
         {**_entry(group, config), **known, "skipped": group.skipped(index)}
         for index, config in enumerate(group.configs)

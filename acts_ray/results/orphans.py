@@ -25,8 +25,15 @@ def set_aside(folder: RunFolder) -> None:
     lengths, units = _lengths(sound), sound["unit"].unique()
     moved = 0
     for name in folder.parts("samples") + folder.parts(RETIRED):
-        samples = pl.DataFrame(folder.read_table(name, ["unit_id", "candidates", "error"])).with_row_index("row")
-        ends = samples.filter(pl.col("error").is_null()).explode("candidates").unnest("candidates")
+        samples = pl.DataFrame(
+            folder.read_table(name, ["unit_id", "candidates", "error", "prompt_tokens"])
+        ).with_row_index("row")
+        # A sample from a pool has no prompt, and no stored trace.
+        ends = (
+            samples.filter(pl.col("error").is_null(), pl.col("prompt_tokens").is_not_null())
+            .explode("candidates")
+            .unnest("candidates")
+        )
         ends = ends.select("row", "end", unit=_UNIT, branch=_branch("branch_id")).join(lengths, on="branch", how="left")
         # A branch that decoded nothing has no segment.
         lost = ends.filter(~pl.col("unit").is_in(units.implode()) | (pl.col("end") > pl.col("length").fill_null(0)))

@@ -7,6 +7,7 @@ from functools import cache
 import polars as pl
 import pyarrow as pa
 
+from acts_analysis.io.columns import ANSWERED
 from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.schemas import SAMPLES
 from acts_ray import grading
@@ -94,6 +95,7 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
     )
     # A sample that failed has no count of verifier calls, nor has one that waits for its verifier.
     ungraded = pl.col("score").is_null() & pl.col("verifier_calls").is_not_null() & ~pl.col("task").is_in(judged)
+    ungraded &= ~(ANSWERED & pl.col("format_score").is_not_null())
     outdated = pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_right")) for c in _OF_CONFIG + _OF_INSTANCE)
     in_this_version = cache(_in_this_version)
     cut_offs, graded = CutOffs(folder), 0
@@ -116,7 +118,16 @@ def follow_plan(folder: RunFolder, plan: Plan) -> int:
 
     with grading.GradingProcess(str(plan.source.folder)) as grader:
         for name in folder.parts("samples"):
-            columns = ["config_id", "score", "verifier_calls", "instance_hash", "grading"]
+            columns = [
+                "config_id",
+                "score",
+                "verifier_calls",
+                "instance_hash",
+                "grading",
+                "error",
+                "grade_error",
+                "format_score",
+            ]
             stored = pl.DataFrame(folder.read_table(name, columns + _OF_CONFIG + _OF_INSTANCE)).with_row_index()
             stored = stored.join(configs, on="config_id").join(instances, on=key)
             other_rubric = pl.col("grading") != pl.col("grading_right")

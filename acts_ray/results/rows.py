@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from acts_ray.decoding.outcome import Candidate, Outcome, Usage
 from acts_ray.decoding.tree_job import TreeRun
 from acts_ray.grading import PICKS, WITHOUT_GRADER, Ballots, GradingProcess, Submission, Verdict
 from acts_ray.job.work import Config, WorkItem
@@ -26,41 +27,44 @@ def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
 
 def sample_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
     unit_id, prompt_tokens = work.id, tree_run.tree.prompt_tokens
+    # A replayed trace would look faster than the method is.
+    latency = tree_run.seconds if work.prefix.timed and not work.stored else None
     for index, run in zip(work.configs, tree_run.policies, strict=True):
-        row = _identity(work, unit_id, work.prefix.configs[index])
-        outcome, usage = run.outcome, run.usage
+        row = identity(work, unit_id, work.prefix.configs[index])
         if run.error:
             yield row | {"error": str(run.error)}
-            continue
-        row |= {
-            "candidates": [candidate._asdict() for candidate in outcome.candidates],
-            "pick": outcome.pick,
-            "prompt_tokens": prompt_tokens,
-            "think_tokens": usage.think_tokens,
-            "answer_tokens": usage.answer_tokens,
-            "probe_tokens": usage.probe_tokens,
-            "total_tokens": usage.think_tokens + usage.answer_tokens + usage.probe_tokens,
-            "sampled_tokens": usage.sampled_tokens,
-            "input_tokens": prompt_tokens + usage.written_tokens if usage.calls else 0,
-            "reread_tokens": max(0, usage.calls - 1) * prompt_tokens + usage.trace_tokens,
-            "calls": usage.calls,
-            # Null until a verifier of its own has scored the candidates.
-            "verifier_calls": usage.verifier_calls or (None if outcome.pick == "verifier" else 0),
-            "verifier_tokens": usage.verifier_tokens,
-            "forks": usage.forks,
-            "steps": usage.steps,
-            # A replayed trace would look faster than the method is.
-            "latency_s": tree_run.seconds if work.prefix.timed and not work.stored else None,
-            "events": usage.events,
-            "stop_reason": outcome.stop_reason,
-        }
-        choose(row)
-        yield row
+        else:
+            yield with_outcome(row | {"latency_s": latency}, run.outcome, run.usage, prompt_tokens=prompt_tokens)
+
+
+def with_outcome(row: Row, outcome: Outcome, usage: Usage, *, prompt_tokens: int) -> Row:
+    row |= {
+        "candidates": [dict(zip(Candidate._fields, candidate, strict=True)) for candidate in outcome.candidates],
+        "pick": outcome.pick,
+        "prompt_tokens": prompt_tokens,
+        "think_tokens": usage.think_tokens,
+        "answer_tokens": usage.answer_tokens,
+        "probe_tokens": usage.probe_tokens,
+        "total_tokens": usage.think_tokens + usage.answer_tokens + usage.probe_tokens,
+        "sampled_tokens": usage.sampled_tokens,
+        "input_tokens": prompt_tokens + usage.written_tokens if usage.calls else 0,
+        "reread_tokens": max(0, usage.calls - 1) * prompt_tokens + usage.trace_tokens,
+        "calls": usage.calls,
+        # Null until a verifier of its own has scored the candidates.
+        "verifier_calls": usage.verifier_calls or (None if outcome.pick == "verifier" else 0),
+        "verifier_tokens": usage.verifier_tokens,
+        "forks": usage.forks,
+        "steps": usage.steps,
+        "events": usage.events,
+        "stop_reason": outcome.stop_reason,
+    }
+    choose(row)
+    return row
 
 
 def failed_rows(work: WorkItem, error: str) -> Iterator[Row]:
     for index in work.configs:
-        yield _identity(work, work.id, work.prefix.configs[index]) | {"error": error}
+        yield identity(work, work.id, work.prefix.configs[index]) | {"error": error}
 
 
 def trace_rows(work: WorkItem, segments: Iterable[Row]) -> Iterator[Row]:
@@ -106,12 +110,12 @@ def grade(rows: Sequence[Row], grader: GradingProcess) -> None:
 def choose(row: Row, index: int | None = None) -> None:
     """Make a candidate the response. With no index, pick as well as can be done without a grader."""
     candidates = row["candidates"]
-    if len(candidates) == 1:
-        index = 0
+    if index is None and (len(candidates) == 1 or row["pick"] not in WITHOUT_GRADER):
+        index = len(candidates) - 1
     elif index is None:
         given = _submission(row)
         ballots = Ballots(logprobs=given.logprobs, scores=given.scores, cut_off=given.cut_off)
-        index = PICKS[given.pick if given.pick in WITHOUT_GRADER else "last"](ballots)
+        index = PICKS[given.pick](ballots)
     row.update(chosen=index, response=candidates[index]["text"], truncated=candidates[index]["truncated"])
 
 
@@ -133,7 +137,7 @@ def _error_class(row: Row, verdict: Verdict) -> str | None:
     return "wrong" if verdict.answered else "format"
 
 
-def _identity(work: WorkItem, unit_id: str, config: Config) -> Row:
+def identity(work: WorkItem, unit_id: str, config: Config) -> Row:
     case = work.case
     return {
         **work.prefix.columns,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from acts_analysis.heads.trials import planned_trials, read_selections, read_trials
+from acts_analysis.io.columns import ANSWERED
 from acts_analysis.io.layout import TABLES
 from acts_analysis.io.locations import Location
 from acts_analysis.io.manifest import open_run
@@ -18,7 +19,7 @@ from acts_ray.results.folder import RunFolder
 from acts_ray.results.lease import is_held
 from acts_ray.support.errors import as_input_errors
 
-_OF_SAMPLES = ["unit_id", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
+_OF_SAMPLES = ["unit_id", "metric", "score", "error", "grade_error", "total_tokens", "sampled_tokens"]
 _OF_TRACES = ["decoded_tokens", "submitted_tokens", "cached_tokens", "cacheable_tokens"]
 
 
@@ -77,8 +78,9 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
     hashes = [pl.Series(dtype=pl.UInt64)]
     for rows in read_parts(folder.path, manifest, _OF_SAMPLES):  # all at once may not fit in memory
         if len(rows):
-            sums.update(done=rows["score"].count(), **{name: _sum(rows[name]) for name in _OF_SAMPLES[-2:]})
-            causes = rows.filter(pl.col("score").is_null()).select(pl.coalesce("error", "grade_error")).drop_nulls()
+            is_done = pl.col("score").is_not_null() | ANSWERED
+            sums.update(done=len(rows.filter(is_done)), **{name: _sum(rows[name]) for name in _OF_SAMPLES[-2:]})
+            causes = rows.filter(~is_done).select(pl.coalesce("error", "grade_error")).drop_nulls()
             errors.update(dict(causes.group_by("error").len().iter_rows()))
             hashes.append(rows["unit_id"].hash().unique())
     units = pl.concat(hashes).sort()

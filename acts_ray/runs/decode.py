@@ -18,6 +18,7 @@ from acts_ray.results.writer import Writer
 from acts_ray.runtime.assignment import Assignment
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
+from acts_ray.runtime.recorded import RecordedSetup
 from acts_ray.runtime.samples import SampleSetup
 from acts_ray.support.plugins import is_plugin
 from acts_ray.support.progress import note
@@ -29,7 +30,7 @@ def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, 
     writer = Writer(folder, backlog.failed)
     try:
         with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), noun) as progress:
-            with_weights = (groups for groups in _unfinished(plan, backlog) if not groups[0].model.spec.server)
+            with_weights = (groups for groups in _unfinished(plan, backlog) if not groups[0].model.spec.runs_in_driver)
             traced = [groups for groups in with_weights if all(map(backlog.is_traced, groups))]
             launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
             launcher.run([_decoding(groups, backlog) for groups in _unfinished(plan, backlog)], writer, progress)
@@ -59,6 +60,10 @@ def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:
 
 def _decoding(groups: Sequence[Group], backlog: Backlog) -> Assignment:
     model, (work, units) = groups[0].model, _work(groups, backlog)
+    if model.pools:
+        note(f"{model.name}: {model.spec.describe()}, {counted(units, 'unit')}")
+        setup = RecordedSetup(spec=model.spec, methods=_methods(groups), pools=model.pools)
+        return Assignment(model=model, setup=setup, queue=WorkQueue(work, units))
     note(f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}")
     return Assignment(model=model, setup=_setup(model, groups), queue=WorkQueue(work, units))
 
@@ -67,9 +72,13 @@ def _work(groups: Sequence[Group], backlog: Backlog) -> tuple[Iterator[WorkItem]
     return chain.from_iterable(map(backlog.work, groups)), sum(map(backlog.units, groups))
 
 
+def _methods(groups: Sequence[Group]) -> list[str]:
+    return sorted({name for group in groups for config in group.configs for name in config.methods})
+
+
 def _setup(model: Model, groups: Sequence[Group]) -> SampleSetup:
     configs = [config for group in groups for config in group.configs]
-    methods = sorted({config.method for config in configs})
+    methods = _methods(groups)
     margin = USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16
     spec = model.spec.with_context(max(group.context for group in groups) + margin)
     return SampleSetup(

@@ -11,7 +11,17 @@ from acts_analysis.io.layout import REPORT
 from acts_ray import grading
 from acts_ray.heads.stage import run_heads
 from acts_ray.job.plan import Plan
-from acts_ray.results import changes, manifest, ownership, pruning, recovery, retirement, revise
+from acts_ray.results import (
+    answer_groups,
+    changes,
+    confidences,
+    manifest,
+    ownership,
+    pruning,
+    recovery,
+    retirement,
+    revise,
+)
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.meter import Meter, recording, stored_usage
@@ -63,7 +73,7 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
             for reason in changes.reasons(earlier, plan):
                 note(reason)
         meter = Meter(plan.job.limits, stored_usage(folder))
-        local = local or all(model.spec.server for model in plan.models)
+        local = local or all(model.spec.runs_in_driver for model in plan.models)
         # The usage is stored before Ray is left, which takes longer than a stopped job may have.
         with (Launcher if local else RayLauncher)(plan.inputs, meter) as launcher, recording(folder, meter):
             _all_stages(plan, folder, launcher)
@@ -101,6 +111,8 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
     part = plan.development() if development else plan
     backlog = Backlog(part, folder)
     pruning.refuse_decoding(folder, backlog.samples())
+    with plan.source.errors():
+        confidences.check_stored(folder, part, backlog)
     if backlog.samples():
         # Before the manifest changes, so that a refused job leaves the run as it was.
         launcher.check(weights=not all(map(backlog.is_traced, part.groups)))
@@ -119,6 +131,8 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
         decode(part, folder, backlog, launcher, "development samples" if development else "samples")
     for stage in _scoring_stages(part, folder):
         stage.run(launcher)
+    if not development:
+        answer_groups.update(folder)
 
 
 def _scoring_stages(plan: Plan, folder: RunFolder) -> Iterator[ScoringStage]:

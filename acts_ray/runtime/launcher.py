@@ -47,14 +47,14 @@ class Launcher:
     def run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress) -> None:
         """Do the work, and release the replicas. A fault of some models is raised when the others are done.
 
-        Served models run last, all at once and always in this process: that is where their keys and the wallet are.
+        Served models and pools run last, all at once and always in this process.
         """
-        own = [each for each in assignments if not each.model.spec.server]
-        served = [self._on_terms(each) for each in assignments if each.model.spec.server]
+        own = [each for each in assignments if not each.model.spec.runs_in_driver]
+        served = [self._on_terms(each) for each in assignments if each.model.spec.runs_in_driver]
         faults = []
         for part in filter(None, (own, served)):
             try:
-                self._run(part, sink, progress, is_served=part is served)
+                self._run(part, sink, progress, in_driver=part is served)
             except ModelsFailed as fault:
                 faults.append(str(fault))
         if faults:
@@ -65,13 +65,13 @@ class Launcher:
         terms = {"patience": self.inputs.job.timeouts.engine, "account": self.meter.account(assignment.model)}
         return replace(assignment, setup=replace(setup, spec=replace(setup.spec, **terms)))
 
-    def _run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress, *, is_served: bool) -> None:
-        pool, workloads = LocalPool(self.inputs.user_code) if is_served else self._pool(), []
+    def _run(self, assignments: Sequence[Assignment], sink: Sink, progress: Progress, *, in_driver: bool) -> None:
+        pool, workloads = LocalPool(self.inputs.user_code) if in_driver else self._pool(), []
         for each in assignments:
             allotment = self.allot(each.model) if each.weights else Allotment()
             usage = self.meter.of(each.model) if each.weights else ModelUsage(name=each.model.name)
             workloads.append(Workload(each, allotment, usage, pool, sink, progress))
-        if is_served:
+        if in_driver:
             room = Room(max=len(workloads))
         else:
             room = self._room(workloads) if all(each.weights for each in assignments) else Room()
@@ -84,7 +84,7 @@ class Launcher:
             meter=self.meter,
             sink=sink,
             progress=progress,
-            export=(lambda _: None) if is_served else partial(self._export, progress),
+            export=(lambda _: None) if in_driver else partial(self._export, progress),
         ).run()
 
     def allot(self, model: Model) -> Allotment:
@@ -114,7 +114,7 @@ class RayLauncher(Launcher):
     def allot(self, model: Model) -> Allotment:
         from acts_ray.runtime import cluster
 
-        if model.spec.server:
+        if model.spec.runs_in_driver:
             return Allotment()
         with self.inputs.source.errors(), at(*model.place):
             return cluster.allot(model.spec, self.inputs.job.replicas)

@@ -20,7 +20,6 @@ from acts_ray.formats.profiles import Profile
 from acts_ray.grading import GradingProcess
 from acts_ray.job.work import Case, Config, WorkItem
 from acts_ray.methods import registry
-from acts_ray.methods.spec import Bound
 from acts_ray.results import rows
 from acts_ray.runtime.tree_worker import TreeWorker
 from acts_ray.runtime.worker import Output
@@ -48,7 +47,8 @@ class SampleSetup:
 class SampleWorker(TreeWorker[WorkItem]):
     def __init__(self, setup: SampleSetup, activity: Activity) -> None:
         self._setup = setup
-        self._methods = [registry.find(name) for name in setup.methods]
+        for name in setup.methods:  # so that a user's module which cannot be imported here fails the load
+            registry.find(name)
         self._calls: dict[str, Call] = {}
         load = (lambda *_: AbsentEngine()) if setup.replay else load_engine
         super().__init__(setup.spec, setup.profile, activity, alone=setup.alone, load=load)
@@ -64,6 +64,8 @@ class SampleWorker(TreeWorker[WorkItem]):
             stop=re.compile(prefix.stop) if prefix.stop else None,
             stored=work.stored,
             crib=self._crib(work),
+            rubric=work.case.rubric,
+            confidence=prefix.confidence,
         )
         self.tickets[job] = ticket, work
         return job
@@ -93,23 +95,11 @@ class SampleWorker(TreeWorker[WorkItem]):
     def _crib(self, work: WorkItem) -> Crib | None:
         if not work.prefix.columns["simulated"]:
             return None
-        return Crib(instance=work.case.hash, gold=work.case.gold, demos=work.prefix.columns["demos_used"])
+        return Crib(instance=work.case.hash, gold=work.case.gold or "1", demos=work.prefix.columns["demos_used"])
 
     def _call(self, config: Config, case: Case) -> Call:
         if config.id not in self._calls:
-            tag = self._setup.methods.index(config.method)
-            self._calls[config.id] = Call(
-                method=self._methods[tag],
-                settings=config.settings,
-                sampling=config.sampling,
-                think=config.think,
-                answer=config.answer,
-                watch_eos=config.watch_eos,
-                closing=config.closing,
-                total=config.total,
-                traces=(config.traits.bound or Bound()).traces,
-                tag=tag,
-            )
+            self._calls[config.id] = config.call(tag=self._setup.methods.index(config.method))
         if not config.verifier_wording:
             return self._calls[config.id]
         question = self.prompt_format.tokenizer.encode(transcript(case.history, case.query), literal=True)

@@ -68,7 +68,7 @@ class TreeWorker(Generic[W]):
         return Output(returned=[self.tickets.pop(job)[0] for job in self._runner.give_back(count)])
 
     def close(self) -> None:
-        self._runner.engine.close()
+        self._runner.close()
 
     def _encode(self, framing: Framing, text: str, history: History) -> list[int]:
         return self.prompt_format.framed(framing).prompt(text, history)

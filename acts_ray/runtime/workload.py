@@ -165,7 +165,7 @@ class Workload:
         failed = len(rows) - rows["error"].null_count
         tokens = {name: _sum(traces[name]) for name in _OF_TRACES}
         self.counts.update(done=len(rows) - failed, failed=failed, **tokens)
-        sampled = _sum(rows["sampled_tokens"]) if self.setup.schema is SAMPLES else 0
+        sampled = _sum(rows["sampled_tokens"]) if self.setup.schema is SAMPLES and not self.model.pools else 0
         self._progress.count(done=len(rows), failed=failed, saved=sampled - tokens["decoded_tokens"])
 
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from acts_ray.support.errors import InputError, describe, unknown
 
+_OURS = ("acts_ray", "acts_analysis")
+
 
 def is_plugin(name: str) -> bool:
     return ":" in name
@@ -38,6 +40,8 @@ def sources(name: str, folder: Path) -> dict[str, bytes]:
     pending = [name.partition(":")[0].split(".")]
     while pending:
         parts = pending.pop()
+        if parts[0] in _OURS:  # a job file may lie at the top of a checkout
+            continue
         stems = ("/".join(parts[:length]) for length in range(1, len(parts) + 1))
         for path in (f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")):
             if path not in packed and (folder / path).is_file():
@@ -68,8 +72,7 @@ def _look_in(folder: Path, name: str) -> None:
     # A notebook may have edited a file since its last run, or imported one of that name from another folder.
     for file in sources(name, folder):
         module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-        if module.partition(".")[0] != "acts_ray":  # a job file may lie at the top of a checkout
-            sys.modules.pop(module, None)
+        sys.modules.pop(module, None)
     importlib.invalidate_caches()
 
 

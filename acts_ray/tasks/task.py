@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
+from acts_analysis.io.schemas import NO_GOLD
 from acts_ray.formats.messages import History
 
 
@@ -21,7 +22,7 @@ class Instance:
 
     id: str
     question: str
-    gold: str
+    gold: str  # empty in a task that has none
     _: KW_ONLY
     history: History = ()  # the turns of a chat that come before `question`
     accepted: tuple[str, ...] = ()  # answers that are right besides `gold`
@@ -49,13 +50,17 @@ class Task:
     revision: str  # of the data, for the manifest
     # Loads the demonstrations, none of them a test instance; called only if a prompt has some. None: it has no pool.
     pool: Callable[[], Sequence[Instance]] | None = None
-    metric: str = "accuracy"  # or `f1`, or `win_rate`
+    metric: str = "accuracy"  # or `f1`, `win_rate` or `agreement`
     pass_at: float = 1.0  # the `score` from which an answer is correct
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning
     gaps: tuple[str, ...] = ()  # how it differs from the benchmark of its name, which the report says too
     state: tuple[str, ...] = ()  # the names of its state variables
+
+    @property
+    def has_gold(self) -> bool:
+        return self.metric != NO_GOLD
 
 
 @dataclass(frozen=True, kw_only=True)

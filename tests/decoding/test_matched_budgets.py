@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 from hypothesis import given, strategies as st
 
-from acts_ray.decoding.call import Call
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine
@@ -14,14 +13,14 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.formats.sampling import Sampling
-from acts_ray.methods.registry import METHODS
+from acts_ray.methods.registry import METHODS, call_of
 
 
 def decode(*methods, profile="plain", answer=60, length=10):
     chat_format = ChatFormat(PROFILES[profile], SimTokenizer())
     engine = SimEngine(chat_format, SimOptions(think_length=20, answer_length=length))
     calls = [
-        Call(method=METHODS[name], settings=values, sampling=Sampling(), think=30, answer=answer)
+        call_of(method=METHODS[name], settings=values, sampling=Sampling(), think=30, answer=answer)
         for name, values in methods
     ]
     (tree_run,) = Runner(engine, chat_format, 10_000).run(

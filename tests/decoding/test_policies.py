@@ -6,10 +6,9 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import CRITIQUE, ChatFormat
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.methods.registry import METHODS
-from acts_ray.methods.spec import spec_of
 from scripted import Script, play
 
-POLICIES = {name for name, method in METHODS.items() if not spec_of(method).pick}
+POLICIES = {name for name, method in METHODS.items() if ".stopping." in method.__module__}
 ALWAYS = range(10**6)
 SILENT = Script()
 FIRST = Script({0: 0.5}, ratings={0: 5})

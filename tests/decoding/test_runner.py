@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from acts_ray.decoding.call import Call
 from acts_ray.decoding.lanes import Lane, among
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
@@ -15,14 +14,14 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.formats.sampling import Sampling
-from acts_ray.methods.registry import METHODS
+from acts_ray.methods.registry import METHODS, call_of
 from chunky import ChunkyEngine
 
 FORMAT = ChatFormat(PROFILES["qwen3"], SimTokenizer())
 
 
 def jobs(count, method, think, traces=1, **settings):
-    call = Call(
+    call = call_of(
         method=METHODS.get(method, method),
         settings=settings,
         sampling=Sampling(),

@@ -7,7 +7,7 @@ from itertools import count, islice
 from hypothesis import given, settings, strategies as st
 
 from acts_ray.decoding.branch import Branch
-from acts_ray.decoding.call import Call
+from acts_ray.decoding.call import Stopping
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree import check_stored, compact
 from acts_ray.decoding.tree_job import TreeJob
@@ -17,9 +17,10 @@ from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES, Profile
 from acts_ray.formats.sampling import Sampling
-from acts_ray.methods.registry import METHODS
+from acts_ray.methods.registry import METHODS, call_of
 from acts_ray.methods.spec import spec_of
 from chunky import ChunkyEngine
+from voting import RUBRIC, InlineSorter
 
 SPELLED = Profile("custom", open="<think>", control=("[the end]",), close="\n[the end]\n")
 ON_SIM = [*(PROFILES[name] for name in ("qwen3", "smollm3", "glm", "s1", "prompted", "plain")), SPELLED]
@@ -59,48 +60,82 @@ SETTINGS = {
     },
     **{name: {"samples": st.integers(1, 4)} for name in ("self_consistency", "rerank", "best_of_n")},
     "tree_of_thought": {key: st.integers(1, 4) for key in ("steps", "branching", "beam")},
+    "adaptive_consistency": {"samples": st.integers(1, 6), "confidence": st.floats(0.5, 1), "batch": st.integers(1, 3)},
+    "window_consistency": {"samples": st.integers(1, 6), "window": st.integers(1, 3)},
+    "short_m": {"samples": st.integers(1, 5), "m": st.integers(1, 3)},
+    "deepconf": {
+        "samples": st.integers(1, 6),
+        "warm_up": st.integers(1, 3),
+        "keep": st.floats(0, 1),
+        "window": st.sampled_from([1, 8, 40]),
+    },
+    "parallel_probe": {
+        "samples": st.integers(1, 4),
+        "every": st.sampled_from([4, 16]),
+        **{key: st.integers(1, 3) for key in ("warm_up", "patience", "stable")},
+    },
 }
+STOPPING = sorted(name for name, each in METHODS.items() if ".stopping." in each.__module__ and name != "fork")
+
+
+def needs_thinking(name):
+    return "thinking" in spec_of(METHODS[name]).needs
 
 
 @st.composite
 def sweeps(draw):
     profile = draw(st.sampled_from(ON_SIM))
+    names = [name for name in sorted(METHODS) if profile.thinks or not needs_thinking(name)]
+
+    def policy(name, watch_eos):
+        values = draw(st.fixed_dictionaries(SETTINGS[name]))
+        if watch_eos or not profile.thinks:
+            values.pop("every", None)
+        if watch_eos or not profile.close.startswith("\n"):
+            values.pop("signal", None)
+        return Stopping(METHODS[name], values)
+
     calls = []
-    for name in draw(st.lists(st.sampled_from(sorted(METHODS)), min_size=2, max_size=8)):
-        needs_thinking = "thinking" in spec_of(METHODS[name]).needs
-        if profile.thinks or not needs_thinking:
-            values = draw(st.fixed_dictionaries(SETTINGS[name]))
-            sampling = Sampling(draw(st.sampled_from([0.6, 0.6, 0.6, 1.0])))
-            think, answer = draw(st.integers(0, 120)), draw(st.integers(1, 40))
-            watch_eos = not needs_thinking and draw(st.booleans())
-            if watch_eos or not profile.thinks:
-                values.pop("every", None)
-            if watch_eos or not profile.close.startswith("\n"):
-                values.pop("signal", None)
-            calls.append(
-                Call(
-                    method=METHODS[name],
-                    settings=values,
-                    sampling=sampling,
-                    think=think,
-                    answer=answer,
-                    watch_eos=watch_eos,
-                    closing=draw(st.sampled_from([None, None, "Time is up."])),
-                )
+    for name in draw(st.lists(st.sampled_from(names), min_size=2, max_size=8)):
+        each = spec_of(METHODS[name]).over_traces and draw(
+            st.none() | st.sampled_from([n for n in names if n in STOPPING])
+        )
+        watch_eos = not any(map(needs_thinking, filter(None, (name, each)))) and draw(st.booleans())
+        method, values = policy(name, watch_eos)
+        calls.append(
+            call_of(
+                method=method,
+                settings=values,
+                each=policy(each, watch_eos) if each else None,
+                sampling=Sampling(draw(st.sampled_from([0.6, 0.6, 0.6, 1.0]))),
+                think=draw(st.integers(0, 120)),
+                answer=draw(st.integers(1, 40)),
+                watch_eos=watch_eos,
+                closing=draw(st.sampled_from([None, None, "Time is up."])),
             )
+        )
     options = SimOptions(think_length=draw(st.integers(1, 80)), spike_rate=draw(st.sampled_from([0.0, 0.05, 0.5])))
     stop = draw(st.sampled_from([None, re.compile(r"\S(\n)")]))
-    return profile, options, draw(st.integers(1, 8)), f"{draw(st.integers(0, 1000))}", stop, calls or [call("baseline")]
+    return profile, options, draw(st.integers(1, 8)), f"{draw(st.integers(0, 1000))}", stop, calls
 
 
 def call(name, think=200, **values):
-    return Call(method=METHODS[name], settings=values, sampling=Sampling(), think=think, answer=40)
+    return call_of(method=METHODS[name], settings=values, sampling=Sampling(), think=think, answer=40)
+
+
+def job_of(chat_format, **fields):
+    return TreeJob(prompt=chat_format.prompt("?"), rubric=RUBRIC, confidence=True, **fields)
+
+
+def races(calls):
+    """Such a method may decode a little past the end of the race, where one trace is served sooner than another."""
+    return any(each.method is METHODS["short_m"] for each in calls)
 
 
 def decode(profile, options, batch, key, stop, calls, stored=(), engine=SimEngine):
     chat_format = ChatFormat(profile, SimTokenizer())
-    runner = Runner(engine(chat_format, options, batch), chat_format, 10_000)
-    (tree_run,) = runner.run([TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop, stored=stored)])
+    runner = Runner(engine(chat_format, options, batch), chat_format, 10_000, sorter=InlineSorter())
+    (tree_run,) = runner.run([job_of(chat_format, key=key, calls=calls, stop=stop, stored=stored)])
     assert [run.error for run in tree_run.policies] == [None] * len(calls)
     return tree_run
 
@@ -122,8 +157,11 @@ def test_together_each_method_gets_what_it_gets_alone(sweep):
     alone = [decode(*setting, [one]) for one in calls]
     assert results(together) == [results(tree_run)[0] for tree_run in alone]
     # Exactly the tokens that some method needs, each once; and the bill is what a method alone really costs.
-    assert sorted(tokens(together)) == sorted(set(tokens(*alone)))
-    assert [tree_run.decoded for tree_run in alone] == [usage.sampled_tokens for _, usage in results(together)]
+    assert len(tokens(together)) == len(set(tokens(together)))
+    assert races(calls) or sorted(tokens(together)) == sorted(set(tokens(*alone)))
+    for tree_run, (_, usage) in zip(alone, results(together), strict=True):
+        assert tree_run.decoded >= usage.sampled_tokens
+        assert tree_run.decoded == usage.sampled_tokens or races(tree_run.job.calls)
     for run in together.policies:
         traces = run.call.settings.get("samples") or run.call.settings.get("beam", 1)
         assert run.usage.think_tokens <= traces * run.call.think
@@ -136,7 +174,8 @@ def test_a_stored_tree_is_replayed_and_only_grows(sweep):
     grown = decode(*setting, calls, stored=list(first.tree.new_segments()))
     whole = decode(*setting, calls)
     assert results(grown) == results(whole)
-    assert sorted(tokens(first, grown)) == sorted(tokens(whole))
+    assert len(tokens(first, grown)) == len(set(tokens(first, grown)))
+    assert races(calls) or sorted(tokens(first, grown)) == sorted(tokens(whole))
 
 
 @settings(max_examples=200)
@@ -148,8 +187,8 @@ def test_a_tree_that_is_saved_as_it_grows_survives_any_number_of_losses(sweep, l
         stored = list(map(compact, rows))
         check_stored(stored)
         engine = (ChunkyEngine if is_chunky else SimEngine)(chat_format, options, batch)
-        runner = Runner(engine, chat_format, 10_000)
-        runner.submit(TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop, stored=stored))
+        runner = Runner(engine, chat_format, 10_000, sorter=InlineSorter())
+        runner.submit(job_of(chat_format, key=key, calls=calls, stop=stop, stored=stored))
         for step in range(1, steps + 1):
             if finished := runner.step():
                 break
@@ -161,7 +200,7 @@ def test_a_tree_that_is_saved_as_it_grows_survives_any_number_of_losses(sweep, l
     kept = [(row["branch_id"], row["start"] + i, token) for row in rows for i, token in enumerate(row["tokens"])]
     assert results(finished[0]) == results(whole)
     assert len(kept) == len(set(kept))
-    assert set(tokens(whole)) <= set(kept) if is_chunky else set(tokens(whole)) == set(kept)
+    assert races(calls) or (set(tokens(whole)) <= set(kept) if is_chunky else set(tokens(whole)) == set(kept))
     assert [row["kind"] for row in rows].count("prompt") == 1
     assert all(len(row["pieces"]) == len(row["tokens"]) for row in rows)
 
@@ -174,7 +213,7 @@ def test_an_engine_that_gives_late_chunks_and_ends_requests_itself_changes_no_re
     first = decode(*setting, calls[:1], engine=chunky)
     grown = decode(*sweep, stored=list(first.tree.new_segments()), engine=chunky)
     assert results(decode(*sweep, engine=chunky)) == results(grown) == results(plain)
-    assert set(tokens(plain)) <= set(tokens(first, grown))
+    assert races(calls) or set(tokens(plain)) <= set(tokens(first, grown))
     assert len(tokens(first, grown)) == len(set(tokens(first, grown)))
 
 
@@ -183,8 +222,8 @@ def test_a_failed_request_fails_only_the_methods_that_read_it_and_a_retry_mends_
     profile, options, batch, key, stop, calls = sweep
     chat_format, expected = ChatFormat(profile, SimTokenizer()), results(decode(*sweep))
     engine = ChunkyEngine(chat_format, options, batch, fails=lambda request: request.id % every == 1)
-    job = TreeJob(key=key, prompt=chat_format.prompt("?"), calls=calls, stop=stop)
-    (faulty,) = Runner(engine, chat_format, 10_000).run([job])
+    job = job_of(chat_format, key=key, calls=calls, stop=stop)
+    (faulty,) = Runner(engine, chat_format, 10_000, sorter=InlineSorter()).run([job])
     for run, right in zip(faulty.policies, expected, strict=True):
         assert "HTTP 400" in str(run.error) and run.outcome is None if run.error else (run.outcome, run.usage) == right
     assert faulty.failed_requests or not any(run.error for run in faulty.policies)
@@ -202,7 +241,7 @@ def test_a_failed_answer_spares_the_method_that_gives_another():
         ),
     )
     job = TreeJob(key="1", prompt=chat_format.prompt("?"), calls=[call("baseline", 5), call("baseline", 30)])
-    (tree_run,) = Runner(engine, chat_format, 10_000).run([job])
+    (tree_run,) = Runner(engine, chat_format, 10_000, sorter=InlineSorter()).run([job])
     assert [str(run.error) for run in tree_run.policies] == ["the engine failed a request: HTTP 400", "None"]
 
 

@@ -6,7 +6,6 @@ from itertools import product
 import pytest
 from hypothesis import assume, given, settings, strategies as st
 
-from acts_ray.decoding.call import Call
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.engines.sim import SimEngine
@@ -16,14 +15,16 @@ from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.formats.sampling import Sampling
 from acts_ray.job.configs import configure
-from acts_ray.methods.registry import METHODS
+from acts_ray.methods.registry import METHODS, call_of
 from acts_ray.methods.spec import spec_of
 from acts_ray.runs.plan import make_plan
 from acts_ray.support.errors import InputError
+from voting import RUBRIC, InlineSorter
 
 OPTIONS = {"think_length": 40, "answer_length": 8, "spike_rate": 0.2}
+MANY = ("deepconf", "parallel_probe", "adaptive_consistency", "window_consistency")  # of traces, by default
 ENTRIES = [
-    *({"name": name} for name in METHODS),
+    *({"name": name, **({"samples": 5} if name in MANY else {})} for name in METHODS),
     {"name": "wait", "n": 5},
     {"name": "n_critique", "n": 9, "threshold": 0.01},
     {"name": "n_spike", "signal": "boundary", "n": 9},
@@ -33,13 +34,21 @@ ENTRIES = [
     {"name": "best_of_n", "samples": 3, "watch": "eos"},
     {"name": "prophet_lookback", "watch": "eos"},
     {"name": "tree_of_thought", "watch": "eos"},
+    {"name": "deepconf", "samples": 6, "warm_up": 2, "window": 4},
+    {"name": "parallel_probe", "samples": 3, "every": 4, "warm_up": 1, "patience": 2},
+    {"name": "short_m", "samples": 3, "m": 2, "each": {"name": "n_critique", "n": 9, "threshold": 0.01}},
+    {"name": "window_consistency", "samples": 3, "each": {"name": "answer_agreement", "every": 4, "n": 50}},
 ]
 
 
 def decode(calls, profile, prompt="?", key="unit", stored=()):
     chat_format = ChatFormat(PROFILES[profile], SimTokenizer())
-    unit = TreeJob(key=key, prompt=chat_format.prompt(prompt), calls=calls, stored=stored)
-    (tree_run,) = Runner(SimEngine(chat_format, SimOptions(**OPTIONS)), chat_format, 10_000).run([unit])
+    unit = TreeJob(
+        key=key, prompt=chat_format.prompt(prompt), calls=calls, stored=stored, rubric=RUBRIC, confidence=True
+    )
+    (tree_run,) = Runner(SimEngine(chat_format, SimOptions(**OPTIONS)), chat_format, 10_000, sorter=InlineSorter()).run(
+        [unit]
+    )
     assert [run.error for run in tree_run.policies] == [None] * len(calls)
     return tree_run
 
@@ -65,7 +74,11 @@ def works_on(entry, profile):
     if entry["name"] == "no_thinking":  # it has a prompt of its own, which is as under `plain`
         return profile == "plain"
     if profile == "plain":
-        return "thinking" not in spec_of(METHODS[entry["name"]]).needs and not entry.keys() & {"signal", "watch"}
+        return "thinking" not in spec_of(METHODS[entry["name"]]).needs and not entry.keys() & {
+            "signal",
+            "watch",
+            "each",
+        }
     return profile != "prompted" or "signal" not in entry
 
 
@@ -78,14 +91,7 @@ def test_every_built_in_method_keeps_to_the_total_and_keeps_its_id_where_it_cann
         return configure(group, replace(variant, budget=variant.budget.model_copy(update={"total": total})))
 
     for free, variant in zip(group.configs, group.variants, strict=True):
-        call = Call(
-            method=METHODS[free.method],
-            settings=free.settings,
-            sampling=free.sampling,
-            think=30,
-            answer=10,
-            watch_eos=free.watch_eos,
-        )
+        call = free.call(tag=0)
         least = group.longest_prompt + 10**6 - with_total(variant, 10**6).prompt_budget  # that planning allows
         most = group.longest_prompt + group.most_tokens(variant, None)
         for total, seed in product({least, least + 1, least + 70, (least + most) // 2, most}, range(8)):
@@ -145,7 +151,7 @@ def test_a_users_method_keeps_to_the_total_whether_decoded_or_replayed(actions, 
     assume(total > len(chat_format.prompt("?")) + chat_format.longest_closing)
     if profile == "plain":
         actions = [action for action in actions if action not in ("paragraph", "inject", "fork", "trial")]
-    call = Call(
+    call = call_of(
         method=spendthrift, settings={"actions": actions}, sampling=Sampling(), think=60, answer=12, total=total
     )
     first = decode([call], profile, key=f"unit {seed}")
@@ -163,7 +169,7 @@ async def forks_always(think):
 
 def test_what_forks_leave_is_spent_and_their_answers_are_whole():
     tree_run = decode(
-        [Call(method=forks_always, settings={}, sampling=Sampling(), think=60, answer=100, total=400)], "qwen3"
+        [call_of(method=forks_always, settings={}, sampling=Sampling(), think=60, answer=100, total=400)], "qwen3"
     )
     *forks, _ = tree_run.policies[0].outcome.candidates
     assert len(forks) == tree_run.policies[0].usage.forks > 400 // 100
@@ -171,7 +177,7 @@ def test_what_forks_leave_is_spent_and_their_answers_are_whole():
 
 
 def test_a_method_that_cannot_pay_for_a_critique_is_stopped_by_the_budget():
-    call = Call(
+    call = call_of(
         method=METHODS["n_critique"],
         settings={"threshold": 0.0, "n": 99},
         sampling=Sampling(),

@@ -21,7 +21,7 @@ from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.methods.registry import METHODS
 from chunky import ChunkyEngine
 from real_model import SMALL, plain_logprobs, resolve, spec_of
-from servers.sglang_mock import SglangMock
+from servers.sglang_mock import SglangMock, log_softmax, toy_logits, toy_logprob
 
 WARM = Sampling(temperature=1.0, top_p=0.95, top_k=50)
 STORY = "Write a long story about a lighthouse keeper."
@@ -129,6 +129,26 @@ def test_it_gives_as_many_tokens_as_asked_even_past_its_batch(rig):
         assert logprob <= 0
         assert len(watched) == len(rig.chat_format.watch)
         assert all(0 <= probability <= 1 for probability in watched)
+
+
+@pytest.mark.parametrize("rig", ["sglang mock", *REAL], indirect=True)
+def test_a_tokens_confidence_follows_its_exact_signal_and_changes_nothing_else(rig, reference):
+    if not rig.engine.capabilities.confidence:  # vLLM's server gives it only in place of the exact signal
+        assert (rig.model.spec.server.api, rig.engine.capabilities.signal) == ("vllm", "exact")
+        return
+    plain, asking = rig.request(), rig.request()._replace(confidence=True)
+    without, output = rig.run(plain, asking)
+    tokens = [token for token, _, _ in output]
+    assert tokens == [token for token, _, _ in without]
+    for at, ((_, _, watched), (_, _, (*signal, confidence))) in enumerate(zip(without, output, strict=True)):
+        assert signal == pytest.approx(list(watched), rel=5e-3)
+        context = [*rig.request().tokens, *tokens[:at]]
+        is_toy = rig.model.spec.server and rig.model.spec.server.api == "sglang"
+        if is_toy:
+            logprobs = [*log_softmax(toy_logits(context))[:-1], *[toy_logprob(context, -1)] * 20]
+        else:
+            logprobs = plain_logprobs(reference, context)[-1].tolist()
+        assert confidence == pytest.approx(-sum(sorted(logprobs)[-20:]) / 20, abs=5e-3)
 
 
 def test_a_stop_token_is_delivered_and_ends_the_request(rig):

@@ -6,6 +6,9 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from acts_ray.grading import Rubric, Submission
+from acts_ray.grading.compare.keys import keys_of
+from acts_ray.grading.graders import Grader
+from acts_ray.grading.guard import Guard
 from acts_ray.grading.verdicts import Examiner
 
 MARKER = Examiner()
@@ -59,3 +62,31 @@ def test_a_users_grader_that_looks_for_the_gold_cannot_steer_a_vote(tmp_path, mo
     (tmp_path / "peeking.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     assert voted("peeking:has", ["Porto", "Porto", "Lisbon"], "Lisbon") == ("Porto", False)
+
+
+EQUAL_OR_NOT = [
+    *SPELLINGS["math"],
+    *["0", r"\sqrt{2}\sqrt{2} - 2", r"\sin^2 x + \cos^2 x", "1", "-1", "i^2", "1 + i", "i + 1", "x + 1", "1 + x", "2x"],
+    *[
+        "0.30000000000000004",
+        "0.3",
+        r"\frac{3}{10}",
+        "3:10",
+        "6:20",
+        "30\\%",
+        r"\frac{100}{3}\%",
+        "1/3",
+        "10^{400}",
+        "100^{200}",
+    ],
+    *["1, 2", "2, 1", r"\{1, 2\}", "(1, 2)", "x = 1, y = 2", "1 < x < 2", r"x \in (1, 2)", r"\{5\}", "101_2", "101"],
+    *[r"\infty", r"-\infty", r"\text{even}", "Even", r"90^\circ", "90", r"\pi", "3.14159", "y = 2x", r"2025!", "12:30"],
+]
+
+
+def test_the_keys_that_spare_a_vote_most_comparisons_never_part_equal_answers():
+    grader = Grader(Rubric(grader="math"), guard := Guard())
+    values = [grader.read(rf"\boxed{{{text}}}").value for text in EQUAL_OR_NOT]
+    apart = [pair for pair in permutations(values, 2) if not keys_of(pair[0], guard) & keys_of(pair[1], guard)]
+    assert [pair for pair in apart if grader.same(*pair)] == []
+    assert len(apart) > 0.6 * len(values) ** 2

@@ -37,6 +37,23 @@ def test_a_sweep(engine, tmp_path):
     assert "Now give only your final answer" in shown
 
 
+@pytest.mark.vllm
+def test_the_voting_policies_share_one_set_of_traces(tmp_path):
+    methods = [
+        {"name": ["self_consistency", "adaptive_consistency", "window_consistency", "short_m"], "samples": 4},
+        {"name": "deepconf", "samples": 4, "warm_up": 2, "window": 4, "consensus": 1.0},
+        {"name": "parallel_probe", "samples": 4, "every": 8, "warm_up": 0, "patience": 1},
+    ]
+    model = {"id": SMALL, "engine": "vllm", "profile": "prompted", "dtype": "float32", "max_batch": 3}
+    job = SIM | {"models": model, "methods": methods, "budget": {"think": 24, "answer": 8}, "seeds": 1}
+    status = acts_ray.run(job | {"sampling": {"temperature": 1}}, out=tmp_path, limit=2, report=False, local=True)
+    assert status.is_complete
+    assert status.sampled_tokens > 2 * status.decoded_tokens
+    assert pl.read_parquet(tmp_path / "traces/*.parquet").filter(kind="start")["branch_id"].n_unique() == 2 * 4
+    weights = samples(tmp_path).filter(method="deepconf")["candidates"].explode().struct["score"]
+    assert weights.is_between(3, 30).all()  # the mean of twenty log-probabilities is at most minus log 20
+
+
 @pytest.mark.parametrize("engine", ["torch", pytest.param("vllm", marks=pytest.mark.vllm)])
 @pytest.mark.slow
 def test_demonstrations_are_prefilled_once(engine, tmp_path):

@@ -20,6 +20,7 @@ _DEFAULTS = {"max_new_tokens": 128, "temperature": 0.1, "top_p": 0.1, "top_k": 1
 _DEFAULTS |= {"stop_token_ids": None, "ignore_eos": False, "stream_interval": 1, "sampling_seed": 0}
 _IGNORED = {"presence_penalty", "frequency_penalty", "repetition_penalty", "min_new_tokens", "no_stop_trim"}
 _FIELDS = {"input_ids", "sampling_params", "return_logprob", "token_ids_logprob", "stream", "cache_salt", "lora_path"}
+_FIELDS |= {"top_logprobs_num"}
 
 
 @cache
@@ -92,12 +93,14 @@ class SglangMock(Loopback):
         salt, start, sent, sampled, watched = body.get("cache_salt"), len(context), 0, [], []
         cached = max(n for n in range(start) if not n or hash((salt, *context[:n])) in self._cached)
         self._cached.update(hash((salt, *context[:n])) for n in range(start + 1))
-        scale, finish = 1.0 if self.original_logprobs else params["temperature"], None
+        scale, finish, likeliest = 1.0 if self.original_logprobs else params["temperature"], None, []
         while not finish:
             time.sleep(self.step_time)
             token, self.decoded = _draw(context, params), self.decoded + 1
             sampled.append([toy_logprob(context, token, scale), token, None])
             watched.append([[toy_logprob(context, each, scale), each, None] for each in body["token_ids_logprob"]])
+            if top := body.get("top_logprobs_num"):
+                likeliest.append(_likeliest(context, scale)[:top])
             self._cached.add(hash((salt, *(context := [*context, token]))))
             if token in {EOS, *(params["stop_token_ids"] or ())} and not params["ignore_eos"]:
                 finish = {"type": "stop", "matched": token}
@@ -107,7 +110,14 @@ class SglangMock(Loopback):
                 first, sent = sent if self.incremental else 0, len(sampled)
                 meta = {"finish_reason": finish, "prompt_tokens": start, "completion_tokens": sent}
                 meta |= {"output_token_logprobs": sampled[first:], "output_token_ids_logprobs": watched[first:]}
+                meta |= {"output_top_logprobs": likeliest[first:]} if top else {}
                 yield {"output_ids": context[start + first :], "meta_info": meta | {"cached_tokens": cached}}
+
+
+def _likeliest(context, temperature):
+    """The tokens that the toy model does not use fill up the list."""
+    tokens = [*_likely()[:-1], *range(40_000, 40_020)]
+    return sorted(([toy_logprob(context, token, temperature), token, None] for token in tokens), reverse=True)
 
 
 def _overtaken(events):

@@ -57,7 +57,7 @@ class ChatApi(Api):
                 raise InputError("the server counts no tokens, so no cost could be measured on it", "url")
             self._leave_out("stream")
         fixed = tuple(key for key in Sampling._fields if key in self.server.unsent)
-        capabilities = Capabilities(signal="none", logprobs=False, tokens=False, fixed=fixed)
+        capabilities = Capabilities(signal="none", logprobs=False, confidence=False, tokens=False, fixed=fixed)
         self.server = replace(self.server, capabilities=capabilities, preamble=reply.prompt_tokens or 0)
         return self.server
 

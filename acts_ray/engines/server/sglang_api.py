@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from math import inf
 
-from acts_ray.engines.base import Request
+from acts_ray.engines.base import CONFIDENCE_TOP, Request
 from acts_ray.engines.server.api import Card, seed_of
 from acts_ray.engines.server.connection import Json, Lost
 from acts_ray.engines.server.token_api import Step, TokenApi
@@ -17,6 +17,7 @@ _UNUSABLE = 8  # tokens at the end of the context, which its scheduler keeps bac
 
 class SglangApi(TokenApi):
     OWNER = "sglang"
+    GIVES_BOTH = True
     FIXED = PENALTIES  # it counts neither the prompt nor, in a later request, the reply so far
 
     async def card(self, listed: Json) -> Card:
@@ -80,6 +81,7 @@ class SglangApi(TokenApi):
             "token_ids_logprob": request.watch,
             "stream": True,
         }
+        body |= {"top_logprobs_num": CONFIDENCE_TOP} if request.confidence else {}
         body |= {"lora_path": self.model} if self.server.is_adapter else {}
         return body | ({"cache_salt": self.salt} if self.salt else {})
 
@@ -91,12 +93,16 @@ def _step(meta: Json, count: int) -> Step:
     """
     if (total := meta["completion_tokens"]) == count:
         return Step([], [])
-    lists = meta["output_token_logprobs"], meta["output_token_ids_logprobs"]
-    sampled, watched = (each[count:total] if len(each) >= total else each for each in lists)
+    lists = (
+        meta["output_token_logprobs"],
+        meta["output_token_ids_logprobs"],
+        meta.get("output_top_logprobs") or [()] * total,
+    )
+    sampled, watched, likeliest = (each[count:total] if len(each) >= total else each for each in lists)
     if len(sampled) != total - count:
         raise ValueError(f"it has {len(sampled)} of {total - count} new tokens")
     rows = [
-        {token: -inf if value is None else value for value, token, _ in (*others, own)}
-        for own, others in zip(sampled, watched, strict=True)
+        {token: -inf if value is None else value for value, token, _ in (*top, *others, own)}
+        for own, others, top in zip(sampled, watched, likeliest, strict=True)
     ]
     return Step([token for _, token, _ in sampled], rows, meta.get("cached_tokens") or 0)

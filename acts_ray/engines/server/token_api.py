@@ -5,10 +5,12 @@ from array import array
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from heapq import nlargest
 from math import exp, nan
+from statistics import fmean
 from typing import ClassVar, NamedTuple
 
-from acts_ray.engines.base import Capabilities, Chunk, Request
+from acts_ray.engines.base import CONFIDENCE_TOP, Capabilities, Chunk, Request
 from acts_ray.engines.server.api import Api
 from acts_ray.engines.server.connection import Json, Lost, Refused
 from acts_ray.engines.server.settings import ServerOptions
@@ -45,6 +47,7 @@ class TokenApi(Api):
     TOP_LOGPROBS: ClassVar[int] = 20
     # The server's penalties would forget the reply so far at each request, and so wherever another method paused it.
     FIXED: ClassVar[tuple[str, ...]] = ("presence_penalty",)
+    GIVES_BOTH: ClassVar[bool] = False  # its likeliest tokens and chosen ones, in one request
     salt = ""  # keeps requests out of what the prefix cache holds for those with another
 
     @abstractmethod
@@ -58,7 +61,8 @@ class TokenApi(Api):
     async def survey(self, listed: Json, options: ServerOptions) -> Server:
         self._can(Capabilities(signal="exact", fixed=self.FIXED))
         greedy = await self._first_row(TRIAL)
-        if is_partial := not greedy.keys() >= set(TRIAL.watch):  # a server ignores the fields that it does not know
+        # A server ignores the fields that it does not know.
+        if is_partial := not greedy.keys() >= set(TRIAL.watch) or bool(options.top_logprobs and not self.GIVES_BOTH):
             self._can(Capabilities(signal="top_k", top_k=options.top_logprobs or self.TOP_LOGPROBS, fixed=self.FIXED))
             greedy = await self._first_row(TRIAL)
         elif options.top_logprobs:
@@ -73,7 +77,8 @@ class TokenApi(Api):
                 "url",
             )
         top_k = min(self.server.capabilities.top_k, len(greedy))  # it may give fewer than it is asked for
-        self._can(self.server.capabilities._replace(top_k=top_k, tempered=is_tempered))
+        confidence = self.GIVES_BOTH or top_k >= CONFIDENCE_TOP
+        self._can(self.server.capabilities._replace(top_k=top_k, tempered=is_tempered, confidence=confidence))
         return self.server
 
     async def ping(self) -> None:
@@ -102,17 +107,20 @@ class TokenApi(Api):
     def _chunk(self, request: Request, step: Step) -> Chunk:
         offered, watch = self.server.capabilities.at(request.sampling), request.watch
         if not offered.logprobs:
-            logprobs, watched = [nan] * len(step.rows), [[nan] * len(watch)] * len(step.rows)
+            logprobs, watched = [nan] * len(step.rows), [[nan] * (len(watch) + request.confidence)] * len(step.rows)
             return Chunk(request.id, step.tokens, logprobs, watched, cached=step.cached)
         for token, row in zip(step.tokens, step.rows, strict=True):
             is_whole = all(map(row.__contains__, watch)) if offered.signal == "exact" else len(row) >= offered.top_k
-            if token not in row or not is_whole:
+            if token not in row or not is_whole or (request.confidence and len(row) < CONFIDENCE_TOP):
                 raise Refused("it left out probabilities that it was asked for")
+        watched = [[exp(row[token]) if token in row else 0.0 for token in watch] for row in step.rows]
+        for values, row in zip(watched, step.rows, strict=True) if request.confidence else ():
+            values.append(-fmean(nlargest(CONFIDENCE_TOP, row.values())))
         return Chunk(
             request=request.id,
             tokens=step.tokens,
             logprobs=[row[token] for token, row in zip(step.tokens, step.rows, strict=True)],
-            watched=[[exp(row[token]) if token in row else 0.0 for token in watch] for row in step.rows],
+            watched=watched,
             cached=step.cached,
         )
 

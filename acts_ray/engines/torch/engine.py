@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from acts_ray.engines.base import Capabilities, Chunk, Request, finish_after
+from acts_ray.engines.base import CONFIDENCE_TOP, Capabilities, Chunk, Request, finish_after
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
@@ -157,16 +157,24 @@ class TorchEngine:
         found = logprobs.gather(1, columns)
         if found.isnan().any():
             raise ActsError("the model's output is not a number; a wider `dtype` may help")
+        confidences: list[list[float]] = [[]] * len(rows)
+        if any(row.request.confidence for row in rows):
+            confidences = (-logprobs.topk(CONFIDENCE_TOP).values.mean(-1, keepdim=True)).tolist()
         return [
             Chunk(
                 request=row.request.id,
                 tokens=[token],
                 logprobs=[logprob],
-                watched=[watched[: len(row.request.watch)]],
+                watched=[watched[: len(row.request.watch)] + confidence * row.request.confidence],
                 finish=finish_after(row.request, row.produced + 1, token),
                 cached=row.cached,
             )
-            for row, token, logprob, watched in zip(
-                rows, columns[:, 0].tolist(), found[:, 0].tolist(), found[:, 1:].exp().tolist(), strict=True
+            for row, token, logprob, watched, confidence in zip(
+                rows,
+                columns[:, 0].tolist(),
+                found[:, 0].tolist(),
+                found[:, 1:].exp().tolist(),
+                confidences,
+                strict=True,
             )
         ]

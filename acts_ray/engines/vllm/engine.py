@@ -4,8 +4,9 @@ from array import array
 from math import exp
 from typing import Any
 
-from acts_ray.engines.base import Capabilities, Chunk, Request
+from acts_ray.engines.base import CONFIDENCE, Capabilities, Chunk, Request
 from acts_ray.engines.spec import EngineSpec
+from acts_ray.engines.vllm import confidence
 from acts_ray.engines.vllm.loader import load, uses_v2_runner
 from acts_ray.formats.sampling import Sampling
 from acts_ray.support.errors import ActsError, describe
@@ -25,6 +26,7 @@ class VllmEngine:
         self.capabilities = Capabilities(kv_tokens=cache.kv_cache_size_tokens, cache_block=cache.block_size)
         self._refused: list[Chunk] = []
         self._watch: dict[int, tuple[int, ...]] = {}
+        self._gives_confidence = False
         self._warm_up()
 
     def add(self, request: Request) -> None:
@@ -32,6 +34,9 @@ class VllmEngine:
         from vllm.exceptions import VLLMClientError
         from vllm.sampling_params import RequestOutputKind
 
+        if request.confidence and not self._gives_confidence:
+            self._engine.collective_rpc(confidence.install)
+            self._gives_confidence = True
         sampling = request.sampling._asdict()
         # vLLM's own penalty would forget the reply so far at each request, and so wherever another method paused it.
         presence = sampling.pop("presence_penalty")
@@ -40,7 +45,7 @@ class VllmEngine:
             extra_args={"presence": (presence, request.prompt_length)} if presence else None,
             seed=int(digest(request.seed, request.position if self._reseeds else 0)[:15], 16),
             max_tokens=request.max_tokens,
-            logprob_token_ids=list(request.watch),
+            logprob_token_ids=confidence.asking(request.watch) if request.confidence else list(request.watch),
             ignore_eos=True,
             stop_token_ids=sorted(request.stop),
             detokenize=False,
@@ -53,7 +58,7 @@ class VllmEngine:
         except (ValueError, VLLMClientError) as error:
             self._refused.append(Chunk(request.id, finish="error", error=describe(error)))
         else:
-            self._watch[request.id] = request.watch
+            self._watch[request.id] = (*request.watch, CONFIDENCE) if request.confidence else request.watch
 
     def step(self, timeout: float) -> list[Chunk]:
         chunks, self._refused = self._refused, []
@@ -82,6 +87,8 @@ class VllmEngine:
             return Chunk(request, finish="error", error=f"vLLM ended it with {completion.finish_reason!r}")
         tokens, rows = completion.token_ids, completion.logprobs or ()
         if len(rows) < len(tokens) or any(token not in row for row in rows for token in watch):
+            if rows and all(token in rows[0] for token in watch[:-1]) and watch[-1] == CONFIDENCE:
+                raise ActsError("this vLLM gives no confidence of tokens; try it without speculative decoding")
             raise ActsError(
                 "vLLM left out the probabilities of watched tokens; with speculative decoding it needs 0.35"
             )
@@ -89,7 +96,10 @@ class VllmEngine:
             request=request,
             tokens=tokens,
             logprobs=[row[token].logprob for token, row in zip(tokens, rows, strict=True)],
-            watched=[[exp(row[token].logprob) for token in watch] for row in rows],
+            watched=[
+                [-row[token].logprob if token == CONFIDENCE else exp(row[token].logprob) for token in watch]
+                for row in rows
+            ],
             finish=completion.finish_reason,
             cached=output.num_cached_tokens or 0,
         )

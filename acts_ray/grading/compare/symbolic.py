@@ -2,9 +2,11 @@
 
 import logging
 import re
+from cmath import isfinite
 from functools import lru_cache
 from typing import Any
 from unittest.mock import patch
+from zlib import crc32
 
 import sympy
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
@@ -25,8 +27,27 @@ _LETTER_I = re.compile(r"\\(?:text\w*|math\w*|mbox|begin|end|operatorname) ?\{[^
 def equivalent(gold: str, answer: str) -> bool:
     """With i as a letter, which it may be, or else as the imaginary unit, which the parser spells I."""
     gold, answer = (formula.translate(_LATEX) for formula in (gold, answer))
-    imaginary = [_LETTER_I.sub(lambda token: "{I}" if token[1] else token[0], formula) for formula in (gold, answer)]
+    imaginary = [_imaginary(gold), _imaginary(answer)]
     return _verified(gold, answer) or (imaginary != [gold, answer] and _verified(*imaginary))
+
+
+def approximations(formula: str) -> tuple[list[complex], bool]:
+    """Give its value for each reading of i, with a fixed number for each variable, and say whether it is a number."""
+    formula, amounts, is_number = formula.translate(_LATEX), [], True
+    for parsed in map(_parse, {formula, _imaginary(formula)}):
+        try:
+            variables = {name: 1 + sympy.Rational(crc32(str(name).encode()), 2**32) for name in parsed.free_symbols}
+            amounts.append(complex(parsed.xreplace(variables).evalf(30)))
+            is_number &= not variables and isfinite(amounts[-1])
+        except MemoryError:
+            raise
+        except Exception:  # it is no expression, or has no value there
+            is_number = False
+    return amounts, is_number
+
+
+def _imaginary(formula: str) -> str:
+    return _LETTER_I.sub(lambda token: "{I}" if token[1] else token[0], formula)
 
 
 def _verified(gold: str, answer: str) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from acts_ray.decoding.call import Call
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.formats.messages import History, read_chat, transcript
 from acts_ray.grading import GRADERS, Rubric
@@ -15,7 +14,6 @@ from acts_ray.job.needs import check_model, check_variables, fit
 from acts_ray.job.schema import JobFile, ModelEntry
 from acts_ray.job.source import read
 from acts_ray.job.variant import Variant
-from acts_ray.methods import registry
 from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.support.hashing import digest
 from acts_ray.support.plugins import is_plugin
@@ -88,7 +86,7 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
     """Give the rubric by which a pick reads and groups answers. It has no gold answer."""
     if grader is not None and grader not in GRADERS:
         raise InputError(unknown("grader", grader, GRADERS), "grader")
-    if grader is None and variant.traits.declared and "answers" in variant.traits.needs:
+    if grader is None and (variant.traits.declared or variant.traits.over_traces) and "answers" in variant.traits.needs:
         raise InputError(f"{variant.method} compares answers; say how, with one of {', '.join(GRADERS)}", "grader")
     if grader != "label":
         if labels is not None:
@@ -100,7 +98,7 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
 
 
 def make_jobs(
-    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, may_vote: bool
+    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, rubric: str | None
 ) -> tuple[dict[Chat, TreeJob], int]:
     """Make a job for each distinct prompt, and give the context that the longest needs."""
     try:
@@ -108,22 +106,11 @@ def make_jobs(
     except InputError as error:
         raise InputError(str(error), "template") from None
     variant = fit(model, variant)
-    chat_format, budget = variant.format_for(model.chat_format), variant.budget
+    chat_format = variant.format_for(model.chat_format)
     with at("methods"):
         check_model(model, variant)
     cap, room = budgets.prompt_cap(variant, chat_format), budgets.output_room(variant, chat_format)
-    call = Call(
-        method=registry.find(variant.method, Path.cwd()),
-        settings=variant.settings,
-        sampling=variant.sampling_for(chat_format.profile),
-        think=budget.think,
-        answer=budget.answer,
-        watch_eos=variant.watch_eos and chat_format.profile.thinks,
-        closing=variant.closing,
-        total=budget.total,
-        traces=variant.bound.traces,
-        may_vote=may_vote,
-    )
+    call = variant.call(chat_format.profile, may_vote=rubric is not None)
     jobs: dict[Chat, TreeJob] = {}
     for index, (history, text) in enumerate(chats):
         if (history, text) in jobs:
@@ -136,7 +123,14 @@ def make_jobs(
             needs = f"has {len(prompt):,} tokens; with the budgets it needs {len(prompt) + room:,}"
             raise InputError(f"{needs}, and the context of {model.name} is {model.spec.context:,}", "prompts", index)
         key = digest(model.identity, text, seed, *history)
-        jobs[history, text] = TreeJob(key=key, prompt=prompt, framing=variant.framing, calls=[call])
-    if is_plugin(variant.method):
+        jobs[history, text] = TreeJob(
+            key=key,
+            prompt=prompt,
+            framing=variant.framing,
+            calls=[call],
+            rubric=rubric,
+            confidence="confidence" in variant.traits.needs,
+        )
+    if any(map(is_plugin, variant.methods)):
         room += budgets.USER_METHOD_ROOM
     return jobs, room + max((len(job.prompt) for job in jobs.values()), default=0)

@@ -43,7 +43,7 @@ def generate(
             )
             rubric = read_grader(variant, grader, labels)
             resolved = _cache.resolve(entry)
-            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, may_vote=rubric is not None)
+            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric)
         if not jobs:
             return []
         sampling_used = variant.sampling_for(resolved.chat_format.profile)

@@ -44,6 +44,6 @@ class ModelCache:
 
     def release(self) -> None:
         if self._runner:
-            engine, self._runner = self._runner.engine, None
-            engine.close()
+            self._runner.close()
+            self._runner = None
             gc.collect()  # two models may not fit at once

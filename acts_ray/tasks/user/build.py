@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Literal
 
 from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
+from acts_analysis.io.schemas import NO_GOLD
 from acts_analysis.support.names import near_twins
 from acts_ray.grading import GRADERS
 from acts_ray.support import plugins
@@ -59,6 +60,14 @@ def check_grader(entry: GradedEntry, places: Places) -> None:
         raise InputError(f"there is no file {places.resolve(entry.pool)}", "pool")
 
 
+def check_without_gold(entry: GradedEntry, idle: Iterable[str]) -> None:
+    """`idle` are the keys that mean something only beside a gold answer."""
+    for key in entry.changed(idle):
+        raise InputError("has no effect with `target: null`, which gives no gold answers", key)
+    if entry.grader == "label" and not entry.labels:
+        raise InputError("with `target: null`, the `label` grader needs a list of all the `labels`", "grader")
+
+
 def build_task(
     entry: GradedEntry,
     name: str,
@@ -68,9 +77,10 @@ def build_task(
 ) -> Task:
     if not drafts:
         raise InputError(f"{entry.name} has no test questions")
-    labels = label_set([draft.instance.gold for draft in drafts], entry.labels) if entry.grader == "label" else {}
+    golds = [draft.instance.gold for draft in drafts if draft.instance.gold]
+    labels = label_set(golds, entry.labels) if entry.grader == "label" else {}
     _check_ids(drafts)
-    whole = identified(_finish(entry, drafts, labels))
+    whole = identified((_finish if golds else _without_gold)(entry, drafts, labels))
 
     def load_pool() -> list[Instance]:
         with at("pool"):
@@ -82,7 +92,7 @@ def build_task(
         instances=sample(whole, entry.limit),
         revision=revision_of(whole),
         pool=lazy_pool(load_pool, whole) if demos else None,
-        metric=entry.metric,
+        metric=entry.metric if golds else NO_GOLD,
         notes=tuple(_notes(whole)),
         state=tuple(state),
     )
@@ -123,12 +133,22 @@ def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, st
     return [draft.instance for draft in drafts]
 
 
-def _with_choices(entry: GradedEntry, drafts: Sequence[Draft]) -> list[Instance]:
+def _without_gold(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, str]) -> list[Instance]:
+    if entry.grader == "choice" or any(draft.instance.options for draft in drafts):
+        return _all_showing_choices(entry, drafts)
+    return [replace(draft.instance, options=dict.fromkeys(labels.values(), "")) for draft in drafts]
+
+
+def _all_showing_choices(entry: GradedEntry, drafts: Sequence[Draft]) -> list[Instance]:
     if entry.grader != "choice" and not plugins.is_plugin(entry.grader):
         raise InputError(f"questions with choices need `grader: choice`, not {entry.grader!r}", "grader")
     if entry.target_is == "any":
         raise InputError("a question with choices takes one answer", "target_is")
-    instances = list(map(_showing_choices, drafts))
+    return list(map(_showing_choices, drafts))
+
+
+def _with_choices(entry: GradedEntry, drafts: Sequence[Draft]) -> list[Instance]:
+    instances = _all_showing_choices(entry, drafts)
     cases = [
         Case(row=draft.row, target=instance.gold, options=instance.options, own_keys=draft.own_keys)
         for draft, instance in zip(drafts, instances, strict=True)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import create_model
 
@@ -15,12 +15,12 @@ from acts_ray.tasks.entry import Places, task_name
 from acts_ray.tasks.readers.files import file_rows
 from acts_ray.tasks.readers.row import Row, record
 from acts_ray.tasks.task import Instance, Task
-from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, check_without_gold
 from acts_ray.tasks.user.cells import optional_text
 from acts_ray.tasks.user.chats import question_of
 from acts_ray.tasks.user.choices import Choices, choices_of
 from acts_ray.tasks.user.state import declared_names, mapped_state
-from acts_ray.tasks.user.targets import target_of
+from acts_ray.tasks.user.targets import Target, target_of
 
 FIELDS = ("question", "answer", "id", "solution", "choices", "accepted", "meta", "cluster", "state", "demo")
 
@@ -31,18 +31,22 @@ def load_function(name: str, given: Mapping[str, object], places: Places) -> lis
         own = schema_of(function)
         if key := min(own.model_fields.keys() & GradedEntry.model_fields.keys(), default=None):
             raise InputError(f"{name} has a parameter {key!r}, which is a key of every task entry; rename it")
-    schema = create_model(own.__name__, __base__=(GradedEntry, own))
+    # A function may have a parameter of its own by that name.
+    target: dict[str, Any] = {} if "target" in own.model_fields else {"target": (Literal["answer"] | None, "answer")}
+    schema = create_model(own.__name__, __base__=(GradedEntry, own), **target)
     return [_load(entry, function, list(own.model_fields), places) for entry in expand(schema, given)]
 
 
 def _load(entry: Any, function: Callable[..., Any], parameters: list[str], places: Places) -> Task:
     check_grader(entry, places)
     name = task_name(entry.name, entry.changed(parameters))
+    if not (has_gold := "target" in parameters or bool(entry.target)):
+        check_without_gold(entry, ["pool", "target_is", "metric"])
     with at("name"):
         rows = _call(function, {key: getattr(entry, key) for key in parameters}, name)
         state = declared_names(rows)
-        drafts = _drafts(entry, [row for row in rows if not _is_demo(row)], state, demo=False)
-        yielded = _drafts(entry, list(filter(_is_demo, rows)), state, demo=True)
+        drafts = _drafts(entry, [row for row in rows if not _is_demo(row)], state, demo=False, has_gold=has_gold)
+        yielded = _drafts(entry, list(filter(_is_demo, rows)), state, demo=True) if has_gold else []
 
     def pool_rows() -> Iterator[Row]:
         return file_rows(places.resolve(entry.pool), FIELDS)
@@ -81,15 +85,22 @@ def _is_demo(row: Row) -> bool:
     return row.has("demo") and bool(row.get("demo"))
 
 
-def _drafts(entry: GradedEntry, rows: Sequence[Row], names: Sequence[str], *, demo: bool) -> list[Draft]:
+def _drafts(
+    entry: GradedEntry, rows: Sequence[Row], names: Sequence[str], *, demo: bool, has_gold: bool = True
+) -> list[Draft]:
     choices = iter(choices_of([row for row in rows if row.has("choices")], ["choices"]))
     none = Choices(options={})
-    return [_draft(entry, row, next(choices) if row.has("choices") else none, names, demo=demo) for row in rows]
+    return [
+        _draft(entry, row, next(choices) if row.has("choices") else none, names, demo=demo, has_gold=has_gold)
+        for row in rows
+    ]
 
 
-def _draft(entry: GradedEntry, row: Row, choices: Choices, names: Sequence[str], *, demo: bool) -> Draft:
+def _draft(
+    entry: GradedEntry, row: Row, choices: Choices, names: Sequence[str], *, demo: bool, has_gold: bool
+) -> Draft:
     history, question = question_of(row, "question")
-    target = target_of(row, "answer", entry.grader, entry.target_is)
+    target = target_of(row, "answer", entry.grader, entry.target_is) if has_gold else Target([""])
     others = filter(None, row.texts("accepted")) if row.has("accepted") else ()
     state = mapped_state(row, names)
     try:

@@ -14,12 +14,12 @@ from acts_ray.tasks.readers.files import check_keys, file_rows
 from acts_ray.tasks.readers.hub import Hub, rows_as_typed
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
-from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader
+from acts_ray.tasks.user.build import Draft, GradedEntry, build_task, check_grader, check_without_gold
 from acts_ray.tasks.user.cells import intact_text, optional_text
 from acts_ray.tasks.user.chats import question_of
 from acts_ray.tasks.user.choices import Choices, choices_of
 from acts_ray.tasks.user.state import name_fault, state_of
-from acts_ray.tasks.user.targets import target_of
+from acts_ray.tasks.user.targets import Target, target_of
 
 Columns = Annotated[list[Name], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
@@ -33,7 +33,7 @@ class TableEntry(GradedEntry):
     split: Text = "test"
     pool_split: Text | None = None
     input: Text = "question"
-    target: Text = "answer"
+    target: Text | None = "answer"
     context: Text | None = None
     id: Text | None = None
     solution: Text | None = None
@@ -68,6 +68,8 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
         raise InputError("give either `path` or `hub`", "hub")
     if entry.pool and entry.pool_split:
         raise InputError("give either `pool` or `pool_split`", "pool_split")
+    if not entry.target:
+        check_without_gold(entry, ["pool", "pool_split", "target_is", "metric", "solution"])
     if entry.state is not None and (fault := name_fault(entry.state)):
         has_space = any(" " in name for name in entry.state)
         raise InputError(f"{fault}; an underscore matches a space in a column's name" if has_space else fault, "state")
@@ -122,7 +124,7 @@ def _drafts(entry: TableEntry, given: Iterable[Row], *, demo: bool) -> list[Draf
 def _refuse_totals(drafts: list[Draft]) -> None:
     for last in drafts[1:][-1:]:
         question, gold = last.instance.question, last.instance.gold
-        if last.row.origin.flat and question.lower().rstrip(":") in _TOTALS and gold[-1].isdigit():
+        if last.row.origin.flat and question.lower().rstrip(":") in _TOTALS and gold[-1:].isdigit():
             raise last.row.fault(f"{question!r} looks like a spreadsheet's summary, and not a question; remove the row")
 
 
@@ -136,7 +138,7 @@ def _draft(entry: TableEntry, row: Row, choices: Choices, *, demo: bool) -> Draf
     (history, question), layout, context = question_of(row, entry.input), [], ""
     if entry.context and (context := intact_text(row, row.get(entry.context), entry.context)):
         question, layout = f"{context}\n\n{question}", laid_out(question, passages=[context])
-    target = target_of(row, entry.target, entry.grader, entry.target_is)
+    target = target_of(row, entry.target, entry.grader, entry.target_is) if entry.target else Target([""])
     instance = Instance(
         id=(row.optional(entry.id) if demo else row.text(entry.id)) if entry.id else "",
         question=question,

@@ -111,7 +111,7 @@ def gate(
     checks, own = [], None
     for old in olds:
         results = read_inputs([old, new], cluster)
-        own = results.cells.filter(NEW)
+        own = results.all_cells.filter(NEW)
         gaps = [Finding("gap", text) for text in _incomplete(results.cells.filter(OLD), "old", 1 - MIN_PAIRED)]
         try:
             changes = find_changes(results, old_runs=len(olds), margin=margin)
@@ -120,8 +120,10 @@ def gate(
             checks.append(Check(old=str(old), changes=None, findings=[Finding("gap", str(error))], unrelated=unrelated))
             continue
         gaps += _gaps(changes, limits)
+        if tasks := results.unlabelled_cells.filter(NEW)["task"].unique().sort().to_list():
+            gaps.append(Finding("gap", f"no drop can be tested on {some(tasks)}, with no gold answers"))
         checks.append(Check(old=str(old), changes=changes, findings=[*_regressions(changes, limits), *gaps]))
-    own = read_inputs([new], cluster).cells if own is None else own
+    own = read_inputs([new], cluster).all_cells if own is None else own
     return Verdict(limits=limits, faults=list(_incomplete(own, "new", limits.max_failed)), checks=checks)
 
 

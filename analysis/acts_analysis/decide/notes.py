@@ -108,8 +108,28 @@ def source_notes(source: Source) -> Iterator[str]:
     yield from (f"This may not be the whole benchmark. {gap}" for gap in gaps)
     if source.manifest and "pruned" in source.manifest.raw:
         yield f"The traces of {source.path} were pruned, so its signal and its thinking are not shown."
+    if source.manifest and source.manifest.is_recorded:
+        yield from _pool_notes(source.manifest.raw)
     if others := source.other_splits:
         yield f"Left out of test figures because their split is not 'test': {others:,} of the samples in {source.path}."
+
+
+def _pool_notes(manifest: dict[str, Any]) -> Iterator[str]:
+    yield "These are recorded traces, and each seed is a shuffle of them. Intervals are over instances, not shuffles."
+    if any(pool["probe_every"] for model in manifest["models"] for pool in model["pools"].values()):
+        yield (
+            "The pool did not record what its probes cost, so they are free here, as is an answer after a cap or an "
+            "early stop. Policies that use them cost more on a live model."
+        )
+
+
+def agreement_notes(table: pl.DataFrame) -> Iterator[str]:
+    if simulated := _names(table.filter("simulated")["model"]):
+        yield f"Simulated, not from a real model: the agreement of {simulated}."
+    if failed := table["failed"].sum():
+        yield f"Counted as another answer because they failed to run: {failed:,} of the samples with no gold answer."
+    if ungraded := table["ungraded"].sum():
+        yield f"Left out of the agreement, since the grader failed on them: {ungraded:,} of the samples."
 
 
 def summary_notes(summary: pl.DataFrame) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from acts_analysis.io.columns import CELL
 from acts_analysis.io.manifest import Manifest
+from acts_analysis.io.schemas import UNCAPPED
 
 MAPPINGS = ["method", "budget", "sampling", "prompt"]
 
@@ -33,6 +34,12 @@ def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str |
             draws = {entry["demo_seed"] for entry in entries}
             if len(draws) == 1 and draws != {0}:
                 found["prompt"]["demo_seed"] = draws.pop()
+    if manifest and manifest.is_recorded:
+        # A pool does not say how its traces were made.
+        found = {
+            "method": found["method"],
+            "budget": {"think": cell["think_budget"]} if cell["think_budget"] < UNCAPPED else None,
+        }
     texts = {name: json.dumps(found[name], ensure_ascii=False) if found.get(name) else None for name in MAPPINGS}
     texts |= {"grader": None, "profile": None}
     if manifest and entries:

@@ -18,8 +18,9 @@ from acts_analysis.stats.basics import TIE
 from acts_analysis.stats.intervals import MARGIN, check_resampling
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.labels import counted
+from acts_analysis.tables.agreements import against_baselines
 from acts_analysis.tables.baselines import ask_for_baseline, main_baselines
-from acts_analysis.tables.frontiers import default_cost
+from acts_analysis.tables.frontiers import check_cost, default_cost
 from acts_analysis.tables.ranking import Ranking, rankings
 
 Row = dict[str, Any]
@@ -44,14 +45,16 @@ def recommend(
     max_tokens: float | None = None,
     max_loss: float | None = None,
     baseline: str | None = None,
+    cost: str | None = None,
     cluster: str | None = None,
     seed: int = 0,
 ) -> pl.DataFrame:
     """For each model and task, the policy to deploy, with figures from instances that had no part in choosing it.
 
     With `max_tokens`, it is the most accurate whose mean `total_tokens` is at most that. Otherwise it is the cheapest
-    that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points. `cluster` is as in
-    `read_results`.
+    that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points. `cost` is what
+    makes one cheaper, such as `steps`; by default the price, or else tokens. `cluster` is as in `read_results`. On a
+    task with no gold answers, the value is agreement with the baseline.
     """
     if max_tokens is not None and max_loss is not None:
         raise AnalysisError("give either a token budget or a tolerated loss, not both")
@@ -59,24 +62,30 @@ def recommend(
         raise AnalysisError(f"the token budget should be a number above 0, got {max_tokens:g}")
     if max_loss is not None and not 0 <= max_loss < 1:
         raise AnalysisError(f"the tolerated loss is a share from 0 to 1, such as 0.02 for 2 points; got {max_loss:g}")
+    check_cost(cost)
+    if max_tokens is not None and cost not in (None, "tokens"):
+        raise AnalysisError(f"a token budget counts tokens, so give a tolerated loss to minimise {cost}")
     check_resampling(crossfit.RESAMPLES, seed)
     results, loss = as_results(samples, cluster), MARGIN if max_loss is None else max_loss
-    if results.cells.is_empty():
+    if results.all_cells.is_empty():
         others = sum(source.other_splits for source in results.sources)
         cause = f": {others:,} are left out because their split is not 'test'" if others else ""
         raise AnalysisError(f"there are no test samples to recommend from{cause}")
-    baselines = main_baselines(results.cells, baseline)
+    baselines = main_baselines(results.all_cells, baseline)
     if not max_tokens and (doubts := [cells for _, cells in sorted(baselines.items()) if len(cells) > 1]):
         raise AnalysisError(ask_for_baseline(doubts[0]))
     rows = []
-    for cells, ranking in rankings(results):
+    unlabelled = against_baselines(results, baseline)
+    for (model, task), _ in unlabelled.cells.filter(pl.col("reference").is_null()).group_by("model", "task"):
+        raise AnalysisError(f"{task} has no gold answers, so it needs a baseline on {model}; name one with --baseline")
+    for cells, ranking in [*rankings(results), *rankings(unlabelled)]:
         reported = answer(cells, ranking, loss, (crossfit.RESAMPLES, seed, "percentile"))
         row = {name: reported[name] for name in ("model", "task", "metric", "simulated")}
         row |= {"max_tokens": max_tokens, "max_loss": None if max_tokens else loss, "notes": []}
         possible = baselines[row["model"], row["task"]]
         if reference := possible[0] if len(possible) == 1 else None:
             row |= {"baseline": reference["label"], "baseline_demos": reference["demos"]}
-        row |= _recommend(ranking, reference, max_tokens, loss, seed)
+        row |= _recommend(ranking, reference, max_tokens, loss, cost, seed)
         row["notes"] += _notes(row, cells, reported)
         if len(possible) > 1:
             row["notes"].append(f"No difference is given, since {ask_for_baseline(possible)}.")
@@ -84,15 +93,20 @@ def recommend(
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def _recommend(ranking: Ranking, reference: Row | None, budget: float | None, loss: float, seed: int) -> Row:
+def _recommend(
+    ranking: Ranking, reference: Row | None, budget: float | None, loss: float, cost: str | None, seed: int
+) -> Row:
     results, cells = ranking.results, ranking.results.cells
     if cells.is_empty():
         return _none("no data", "The candidates share no instance." if ranking.unshared else "No sample has a verdict.")
     if cells["metric"].eq_missing("win_rate").n_unique() > 1:
         return _none("no data", "Some configurations have a win rate and others an accuracy, which do not compare.")
-    cost = "tokens" if budget else default_cost(cells)
+    cost = "tokens" if budget else cost or default_cost(cells)
     if cost is None or not cells[cost].count():
-        return _none("no cost", f"The samples have no token counts{'' if budget else ' or other costs'}.")
+        lack = (
+            "token counts or other costs" if cost is None else "token counts" if budget else f"count of {COSTS[cost]}"
+        )
+        return _none("no cost", f"The samples have no {lack}.")
     # One that only ever failed has no cost either, but is known to be no candidate.
     costless = {"configuration": len(cells.filter(pl.col(cost).is_null(), pl.col("samples") > 0))}
     cells = cells.drop_nulls(cost)

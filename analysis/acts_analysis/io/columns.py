@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from acts_analysis.io.files.frames import Place, row_place
+from acts_analysis.io.schemas import NO_GOLD
 from acts_analysis.support.errors import AnalysisError
 
 CELL = ["model", "task", "label", "demos"]
@@ -33,6 +34,7 @@ OPTIONAL = pl.Schema(
     | dict.fromkeys(["calls", "steps", "verifier_calls", "verifier_tokens"], pl.Int64)
     | dict.fromkeys(["latency_s", "price", "format_score"], pl.Float64)
     | dict.fromkeys(["instance_hash", "meta", "error_class", "step_error", "overflow", "cluster"], pl.String)
+    | dict.fromkeys(["answer_group", "grade_error"], pl.String)
 )
 REPEATS = ["demo_seed", "ordering", "seed"]
 # What a cell ran. A run has these in its manifest.
@@ -46,6 +48,8 @@ FAILED = pl.col("error").is_not_null()
 IS_JUDGED = pl.col("metric").eq_missing("win_rate")
 # A judge's preference is a verdict in itself; every other metric comes with `correct`.
 GRADED = ~FAILED & pl.col("score").is_not_null() & (pl.col("correct").is_not_null() | IS_JUDGED)
+IS_UNLABELLED = pl.col("metric").eq_missing(NO_GOLD)
+ANSWERED = IS_UNLABELLED & ~FAILED & pl.col("grade_error").is_null()  # as complete as such a sample can be
 
 _ABSENT = ["", "nan", "na", "n/a", "<na>", "null", "none"]  # as NumPy, pandas, R and SQL write it
 NO_ERROR = [*_ABSENT, "false", "0", "0.0", "-", "{}", "[]"]  # a failure counts as wrong, so these must not pass for one

@@ -13,7 +13,8 @@ LEDGER = ".report.json"  # in a report's folder: the files that it wrote
 RETIRED = "retired/samples"  # each part holds the rows of earlier settings that left its namesake in `samples/`
 ORPHANED = "orphaned"  # rows whose traces were lost; nothing reads them
 PRUNED = "pruned/part-000000.parquet"  # in a run that has given up its traces: what grading needs of them
-TABLES = ("samples", RETIRED, "traces", "judgments", "ratings", "heads", "pruned")
+ANSWER_GROUPS = "answers/part-000000.parquet"  # which spellings of an instance's answers are the same
+TABLES = ("samples", RETIRED, "traces", "judgments", "ratings", "heads", "pruned", "answers")
 
 
 def table_of(part: str) -> str:

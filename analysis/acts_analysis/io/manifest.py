@@ -54,6 +54,11 @@ class Manifest:
         return dict(self.tasks.select("task", "judge").rows())
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether its samples were replayed from pools."""
+        return any(model["pools"] for model in self.raw["models"])
+
+    @property
     def is_priced(self) -> bool:
         return bool(self.configs["output_price"].count())
 

@@ -31,6 +31,7 @@ class ModelEntry(_Entry):
     simulated: bool
     profile: dict[str, Any]
     price: dict[str, float] | None = None  # of a million tokens: input, cached and output
+    pools: dict[str, dict[str, Any]] = {}  # by task, where its traces were recorded earlier: `path` and `probe_every`
 
 
 class TaskEntry(_Entry):

@@ -6,6 +6,7 @@ from itertools import count
 import polars as pl
 
 from acts_analysis.io import prices
+from acts_analysis.io.answer_groups import AnswerGroups
 from acts_analysis.io.columns import KNOWN, OPTIONAL, REPEATS, REQUIRED, SETTINGS, require, standardize
 from acts_analysis.io.errors import using
 from acts_analysis.io.files.frames import Part, read_frames
@@ -52,10 +53,13 @@ def read_parts(
     texts = if_judged if "win_rate" in manifest.tasks["metric"] else ()
     with_price = manifest.is_priced and (columns is None or "price" in columns)
     read = [*columns, *prices.COUNTS] if columns and with_price else columns
+    groups = AnswerGroups(path) if columns is None or "answer_group" in columns else None
+    read = [*read, "answer"] if read and groups else read
     slices = (part for file in files for part in _read_file(file, read, texts))
     for rows in slices if texts else batches(slices):
         with using(path):
             rows = manifest.current(rows, with_price=with_price)
+        rows = groups.added(rows) if groups else rows
         yield rows.select(_choose(rows.lazy(), columns, texts))
 
 

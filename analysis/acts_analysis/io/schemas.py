@@ -2,6 +2,9 @@
 
 import pyarrow as pa
 
+NO_GOLD = "agreement"  # the `metric` of a task that has no gold answers
+UNCAPPED = 10_000_000  # the largest `think_budget`, which a pool's traces have unless the job sets one
+
 _text, _count, _flag = pa.string(), pa.int32(), pa.bool_()
 _matrix = pa.list_(pa.list_(pa.float32()))
 
@@ -114,6 +117,9 @@ TRACES = pa.schema(
         "cacheable_tokens": _count,
     }
 )
+
+# `answer_group` is the spelling that stands for all that the grader takes for the same answer.
+ANSWERS = pa.schema(dict.fromkeys(["task", "instance_hash", "grader", "answer", "answer_group"], _text))
 
 JUDGMENTS = pa.schema({"judgment_id": _text, "judge": _text, "preference": pa.float64()})
 

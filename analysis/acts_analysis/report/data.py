@@ -18,6 +18,7 @@ from acts_analysis.results.frames import Results
 from acts_analysis.signals.trees import GROUP, select_units
 from acts_analysis.signals.triggers import TRAITS, triggers
 from acts_analysis.support.labels import by_numbers, short_labels
+from acts_analysis.tables.agreements import agreement
 from acts_analysis.tables.model_comparisons import model_comparisons
 from acts_analysis.tables.suites import suite_summary
 from acts_analysis.tables.summary import summarize
@@ -59,6 +60,10 @@ class Data:
         return pl.concat([self.summary, suites], how="diagonal_relaxed") if len(suites) else self.summary
 
     @cached_property
+    def agreement(self) -> pl.DataFrame:
+        return agreement(self.results, self.options.baseline, **self.options.resampling)
+
+    @cached_property
     def win_rates(self) -> pl.DataFrame:
         return win_rates(self.results, **self.options.resampling)
 
@@ -95,13 +100,14 @@ class Data:
     @cached_property
     def simulated(self) -> set[str]:
         """The names of the models that are simulated."""
-        return set(self.results.cells.filter("simulated")["model"])
+        return set(self.results.all_cells.filter("simulated")["model"])
 
     @cached_property
     def selections(self) -> list[tuple[Location, pl.DataFrame]]:
-        """For each run, the samples of a bounded number of units, with their events and candidates."""
+        """For each run with traces, the samples of a bounded number of units, with their events and candidates."""
         runs = [(source.path, source.manifest) for source in self.results.sources]
-        found = [(path, select_units(path, manifest, _UNITS)) for path, manifest in runs if path and manifest]
+        traced = [(path, manifest) for path, manifest in runs if path and manifest and not manifest.is_recorded]
+        found = [(path, select_units(path, manifest, _UNITS)) for path, manifest in traced]
         return [(path, samples) for path, samples in found if len(samples)]
 
     @cached_property

@@ -7,6 +7,7 @@ from acts_analysis.report.data import Data
 from acts_analysis.report.sections import (
     about,
     accuracy,
+    agreement,
     answer,
     cost,
     demo_choices,
@@ -17,6 +18,7 @@ from acts_analysis.report.sections import (
     heads,
     models,
     prompt_variants,
+    rivals,
     scaling,
     signal,
     threshold_checks,
@@ -27,11 +29,13 @@ from acts_analysis.report.sections import (
 
 SECTIONS: list[tuple[str, Callable[[Data], Iterable[Block]]]] = [
     (answer.TITLE, answer.blocks),
+    (agreement.TITLE, agreement.blocks),
     (models.TITLE, models.blocks),
     (accuracy.TITLE, accuracy.blocks),
     ("Win rates", accuracy.win_rate_blocks),
     (differences.TITLE, differences.blocks),
     (frontiers.TITLE, frontiers.blocks),
+    (rivals.TITLE, rivals.blocks),
     (tokens.TITLE, tokens.blocks),
     (errors.TITLE, errors.blocks),
     ("Strata", variation.strata_blocks),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from acts_analysis.decide.notes import source_notes, summary_notes, win_rate_notes
+from acts_analysis.decide.notes import agreement_notes, source_notes, summary_notes, win_rate_notes
 from acts_analysis.io.integrity import check_run
 from acts_analysis.io.layout import TABLES
 from acts_analysis.io.locations import Location, locate
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class Report:
     answers: pl.DataFrame  # as from `answers`
     summary: pl.DataFrame  # as in summary.csv, so with the pooled rows of suites
+    agreement: pl.DataFrame  # empty if every task has gold answers
     win_rates: pl.DataFrame  # empty if no task is judged
     thresholds: pl.DataFrame  # as from `curves.thresholds`
     models: pl.DataFrame  # as from `model_comparisons`, pooled
@@ -68,11 +69,14 @@ def write_report(
     for title, blocks in SECTIONS:
         page.add(title, blocks(data))
     notes = [note for source in results.sources for note in source_notes(source)]
-    notes += [*summary_notes(data.summary), *win_rate_notes(data.win_rates), *page.warnings]
+    notes += agreement_notes(data.agreement)
+    notes += summary_notes(data.summary) if len(data.summary) or data.agreement.is_empty() else []
+    notes += [*win_rate_notes(data.win_rates), *page.warnings]
     write_files(page.finish(*_titles(data), notes), out, [source.path for source in results.sources if source.path])
     return Report(
         answers=data.answers,
         summary=data.with_suites,
+        agreement=data.agreement,
         win_rates=data.win_rates,
         thresholds=in_model_order(data.thresholds, results),
         models=data.models,
@@ -83,7 +87,7 @@ def write_report(
 
 
 def _titles(data: "Data") -> tuple[str, str]:
-    sources, cells = data.results.sources, data.results.cells
+    sources, cells = data.results.sources, data.results.all_cells
     names = [
         str((source.manifest and source.manifest.name) or (source.path and source.path.name)) for source in sources
     ]

@@ -36,10 +36,12 @@ class Results:
 
     cells: pl.DataFrame  # one row for each test model, task, label and demo count, in that order
     dev_cells: pl.DataFrame
+    unlabelled_cells: pl.DataFrame  # the test cells of tasks with no gold answers, which have costs and no values
     items: pl.DataFrame  # one row for each task and instance; `instance` is the row's number, and `cluster` is as below
     instances: pl.DataFrame  # means for each cell and instance; a cell's `n` rows begin at its `start`
     prompts: pl.DataFrame  # for each cell, instance, draw and ordering, where a cell has several seeds
     replicates: pl.DataFrame  # for each cell, draw, ordering and seed
+    answers: pl.DataFrame  # for each sample of an unlabelled cell, a number for its answer, or null for none
     judged: pl.DataFrame  # the test samples of win-rate cells
     sources: tuple[Source, ...]
     kept: dict[Any, Any] = field(default_factory=dict, init=False)  # work that tables share; a copy starts with none
@@ -48,14 +50,21 @@ class Results:
         return f"Results({len(self.cells):,} cells, {self.cells['samples'].sum():,} samples)"
 
     @property
+    def all_cells(self) -> pl.DataFrame:
+        """The test cells, with gold answers and without."""
+        return pl.concat([self.cells, self.unlabelled_cells])
+
+    @property
     def dev(self) -> "Results":
         """The same for the development split."""
         return replace(self, cells=self.dev_cells)
 
     def where(self, *conditions: pl.Expr, **equal: object) -> "Results":
         """Only the cells that pass, with the arguments of a Polars filter."""
-        kept, dev = (cells.filter(*conditions, **equal) for cells in (self.cells, self.dev_cells))
-        return replace(self, cells=kept, dev_cells=dev)
+        kept, dev, unlabelled = (
+            cells.filter(*conditions, **equal) for cells in (self.cells, self.dev_cells, self.unlabelled_cells)
+        )
+        return replace(self, cells=kept, dev_cells=dev, unlabelled_cells=unlabelled)
 
     def means(self, cells: pl.DataFrame, column: str = "value") -> list[Floats]:
         """For each of these rows of `cells`, the means of the instances that have that column."""

@@ -11,6 +11,7 @@ from acts_analysis.io.columns import (
     GRADED,
     IS_JUDGED,
     IS_TEST,
+    IS_UNLABELLED,
     KNOWN,
     OPTIONAL,
     REPEATS,
@@ -23,6 +24,7 @@ from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location, is_folder, locate
 from acts_analysis.io.manifest import Manifest, open_run
 from acts_analysis.io.samples import SLICE, batches, read_parts, scan_table
+from acts_analysis.io.schemas import NO_GOLD
 from acts_analysis.io.variants import refuse_variants
 from acts_analysis.results.frames import Results, Source
 from acts_analysis.results.instance_numbers import number_clusters, number_instances
@@ -48,7 +50,7 @@ def read_results(paths: Given | Sequence[Given], *, cluster: str | None = None) 
     `cluster` is a column, or a key of `meta`. Instances with the same value in it are resampled together.
     """
     results = read_inputs([paths] if isinstance(paths, str | Location | pl.DataFrame) else paths, cluster)
-    if len(shared := results.cells.filter(pl.len().over(CELL) > 1).sort(*CELL, "source")):
+    if len(shared := results.all_cells.filter(pl.len().over(CELL) > 1).sort(*CELL, "source")):
         first, second = (results.sources[index].path for index in shared["source"][:2])
         raise AnalysisError(
             f"{first} and {second} both have {name_cell(shared)}; report them apart, or give them different labels"
@@ -74,7 +76,7 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
         if isinstance(each, str | Location):
             path = locate(each)
             manifest = open_run(path, ["samples"]) if is_folder(path) else None
-            columns = _COLUMNS if manifest else [*_COLUMNS, *SETTINGS]
+            columns = _of_run(manifest) if manifest else [*_COLUMNS, *SETTINGS]
             read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
             parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts
             inputs.append((path, manifest, _ahead(batches(parts))))
@@ -89,6 +91,12 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
             with using(source.path):
                 refuse_variants(part.table for part in scan_table(source.path))
     return results
+
+
+def _of_run(manifest: Manifest) -> list[str]:
+    """Answers are compared only among seeds, and where there is no gold one."""
+    compares = (manifest.configs["seeds"] > 1).any() or NO_GOLD in manifest.tasks["metric"]
+    return [name for name in _COLUMNS if compares or name not in ("answer_group", "grade_error")]
 
 
 def _refuse_misspellings(results: Results) -> None:
@@ -154,12 +162,14 @@ def _reduce(inputs: Sequence[Input], cluster: str | None) -> Results:
             f"{f'{path}: ' if path else ''}{name_cell(mixed)} mixes scores of different metrics; grade it again"
         )
     return Results(
-        cells=cells.filter(IS_TEST).drop("mixed"),
+        cells=cells.filter(IS_TEST, ~IS_UNLABELLED).drop("mixed"),
+        unlabelled_cells=cells.filter(IS_TEST, IS_UNLABELLED).drop("mixed"),
         dev_cells=cells.filter(split="dev").drop("mixed"),
         items=items.unique("instance", keep="first").sort("instance").drop("source", "key"),
         instances=reduced.instances,
         prompts=reduced.prompts,
         replicates=reduced.replicates,
+        answers=reduced.answers,
         judged=pl.concat(judged)
         .join(numbers.cast({"task": pl.Categorical, "key": pl.Categorical}), on=["source", "task", "key"])
         .drop("source", "key", "cluster"),

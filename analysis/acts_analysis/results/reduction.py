@@ -6,7 +6,18 @@ from typing import NamedTuple
 
 import polars as pl
 
-from acts_analysis.io.columns import CELL, FAILED, GRADED, IS_JUDGED, OPTIONAL, REPEATS, SETTINGS, optional
+from acts_analysis.io.columns import (
+    ANSWERED,
+    CELL,
+    FAILED,
+    GRADED,
+    IS_JUDGED,
+    IS_UNLABELLED,
+    OPTIONAL,
+    REPEATS,
+    SETTINGS,
+    optional,
+)
 from acts_analysis.results.exact_sums import UNIT, in_units, mean_of_units
 from acts_analysis.results.failure_charges import charge_failures
 from acts_analysis.results.frames import CHARGED
@@ -20,9 +31,9 @@ _BUCKET = 32  # cells that are reduced together, which bounds the memory that gr
 
 _TEXTS = ["model", "task", "label", "split", "instance_id", "metric", "stop_reason"]
 _COUNTS = {
-    "samples": GRADED,
+    "samples": GRADED | ANSWERED,
     "failed": FAILED,
-    "ungraded": ~FAILED & ~GRADED,
+    "ungraded": ~FAILED & ~GRADED & ~ANSWERED,
     "judged": GRADED & IS_JUDGED,
     "shortened": pl.col("overflow") == "shorten",
     "dropped_demos": (pl.col("overflow") == "drop_demos") | (pl.col("demos_used") < pl.col("demos")),
@@ -50,6 +61,8 @@ _KEPT = {
     "latency": (pl.col("latency_s") * _TIME_UNIT).round().cast(pl.Int64),
     "price": (pl.col("price") * _PRICE_UNIT).round().cast(pl.Int64, strict=False),
     "judged": IS_JUDGED,
+    "unlabelled": pl.when(IS_UNLABELLED).then(True),
+    "answer": pl.when(pl.col("answer_group").is_not_null() & ~FAILED).then(pl.col("answer_group").hash()),
 }
 _BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *CHARGED]
 _UNITS = {"value": UNIT, "score": UNIT, "format_score": 2**15, "latency": _TIME_UNIT, "price": _PRICE_UNIT}
@@ -60,6 +73,7 @@ class Reduced(NamedTuple):
     instances: pl.DataFrame
     prompts: pl.DataFrame
     replicates: pl.DataFrame
+    answers: pl.DataFrame
 
 
 class _Bucket(NamedTuple):
@@ -67,6 +81,7 @@ class _Bucket(NamedTuple):
     instances: pl.DataFrame
     prompts: pl.DataFrame
     replicates: pl.DataFrame
+    answers: pl.DataFrame
     failures: pl.DataFrame  # the costs that failed samples recorded, for each cell and instance
 
 
@@ -151,10 +166,12 @@ class Reduction:
 
         with ThreadPoolExecutor(2) as pool:
             parts = list(pool.map(reduce, sorted(self._rows)))
-        means, instances, prompts, replicates, failures = (pl.concat(frames) for frames in zip(*parts, strict=True))
+        means, instances, prompts, replicates, answers, failures = (
+            pl.concat(frames) for frames in zip(*parts, strict=True)
+        )
         means = means.with_columns(start=pl.col("n").cum_sum() - pl.col("n"))
         cells, instances = charge_failures(cells.join(means, on="cell", how="left"), instances, failures)
-        return Reduced(cells, instances, prompts, replicates.sort("cell", *REPEATS))
+        return Reduced(cells, instances, prompts, replicates.sort("cell", *REPEATS), answers)
 
     def _counted_cells(self) -> pl.DataFrame:
         totals = pl.concat(self._totals, how="diagonal")
@@ -219,13 +236,22 @@ def _reduce(rows: pl.DataFrame) -> _Bucket:
     repeated = rows.join(means.filter(pl.col("rows") > pl.col("n")), on="cell", how="semi")
     prompt = ["cell", "instance", "demo_seed", "ordering"]
     prompts = repeated.group_by(prompt).agg(mean("value"), seeds=pl.len(), right=pl.sum("correct").cast(pl.UInt32))
+    prompts = prompts.join(_tallies(repeated, prompt), on=prompt, how="left")
     return _Bucket(
         means=means.drop("rows"),
         instances=instances.with_columns(pl.col("format_score", "failed", *CHARGED).cast(pl.Float32)),
         prompts=prompts.sort(prompt).drop("demo_seed", "ordering"),
         replicates=rows.group_by("cell", *REPEATS).agg(mean("value"), n=pl.len().cast(pl.Int64)),
+        answers=rows.filter("unlabelled").select("cell", "instance", *REPEATS, "answer"),
         failures=failures,
     )
+
+
+def _tallies(rows: pl.DataFrame, prompt: list[str]) -> pl.DataFrame:
+    """For each prompt, how often each answer was given and how often it was right, as in `1:0 3:3`."""
+    groups = rows.drop_nulls("answer").group_by(*prompt, "answer").agg(count=pl.len(), right=pl.sum("correct"))
+    tallies = groups.select(*prompt, tally=pl.format("{}:{}", "count", "right")).group_by(prompt).agg("tally")
+    return tallies.with_columns(pl.col("tally").list.sort().list.join(" ").cast(pl.Categorical))
 
 
 def _level(samples: pl.DataFrame, name: str) -> pl.Series:

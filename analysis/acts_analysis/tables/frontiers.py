@@ -11,6 +11,7 @@ from acts_analysis.results.frames import COSTS, Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.intervals import check_resampling, estimate_means, resampled_means
+from acts_analysis.support.errors import AnalysisError
 from acts_analysis.tables.estimates import estimate_columns
 from acts_analysis.tables.ranking import rankings
 
@@ -31,6 +32,11 @@ def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     groups = (_frontiers(ranking.results, resamples, seed, interval) for _, ranking in rankings(as_results(samples)))
     tables = [table for group in groups for table in group]
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *tables]).sort(CELL, maintain_order=True)
+
+
+def check_cost(cost: str | None) -> None:
+    if cost is not None and cost not in COSTS:
+        raise AnalysisError(f"the cost should be one of {', '.join(COSTS)}; got {cost!r:.80}")
 
 
 def default_cost(cells: pl.DataFrame) -> str | None:

@@ -43,7 +43,7 @@ def in_model_order(table: pl.DataFrame, results: Results) -> pl.DataFrame:
 
 def split_baseline(results: Results, baseline: str | None) -> Baselines:
     """Say whether a report's one `baseline` names labels, a model, or both."""
-    models, labels = model_order(results), results.cells["label"].unique().sort().to_list()
+    models, labels = model_order(results), results.all_cells["label"].unique().sort().to_list()
     if baseline is None:
         return Baselines()
     is_label, named = bool(labels_named(labels, baseline)), _models_named(models, baseline)

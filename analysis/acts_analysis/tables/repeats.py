@@ -1,4 +1,9 @@
-"""What repeating a sample shows: pass@k, and how much of the variation comes from seeds and from prompts."""
+"""What repeating a sample shows: pass@k, majority@k, and how much variation comes from seeds and prompts."""
+
+from collections.abc import Callable
+from functools import cache
+from math import inf
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -7,9 +12,12 @@ from acts_analysis.io.columns import CELL, REPEATS
 from acts_analysis.results.exact_sums import exact_mean
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.stats.basics import TIE
+from acts_analysis.stats.basics import TIE, Floats
 from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.majority import majority_chances
 from acts_analysis.tables.estimates import estimate_columns
+
+_LARGEST_VOTE = 128
 
 
 def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
@@ -18,24 +26,56 @@ def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     It is the unbiased estimate, over the instances that have k seeds.
     """
     check_resampling(resamples, seed, interval)
+    return _at_k(as_results(samples), "pass_at_k", "right", _passes, (resamples, seed, interval))
+
+
+def majority_at_k(
+    samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile"
+) -> pl.DataFrame:
+    """The chance that a vote among k seeds of a prompt is right, for the same k up to 128.
+
+    It is the unbiased estimate: the mean over all sets of k seeds, with ties broken at random. It needs the column
+    `answer_group`, which a run's samples have.
+    """
+    check_resampling(resamples, seed, interval)
     results = as_results(samples)
+    answered = results.prompts.drop_nulls("tally")["cell"].unique()
+
+    @cache
+    def chances(n: int, tally: str | None) -> Floats:
+        answers = [(int(count), int(right)) for count, right in (each.split(":") for each in (tally or "").split())]
+        return majority_chances(answers, n, min(n, _LARGEST_VOTE))
+
+    results = results.where(pl.col("cell").is_in(answered.implode()))
+    how = resamples, seed, interval
+    return _at_k(results, "majority_at_k", "tally", lambda n, tally, k: chances(n, tally)[k], how, _LARGEST_VOTE)
+
+
+def _at_k(
+    results: Results,
+    name: str,
+    outcome: str,
+    chance: Callable[[int, Any, int], float],
+    resampling: tuple[int, int, str],
+    limit: float = inf,
+) -> pl.DataFrame:
+    """`chance` takes a prompt's seeds, its value in the column `outcome` of `results.prompts`, and k."""
     cells = results.cells.filter(pl.col("metric").ne_missing("win_rate")).select("cell", *CELL)
     most = results.prompts.group_by("cell").agg(most=pl.col("seeds").max()).filter(pl.col("most") > 1)
     cells = cells.join(most, on="cell")
-    largest = cells["most"].unique().to_list()
-    outcomes, tables = results.prompts.select("seeds", "right").unique(), []
-    for k in sorted({*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}):
+    largest, own = cells["most"].unique().to_list(), results.prompts.join(cells, on="cell", how="semi")
+    outcomes, tables = own.select("seeds", outcome).unique(), []
+    ks = {*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}
+    for k in sorted(k for k in ks if k <= limit):
         chosen = cells if k.bit_count() == 1 else cells.filter(most=k)
-        chances = [_passes(n, right, k) if n >= k else None for n, right in outcomes.rows()]
-        prompts = results.prompts.join(
-            outcomes.with_columns(chance=pl.Series(chances, dtype=pl.Float64)), on=["seeds", "right"]
-        )
+        chances = pl.Series([chance(n, each, k) if n >= k else None for n, each in outcomes.rows()], dtype=pl.Float64)
+        prompts = own.join(outcomes.with_columns(chance=chances), on=["seeds", outcome], nulls_equal=True)
         means = prompts.group_by("cell", "instance").agg(exact_mean(pl.col("chance"))).sort("cell", "instance")
         means = means.drop_nulls().group_by("cell").agg("instance", "chance").join(chosen, on="cell", how="semi")
         clusters = [results.clusters_of(each.to_numpy()) for each in means["instance"]]
-        estimates = estimate_means([each.to_numpy() for each in means["chance"]], resamples, seed, interval, clusters)
+        estimates = estimate_means([each.to_numpy() for each in means["chance"]], *resampling, clusters)
         table = means.select("cell", k=pl.lit(k, pl.Int64), n=pl.col("chance").list.len().cast(pl.Int64))
-        tables.append(table.with_columns(estimate_columns(estimates, "pass_at_k", "ci_low", "ci_high", "interval")))
+        tables.append(table.with_columns(estimate_columns(estimates, name, "ci_low", "ci_high", "interval")))
     return cells.join(pl.concat(tables), on="cell").drop("cell", "most").sort(*CELL, "k")
 
 

@@ -1,18 +1,23 @@
-"""Each configuration's accuracy with its interval, suites, pass@k and win rates."""
+"""Each configuration's accuracy with its interval, suites, pass@k, majority@k and win rates."""
 
+import re
 from collections.abc import Iterator
 
 import altair as alt
 import polars as pl
 
+from acts_analysis.io.columns import CELL
 from acts_analysis.report import charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Heading, Note, Text
 from acts_analysis.report.data import Data
 from acts_analysis.report.groups import cell_panels
 from acts_analysis.support.labels import some
-from acts_analysis.tables.repeats import pass_at_k
+from acts_analysis.tables.repeats import majority_at_k, pass_at_k
 
 TITLE = "Accuracy"
+
+_AT_K = re.compile(r"(pass|majority)_\d+")
+_CURVES = 4
 
 _COLUMNS = [
     *[Column("n", "instances"), Column("tasks", "tasks")],
@@ -87,17 +92,49 @@ def _passes(data: Data) -> Iterator[Block]:
     passes = pass_at_k(data.results, **data.options.resampling)
     if passes.is_empty():
         return
-    yield Heading("pass@k")
-    yield Text("The chance that at least one of k seeds is right: the most that choosing among k samples could give.")
-    ks = passes["k"].unique().sort().to_list()
-    values = ["pass_at_k", "ci_low", "ci_high"]
-    wide = passes.pivot("k", index=["model", "task", "label", "demos"], values=values)
-    columns = [Column(f"pass_at_k_{k}", f"pass@{k}, %", "points", low=f"ci_low_{k}", high=f"ci_high_{k}") for k in ks]
+    votes = majority_at_k(data.results, **data.options.resampling)
+    yield Heading("pass@k and majority@k" if len(votes) else "pass@k")
+    yield Text(
+        "pass@k is the chance that at least one of k seeds is right: the most that choosing among k samples could give."
+        + (" majority@k is the chance that a vote among them is right. Both are unbiased." if len(votes) else "")
+    )
+    wide, columns = None, []
+    for name, table in {"pass": passes, "majority": votes}.items():
+        ks = table["k"].unique().sort().to_list()
+        values = table.select(*CELL, "k", **{name: f"{name}_at_k", f"{name}_low": "ci_low", f"{name}_high": "ci_high"})
+        if ks:
+            own = values.pivot("k", index=CELL)
+            wide = own if wide is None else wide.join(own, on=CELL, how="left")
+            columns += [
+                Column(f"{name}_{k}", f"{name}@{k}, %", "points", low=f"{name}_low_{k}", high=f"{name}_high_{k}")
+                for k in ks
+            ]
+            yield Csv(f"{name}_at_k", table)
+    assert wide is not None
+    yield from cell_panels(data, wide, _at_k, columns)
 
-    def draw(rows: pl.DataFrame) -> Iterator[Block]:
-        series = {f"pass_at_k_{k}": f"pass@{k}" for k in ks if rows[f"pass_at_k_{k}"].count()}
-        chart = charts.dots(rows.sort("rank"), series, charts.percent("pass@k"), ordered=True)
-        yield Figure("pass-at-k", chart, "pass@k over seeds; the table has the intervals.")
 
-    yield from cell_panels(data, wide, draw, columns)
-    yield Csv("pass_at_k", passes)
+def _at_k(rows: pl.DataFrame) -> Iterator[Block]:
+    rows = rows.sort("rank")
+    series = {name: name.replace("_", "@") for name in rows.columns if _AT_K.fullmatch(name) and rows[name].count()}
+    passes = {name: title for name, title in series.items() if name.startswith("pass")}
+    chart = charts.dots(rows, passes, charts.percent("pass@k"), ordered=True)
+    yield Figure("pass-at-k", chart, "pass@k over seeds; the table has the intervals.")
+    if len(passes) < len(series):
+        shown = rows.sort("place").head(_CURVES).unpivot(list(series), index="name").drop_nulls()
+        parts = pl.col("variable").str.split_exact("_", 1).struct
+        shown = shown.select(
+            "name", "value", kind=parts.field("field_0") + "@k", k=parts.field("field_1").cast(pl.Int64)
+        )
+        lines = (
+            alt.Chart(shown)
+            .mark_line(point=True)
+            .encode(
+                alt.X("k:Q", scale=alt.Scale(type="log", base=2, nice=False), axis=alt.Axis(title="k, seeds")),
+                alt.Y("value:Q", scale=alt.Scale(zero=False), axis=charts.percent("accuracy")),
+                alt.Color("name:N", sort=None, legend=alt.Legend(title=None)),
+                alt.StrokeDash("kind:N", legend=alt.Legend(title=None, symbolType="stroke", symbolSize=400)),
+            )
+        )
+        more = f", for the job's first {_CURVES} configurations" if len(rows) > _CURVES else ""
+        yield Figure("majority-at-k", lines, f"majority@k beside pass@k{more}.")

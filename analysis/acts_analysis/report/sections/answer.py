@@ -22,7 +22,9 @@ _LACKING = [
 
 def blocks(data: Data) -> Iterator[Block]:
     answers = data.answers
-    if not answers["n"].sum():
+    if answers.is_empty() and len(data.agreement):
+        yield Text("No task has gold answers, so there is no accuracy. Costs and agreement with the baseline follow.")
+    elif not answers["n"].sum():
         yield Text("There is none yet: no test sample has a verdict.")
     else:
         yield _cards(answers) if len(answers) <= _CARDS else _table(answers)

@@ -12,6 +12,7 @@ from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Text
 from acts_analysis.report.data import Data
 from acts_analysis.report.groups import cell_panels, quantity
 from acts_analysis.support.labels import some
+from acts_analysis.tables.baselines import labels_named
 from acts_analysis.tables.comparisons import comparisons, suite_comparisons
 
 TITLE = "Differences"
@@ -26,7 +27,9 @@ _COLUMNS = [
 
 
 def blocks(data: Data) -> Iterator[Block]:
-    options = data.options
+    options, labels = data.options, data.results.cells["label"].to_list()
+    if options.baseline and len(data.agreement) and not labels_named(labels, options.baseline):
+        return  # it names a label that only the tasks with no gold answers have
     how = {"margin": options.margin, **options.resampling}
     table = comparisons(data.results, options.baseline, **how)
     if len(suites := suite_comparisons(data.results, options.baseline, **how)):

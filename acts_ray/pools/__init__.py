@@ -1,0 +1,1 @@
+"""Traces that were recorded earlier: read from files, and replayed through the same methods as live ones."""
