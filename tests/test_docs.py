@@ -35,7 +35,10 @@ def test_jobs_and_parts_of_jobs_plan(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.csv").write_text("question,answer\nOne and one?,2\n")
     for part in map(YAML(typ="safe").load, blocks("yaml", page)):
-        if isinstance(part, dict):  # the lists are single tasks, which need files of their own
+        if "pools" in part:
+            Path("samples.csv").write_text("instance_id,answer,tokens,gold\n" + "a,2,100,2\n" * 16)
+            assert make_plan(part).samples
+        elif isinstance(part, dict):  # the lists are single tasks, which need files of their own
             job = {"models": "sim", "tasks": "modarith"} | part
             engine = {} if "heads" in job else {"models.engine": "sim"}  # a job for a server can be rehearsed too
             small = {"models": "HuggingFaceTB/SmolLM2-135M-Instruct"} if "heads" in job else {}

@@ -20,6 +20,7 @@ BENCHMARKS = {
     "torch": "torch_engine:measure",
     "tree": "tree:measure",
     "scheduler": "scheduler:measure",
+    "pools": "pools:measure",
     "scaling": "scaling:measure",
     "busy": "cluster:busy",
     "small": "cluster:small",

@@ -76,11 +76,10 @@ EQUAL_OR_NOT = [
         "30\\%",
         r"\frac{100}{3}\%",
         "1/3",
-        "10^{400}",
-        "100^{200}",
     ],
     *["1, 2", "2, 1", r"\{1, 2\}", "(1, 2)", "x = 1, y = 2", "1 < x < 2", r"x \in (1, 2)", r"\{5\}", "101_2", "101"],
-    *[r"\infty", r"-\infty", r"\text{even}", "Even", r"90^\circ", "90", r"\pi", "3.14159", "y = 2x", r"2025!", "12:30"],
+    *[r"\infty", r"-\infty", r"\text{even}", "Even", r"90^\circ", "90", r"\pi", "3.14159", "y = 2x", "12:30"],
+    *["e", r"\exp(1)", "f(x) + 1", "1 + f(x)", "ab", r"a \cdot b", "(x+1)^2", "x^2 + 2x + 1"],
 ]
 
 
@@ -90,3 +89,7 @@ def test_the_keys_that_spare_a_vote_most_comparisons_never_part_equal_answers():
     apart = [pair for pair in permutations(values, 2) if not keys_of(pair[0], guard) & keys_of(pair[1], guard)]
     assert [pair for pair in apart if grader.same(*pair)] == []
     assert len(apart) > 0.6 * len(values) ** 2
+
+
+def test_numbers_too_large_for_a_float_still_vote_together():
+    assert voted("math", ["7", "10^{400}", "100^{200}"], "7") == ("100^{200}", False)

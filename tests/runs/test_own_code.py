@@ -13,7 +13,7 @@ from acts_ray.methods.registry import METHODS
 from running import SIM, acts, all_samples, job_file, run_locally, samples
 
 DOCS = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
-EXAMPLE, CHECK, DECLARED = re.findall(r"```python\n(.*?)```", DOCS, re.S)[:3]
+EXAMPLE, VOTE, CHECK, DECLARED = re.findall(r"```python\n(.*?)```", DOCS, re.S)
 
 FAULTY = """
 import os
@@ -180,3 +180,15 @@ def test_the_check_finds_faults(method, message, monkeypatch):
         monkeypatch.setattr("acts_ray.methods.check.SECONDS", 1.0)
     with pytest.raises(acts_ray.ActsError, match=message):
         acts_ray.check_method(method)
+
+
+def test_the_documented_vote_passes_the_check_and_runs_on_a_model_and_on_a_pool(tmp_path):
+    (tmp_path / "votes.py").write_text(VOTE)
+    exec(VOTE, names := {})
+    acts_ray.check_method(names["two_ahead"], samples=5)
+    methods = {"name": "votes:two_ahead", "samples": 5}
+    assert run_locally(job_file(tmp_path, methods=methods), out=tmp_path / "live", report=False).is_complete
+    (tmp_path / "pool.csv").write_text("instance_id,answer,tokens,gold\n" + "a,2,100,2\n" * 5)
+    (tmp_path / "pool.yaml").write_text(f"{{pools: {{path: pool.csv, grader: number}}, methods: {methods}}}")
+    run_locally(tmp_path / "pool.yaml", out=tmp_path / "recorded", report=False)
+    assert samples(tmp_path / "recorded").select("correct", "total_tokens").rows() == [(True, 200)]

@@ -35,14 +35,14 @@ def test_a_run_leaves_what_was_planned(sweep):
     planned = json.loads(acts("plan", run.parent / "job.yaml", "--json").out)
     rows = samples(run)
     # No demonstrations have one ordering, and two have two.
-    assert (planned["samples"], planned["units"]) == (len(rows), rows["unit_id"].n_unique()) == (1404, 72)
+    assert (planned["samples"], planned["units"]) == (len(rows), rows["unit_id"].n_unique()) == (1764, 72)
     assert rows.columns == SAMPLES.names
     assert rows["total_tokens"].sum() <= planned["max_tokens"]
     assert rows["prompt_tokens"].max() == planned["longest_prompt"]
-    assert rows["label"].n_unique() == 39
+    assert rows["label"].n_unique() == 49
     assert rows["correct"].equals(rows["answer"].eq_missing(rows["gold"]))
     assert 0 < rows["correct"].sum() < len(rows)
-    assert "1,404/1,404 samples" in result.err
+    assert "1,764/1,764 samples" in result.err
     assert re.search(r"tokens saved by sharing \| [\d.]+ s, and [\d.]+ s to load", result.err)
     assert "\x1b" not in result.out + result.err
 
@@ -50,7 +50,7 @@ def test_a_run_leaves_what_was_planned(sweep):
 def test_status_counts_what_is_stored(sweep):
     run, _ = sweep
     status, rows = json.loads(acts("status", run, "--json").out), samples(run)
-    assert (status["samples_planned"], status["samples_done"], status["samples_failed"]) == (1404, 1404, 0)
+    assert (status["samples_planned"], status["samples_done"], status["samples_failed"]) == (1764, 1764, 0)
     assert status["method_tokens"] == (rows["think_tokens"] + rows["answer_tokens"] + rows["probe_tokens"]).sum()
     assert status["decoded_tokens"] == sum(map(len, trace_tokens(run).values())) < status["sampled_tokens"] / 3
 
@@ -58,7 +58,7 @@ def test_status_counts_what_is_stored(sweep):
 def test_the_report_has_each_cell_and_says_that_it_is_simulated(sweep):
     run, result = sweep
     summary = pl.read_csv(run / "report" / "summary.csv")
-    assert len(summary) == 78
+    assert len(summary) == 98
     expected = samples(run).filter(method="baseline", demos=2, think_budget=60)
     (row,) = summary.filter(label=expected["label"][0], demos=2).to_dicts()
     assert (row["n"], row["accuracy"]) == (6, pytest.approx(expected["correct"].mean()))
@@ -71,7 +71,8 @@ def test_the_report_has_each_cell_and_says_that_it_is_simulated(sweep):
 def test_unshared_and_on_more_replicas_the_samples_are_the_same(sweep, tmp_path):
     status = acts_ray.run(SIM | SWEEP | {"share": False, "replicas": 2}, out=tmp_path, report=False)
     assert_frame_equal(samples(tmp_path).drop("unit_id"), samples(sweep[0]).drop("unit_id"))
-    assert status.decoded_tokens == status.sampled_tokens
+    # In a full batch, a trace of `short_m` may be served sooner than the one that ends the race.
+    assert status.sampled_tokens <= status.decoded_tokens < 1.001 * status.sampled_tokens
 
 
 def test_traces_hold_every_spike_rating_and_intervention(sweep):

@@ -7,7 +7,7 @@ from math import inf
 from acts_ray.grading.guard import Guard
 from acts_ray.grading.parse.values import Chain, Either, Formula, Name, Number, Numeral, Ratio, Set, Span, Tuple, Value
 
-_OTHER = None  # of all that is no plain number or text
+_OTHER = None  # of all that is no text, and has no single value
 _LARGEST, _SMALLEST = 1e300, 1e-50
 
 
@@ -28,8 +28,9 @@ def _keys(value: Value, guard: Guard) -> Iterable[Hashable]:
             from acts_ray.grading.compare.symbolic import approximations
 
             with guard.step("approximate", value.text):
-                amounts, is_number = approximations(value.text.removesuffix("%"))
-            return [*_rounded(value, amounts), *([] if is_number else [_OTHER])]
+                amounts = approximations(value.text.removesuffix("%"))
+            known = [amount for amount in amounts if amount is not None]
+            return [value.text.replace(" ", ""), *_rounded(value, known), *([_OTHER] if None in amounts else [])]
         case Numeral(digits=digits):
             return [_OTHER, *(keys_of(Number(digits), guard) if digits.isdigit() else ())]
         case Ratio(terms=(above, below)):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from cmath import isfinite
+from cmath import isnan
 from functools import lru_cache
 from typing import Any
 from unittest.mock import patch
@@ -13,6 +13,7 @@ from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
 from latex2sympy2_extended.math_normalization import NormalizationConfig
 from math_verify import verify
 from math_verify.grader import should_treat_as_complex, sympy_numeric_eq
+from sympy.core.function import AppliedUndef
 
 logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns that its own timeout is off; ours replaces it
 
@@ -31,19 +32,34 @@ def equivalent(gold: str, answer: str) -> bool:
     return _verified(gold, answer) or (imaginary != [gold, answer] and _verified(*imaginary))
 
 
-def approximations(formula: str) -> tuple[list[complex], bool]:
-    """Give its value for each reading of i, with a fixed number for each variable, and say whether it is a number."""
-    formula, amounts, is_number = formula.translate(_LATEX), [], True
-    for parsed in map(_parse, {formula, _imaginary(formula)}):
-        try:
-            variables = {name: 1 + sympy.Rational(crc32(str(name).encode()), 2**32) for name in parsed.free_symbols}
-            amounts.append(complex(parsed.xreplace(variables).evalf(30)))
-            is_number &= not variables and isfinite(amounts[-1])
-        except MemoryError:
-            raise
-        except Exception:  # it is no expression, or has no value there
-            is_number = False
-    return amounts, is_number
+def approximations(formula: str) -> list[complex | None]:
+    """Give its value for each reading of i that can be parsed, or None for one that is no expression with a value.
+
+    Each variable gets a fixed number, so two formulas that are the same have the same value.
+    """
+    formula = formula.translate(_LATEX)
+    return [_value(parsed) for parsed in map(_parse, {formula, _imaginary(formula)}) if parsed is not None]
+
+
+def _value(parsed: Any) -> complex | None:
+    try:
+        plain = parsed.replace(_is_unknown_function, lambda call: _stand_in(call.func) * (1 + sum(call.args)))
+        value = complex(plain.xreplace({name: _stand_in(name) for name in plain.free_symbols}).evalf(30))
+    except MemoryError:
+        raise
+    except Exception:  # a set, a matrix, a relation
+        return None
+    return None if isnan(value) else value
+
+
+def _is_unknown_function(term: Any) -> bool:
+    return isinstance(term, AppliedUndef)
+
+
+def _stand_in(variable: object) -> Any:
+    """math-verify takes the letter e for the number, and a word in any case for the product of its letters."""
+    letters = str(variable).lower()
+    return sympy.prod(sympy.E if each == "e" else 1 + sympy.Rational(crc32(each.encode()), 2**32) for each in letters)
 
 
 def _imaginary(formula: str) -> str:
