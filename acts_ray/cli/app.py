@@ -20,6 +20,7 @@ from acts_ray.cli.options import (
     Job,
     JUnit,
     Limit,
+    Local,
     Markdown,
     MaxCostRise,
     MaxFailed,
@@ -33,6 +34,7 @@ from acts_ray.cli.plan import plan
 from acts_ray.cli.recommend import recommend
 from acts_ray.cli.report import make_report
 from acts_ray.cli.status import print_status, status
+from acts_ray.cli.tune import export, tune
 from acts_ray.support.errors import ActsError, ExitCode, InputError
 
 app = typer.Typer(
@@ -73,7 +75,7 @@ def run(
     max_cost_rise: MaxCostRise = None,
     markdown: Markdown = None,
     junit: JUnit = None,
-    local: Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")] = False,
+    local: Local = False,
     relay: Annotated[str | None, typer.Option(hidden=True)] = None,  # how `acts submit` gets the verdict's files
 ) -> None:
     """Run or resume a job, then report."""
@@ -103,10 +105,12 @@ def run(
     raise typer.Exit(code)
 
 
+app.command()(tune)
 app.command()(plan)
 app.command()(status)
 app.command("report")(make_report)
 app.command()(recommend)
+app.command()(export)
 app.command()(compare)
 app.command()(history)
 app.command()(accept)

@@ -14,10 +14,14 @@ from acts_ray.cli.gate import read_limits, read_paths
 from acts_ray.cli.gate_files import GateFiles
 from acts_ray.cli.job_names import check_id, job_name, new_id
 from acts_ray.cli.options import (
+    Baseline,
+    Cost,
     DataDir,
+    Exhaustive,
     Job,
     Json,
     JUnit,
+    Labels,
     Limit,
     Markdown,
     MaxCostRise,
@@ -25,8 +29,10 @@ from acts_ray.cli.options import (
     MaxLoss,
     Nightly,
     Report,
+    Seed,
     Set,
 )
+from acts_ray.cli.tune import tuning
 from acts_ray.support.errors import ExitCode, InputError
 
 _ADDRESS = typer.Option(metavar="URL", help="Ray's job server, such as http://127.0.0.1:8265.")
@@ -48,6 +54,12 @@ def submit(
     max_cost_rise: MaxCostRise = None,
     markdown: Markdown = None,
     junit: JUnit = None,
+    tune: Annotated[bool, typer.Option("--tune", help="Tune the job, as `acts tune` does, with its options.")] = False,
+    baseline: Baseline = None,
+    cost: Cost = None,
+    labels: Labels = None,
+    exhaustive: Exhaustive = False,
+    seed: Seed = None,
     include: Include = None,
     allow_http: AllowHttp = False,
     submission_id: Annotated[
@@ -58,6 +70,15 @@ def submit(
     """Run a job on a cluster, with this code, the job's data files and your own methods packed."""
     from acts_analysis.io.locations import locate
 
+    if tune and nightly:
+        raise InputError("give either --tune or --nightly")
+    if changes := tuning(max_loss if tune else None, baseline, cost, labels, exhaustive, seed):
+        if not tune:
+            raise InputError("--baseline, --cost, --no-labels, --exhaustive and --seed are for --tune")
+        overrides, max_loss = (
+            [*(overrides or []), *(f"{key}={json.dumps(value)}" for key, value in changes.items())],
+            None,
+        )
     paths = read_paths(nightly=nightly, markdown=markdown, junit=junit)
     # The job writes to a URI itself. A path is on this machine, so its text comes back in the job's log.
     here = {kind: path for kind, path in paths.items() if isinstance(locate(path), Path)}
@@ -70,7 +91,7 @@ def submit(
     flags += [switch for switch, is_on in {"--no-report": not report, "--nightly": nightly}.items() if is_on]
     with files.kept():
         read_limits(nightly=nightly, max_loss=max_loss, max_failed=max_failed, max_cost_rise=max_cost_rise)
-        command = ["run", f"--out={_lasting(out)}", *flags]
+        command = ["tune" if tune else "run", f"--out={_lasting(out)}", *flags]
         with _packed(job, data_dir, overrides, include) as (folder, arguments):
             name = job_name(job, overrides or [])
             submission_id = new_id(name) if submission_id is None else check_id(submission_id)

@@ -31,3 +31,15 @@ Cost = Annotated[
         "By default the price, or else tokens."
     ),
 ]
+Local = Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")]
+Baseline = Annotated[str | None, typer.Option(metavar="LABEL", help="The baseline's label, or its first words.")]
+Labels = Annotated[
+    bool | None,
+    typer.Option(
+        "--labels/--no-labels", help="With --no-labels, certify how seldom answers change, with no use of gold ones."
+    ),
+]
+Exhaustive = Annotated[
+    bool, typer.Option("--exhaustive", help="Go on for as long as any cheaper policy could be certified.")
+]
+Seed = Annotated[int | None, typer.Option(help="Of the order in which a tune takes the instances; by default 0.")]

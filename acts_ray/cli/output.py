@@ -50,3 +50,9 @@ def print_catalogue() -> None:
     say()
     jobs = ((name, path.read_text("utf-8").partition("\n")[0].lstrip("# ")) for name, path in shipped_jobs().items())
     print_table(["job", "what it runs"], jobs, 2)
+
+
+def print_lines(lines: Iterable[tuple[str, str, str]]) -> None:
+    """Each has a question, perhaps a configuration's name, and a detail."""
+    for question, name, detail in lines:
+        say(f"{question}: {f'{name}. ' if name else ''}{detail}")

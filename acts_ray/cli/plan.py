@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,17 +36,20 @@ def plan(
     from acts_ray.job.source import parse_overrides
     from acts_ray.runs.estimate import estimate
     from acts_ray.runs.plan import make_plan
+    from acts_ray.runs.tune.forecast import certifiable
 
     if show and as_json:
         raise InputError("give either --show or --json")
     planned = make_plan(job, data_dir=data_dir, limit=limit, overrides=parse_overrides(overrides or []))
     expected = estimate(planned, out)
     if as_json:
-        print(json.dumps(planned.counts() | {"estimate": expected and asdict(expected)}))
+        forecasts = {"estimate": expected and asdict(expected), "certifiable": certifiable(planned)}
+        print(json.dumps(planned.counts() | forecasts))
         return
     if show and not planned.job.pools:
         _print_prompts(planned)
     _print_plan(planned)
+    _print_certifiable(certifiable(planned))
     if expected:
         _print_estimate(expected, planned)
     elif out:
@@ -95,6 +98,17 @@ def _print_plan(plan: "Plan") -> None:
         )
     if plan.heads:
         say(f"Attention: {plan.heads.summary()}")
+
+
+def _print_certifiable(forecasts: list[dict[str, Any]]) -> None:
+    from acts_analysis.decide.notes import points
+
+    for each in list({each["task"]: each for each in forecasts}.values())[:_TASKS_SHOWN]:
+        best, usual = (points(each[key], up=True) for key in ("loss", "loss_if_some_differ"))
+        say(
+            f"On the {each['instances']:,} distinct instances of {each['task']}, `acts tune` can certify a loss of "
+            f"{best} if no verdict changes, and of about {usual} if {each['differing']:.0%} do"
+        )
 
 
 def _print_estimate(found: "Estimate", plan: "Plan") -> None:

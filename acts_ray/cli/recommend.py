@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from acts_ray.cli.options import Cluster, Cost, Json
+from acts_ray.cli.options import Baseline, Cluster, Cost, Json
+from acts_ray.support.errors import InputError
+
+if TYPE_CHECKING:
+    from acts_analysis import Results
+    from acts_analysis.io.locations import Location
 
 _FRAMING = ("system", "template")  # the settings of a prompt that `generate` takes
 
@@ -20,23 +25,27 @@ def recommend(
         float | None,
         typer.Option(help="Name the cheapest that loses at most this against the baseline; 0.02 is 2 points."),
     ] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The baseline's label, or its first words.")
-    ] = None,
+    baseline: Baseline = None,
     cost: Cost = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Name the policy to deploy, and measure it on held-out instances. The default is --max-loss 0.02."""
+    """Name the policy to deploy with its loss bound, and write RUN/policy.yaml. The default is --max-loss 0.02."""
     import acts_analysis
     from acts_analysis.decide.policy import MAPPINGS
     from acts_ray.cli.output import say
+    from acts_ray.support.progress import note
 
     results = acts_analysis.read_results(runs, cluster=cluster)
     rows = acts_analysis.recommend(
         results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline, cost=cost
     ).to_dicts()
     rows = [row | {name: row[name] and json.loads(row[name]) for name in MAPPINGS} for row in rows]
+    written = []
+    try:
+        written = _write(results, rows)
+    except InputError as error:  # the answer stands, as on a run that may only be read
+        note(f"warning: {error}")
     if as_json:
         print(json.dumps({"recommendations": rows}))
         return
@@ -44,8 +53,26 @@ def recommend(
         if index:
             say()
         say(f"{row['model']} on {row['task']}{' (simulated)' if row['simulated'] else ''}: {_goal(row)}", "bold")
-        for line in _lines(row):
-            say(line)
+        _print(row)
+    for path in written:
+        say(f"The policy is {path}")
+
+
+def _write(results: "Results", rows: list[dict[str, Any]]) -> list["Location"]:
+    """Each run gets the policies that it measured. Another harness's file does not record enough for one."""
+    from acts_ray.runs.policy.file import write_policies
+
+    written = []
+    for source in results.sources:
+        if source.path and (manifest := source.manifest):
+            cells = set(manifest.configs["model", "task", "label", "demos"].rows())
+            own = [row for row in rows if (row["model"], row["task"]) in {cell[:2] for cell in cells}]
+            own = [
+                row if (row["model"], row["task"], row["label"], row["demos"]) in cells else row | {"label": None}
+                for row in own
+            ]
+            written += write_policies(source.path, manifest, own)
+    return written
 
 
 def _goal(row: dict[str, Any]) -> str:
@@ -54,35 +81,51 @@ def _goal(row: dict[str, Any]) -> str:
     return f"the cheapest policy that loses at most {100 * row['max_loss']:g} points"
 
 
-def _lines(row: dict[str, Any]) -> Iterator[str]:
-    from acts_analysis.decide.notes import amount, cell_name, unit
-    from acts_analysis.support.labels import counted
+def _print(row: dict[str, Any]) -> None:
+    from acts_analysis.decide.headline import headline
+    from acts_analysis.decide.notes import cell_name, points
+    from acts_ray.cli.output import print_lines, print_table, say
 
-    if row["label"] is None:
-        yield f"No recommendation. {row['reason']}"
-        yield from row["notes"]
-        return
-    name = cell_name(row | {"label_demos": row["demos"]}, "label")
-    yield f"{'Best guess' if row['verdict'] == 'cannot tell' else 'Deploy'}: {name}"
+    print_lines(headline(row))
+    for line in [*(_settings(row) if row["label"] else ()), *_intervals(row)]:
+        say(line)
+    if row["cheaper"]:
+        say()
+        listed = (
+            [
+                cell_name(each | {"label_demos": each["demos"]}, "label"),
+                f"{each['saving']:.0%}",
+                points(each["loss_bound"], up=True),
+                f"{100 * each['delta']:+z.1f}",
+                f"{each['n']:,}",
+            ]
+            for each in row["cheaper"]
+        )
+        print_table(["cheaper policy", "saves", "loses at most", "observed", "instances"], listed)
+    for text in row["notes"]:
+        say(text)
+
+
+def _settings(row: dict[str, Any]) -> Iterator[str]:
     yield from (f"  {key}={row[key]!r}" for key in ("method", "budget", "sampling", "grader") if row[key])
     if row["prompt"]:
         yield from (f"  {key}={row['prompt'][key]!r}" for key in _FRAMING if key in row["prompt"])
         prompt = {key: value for key, value in row["prompt"].items() if key not in _FRAMING}
         profile = f", under the profile {row['profile']}" if row["profile"] else ""
         yield f"  Measured with the prompt {prompt!r}{profile}."
-    measure = {"win_rate": "Win rate", "agreement": "Agreement with the baseline"}.get(row["metric"], "Accuracy")
-    yield (
-        f"{measure}, held out: {row['value']:.1%} [{100 * row['value_low']:.1f}, {100 * row['value_high']:.1f}] on "
-        f"{counted(row['n'], 'instance')}. Chosen from {counted(row['candidates'], 'candidate')}, it scores "
-        f"{row['naive_value']:.1%} on the instances that chose it."
-    )
+
+
+def _intervals(row: dict[str, Any]) -> Iterator[str]:
+    """A tuned run has none, since they are of a fixed size."""
+    from acts_analysis.decide.notes import amount, cell_name, unit
+    from acts_analysis.support.labels import counted
+
+    if row["spent_low"] is None:
+        return
+    candidates = counted(row["candidates"], "candidate")
+    yield f"Chosen from {candidates}, it scores {row['naive_value']:.1%} on the instances that chose it."
     ends = (amount(row[key], row["cost"], like=row["spent"]) for key in ("spent", "spent_low", "spent_high"))
     yield "Cost: {} [{}, {}] {}.".format(*ends, unit(row["cost"]))
     if row["delta"] is not None:
-        points = (100 * row[key] for key in ("delta", "ci_low", "ci_high"))
-        change = "{:+z.1f} points [{:+z.1f}, {:+z.1f}]".format(*points)
-        saving = row["saving"]
-        cost = "" if saving is None else f", for {abs(saving):.0%} {'less' if saving >= 0 else 'more'}"
-        yield f"Against {cell_name(row, 'baseline')}: {change}{cost}."
-    yield row["reason"]
-    yield from row["notes"]
+        delta, low, high = (100 * row[key] for key in ("delta", "ci_low", "ci_high"))
+        yield f"Against {cell_name(row, 'baseline')}: {delta:+z.1f} points [{low:+z.1f}, {high:+z.1f}]."

@@ -46,8 +46,8 @@ def print_status(status: "Status") -> None:
     for error, count in status.errors.items():
         say(f"  {count:,} × {error}")
     if status.state == "stopped":
-        say("Run the job again to go on.")
-    elif status.state == "finished" and (status.samples_failed or status.head_trials_failed):
+        say(f"{'Tune' if status.tuned else 'Run'} the job again to go on.")
+    elif status.state == "finished" and (status.samples_failed or status.head_trials_failed) and not status.tuned:
         say("Run the job again to retry what failed.")
 
 

@@ -8,14 +8,14 @@ if TYPE_CHECKING:
     from acts_analysis import Report
     from acts_analysis.io.locations import Location
 
-_ROWS = 200
+_ROWS, _ANSWERS = 200, 24
 
 
 def print_report(report: "Report", out: "Location") -> None:
-    from acts_analysis.decide.notes import answer_lines
+    from acts_analysis.decide.headline import answer_lines
     from acts_analysis.support.labels import short_labels
     from acts_ray.cli.findings import print_findings
-    from acts_ray.cli.output import print_table, say
+    from acts_ray.cli.output import print_lines, print_table, say
 
     answers = {(row["model"], row["task"]): row for row in report.answers.to_dicts()}
     groups = report.summary.partition_by("model", "task", as_dict=True)
@@ -31,8 +31,6 @@ def print_report(report: "Report", out: "Location") -> None:
         say(f"\n{model} on {task}{simulated}" + (f": {shared}" if shared else ""), "bold")
         columns = _columns(cells, _in_order(report.win_rates.filter(model=model, task=task)))
         print_table(["label", *columns], zip(labels, *columns.values(), strict=True))
-        for line in answer_lines(answers[model, task]) if (model, task) in answers else []:
-            say(f"{line.question}: {f'{line.name}. ' if line.name else ''}{line.detail}")
     if (left := len(report.summary) - (_ROWS - room)) > 0:
         say(f"\n{left:,} more rows are in the report.")
     _print_agreement(report.agreement)
@@ -40,6 +38,11 @@ def print_report(report: "Report", out: "Location") -> None:
     say()
     for text in report.notes:
         say(text)
+    for row in report.recommendations.head(_ANSWERS).to_dicts():
+        say(f"\nThe answer for {row['model']} on {row['task']}", "bold")
+        print_lines(answer_lines(row, answers.get((row["model"], row["task"]))))
+    if (left := len(report.recommendations) - _ANSWERS) > 0:
+        say(f"{left:,} more answers are in the report.")
     say(f"The report is {out / 'index.html'}")
 
 

@@ -39,4 +39,5 @@ class Call:
     rating_tokens: int = 0  # what another model will read to rate one reply, apart from the reply
     may_vote: bool = True  # false if no grader will be there to compare its answers
     returns: type = Outcome  # another type for a question to the model, which is no policy
+    key: str = ""  # by which a run can drop it
     tag: int = 0  # tells the watchdog which call is running

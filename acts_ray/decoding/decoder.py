@@ -11,7 +11,7 @@ from time import monotonic_ns, perf_counter
 from acts_ray.decoding.branch import Read
 from acts_ray.decoding.call import Call
 from acts_ray.decoding.main_routine import main_routine
-from acts_ray.decoding.policy_run import PolicyRun, Routine, Sorting
+from acts_ray.decoding.policy_run import Dropped, PolicyRun, Routine, Sorting
 from acts_ray.decoding.requests import Requests
 from acts_ray.decoding.tree import Tree
 from acts_ray.decoding.tree_job import TreeJob, TreeRun
@@ -38,6 +38,7 @@ class Decoder:
         self._waiting: dict[Read, Routine] = {}
         self._sorting: dict[int, Routine] = {}  # they wait for the grader
         self._sorted: SimpleQueue[int] = SimpleQueue()  # its thread puts their keys here
+        self._dropped: frozenset[str] = frozenset()
         self._finished: list[TreeRun] = []
         self._numbers, self._keys = count(), count()
 
@@ -58,7 +59,10 @@ class Decoder:
                 sort=sort,
             )
             owner.policies.append(run)
-            run.spawn(main_routine(run))
+            if call.key in self._dropped:
+                self._fail(run, Dropped())
+            else:
+                run.spawn(main_routine(run))
         self._settle()
         return owner
 
@@ -78,6 +82,16 @@ class Decoder:
 
     def cancel(self, owner: TreeRun) -> None:
         self._remove(owner)
+        self._settle()
+
+    def drop(self, keys: frozenset[str]) -> None:
+        self._dropped = keys
+        for read, routine in [each for each in self._waiting.items() if each[1].run.call.key in keys]:
+            del self._waiting[read]
+            self.requests.withdraw(read, self._running[routine.run.tree])
+        for run in [run for owner in self._running.values() for run in owner.policies]:
+            if run.routines and run.call.key in keys:
+                self._fail(run, Dropped())
         self._settle()
 
     def _sort(self, rubric: str | None, replies: tuple[Text, ...]) -> Sorting:

@@ -21,6 +21,10 @@ T = TypeVar("T")
 MAX_EVENTS = 500_000  # several for each token of the longest budgets; past that, a method is going in circles
 
 
+class Dropped(ActsError):
+    """Ends a method whose result is no longer wanted."""
+
+
 @dataclass(slots=True, eq=False, kw_only=True)
 class Routine:
     """A coroutine of a policy run: its method, a fork, or one of several draws. Awaiting it gives its result."""

@@ -77,6 +77,10 @@ class Runner:
             del self.running[tree_run]
             self._decoder.cancel(tree_run)
 
+    def drop(self, keys: frozenset[str]) -> None:
+        """End the calls with these keys, now and in later jobs, with the error `Dropped`."""
+        self._decoder.drop(keys)
+
     def give_back(self, count: int) -> list[TreeJob]:
         """Remove and return up to that many of the jobs that have not started."""
         return [self._queue.pop().job for _ in range(min(count, len(self._queue)))]

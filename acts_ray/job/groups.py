@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from acts_ray.support.errors import at
 from acts_ray.support.hashing import digest
 from acts_ray.tasks.task import Instance
 
+_QUESTION = "\N{OBJECT REPLACEMENT CHARACTER}"
 _PROBE = Instance("", "?", "", layout=("a", "b", "c"))  # its query stands for the wording of all
 
 
@@ -91,10 +93,17 @@ class Group:
 
     def wanted(self) -> np.ndarray:
         """Give a flag for each of its samples, indexed by ordering, instance, seed and configuration."""
+        return self._wanted(slice(None))
+
+    def wanted_of(self, instance: int) -> np.ndarray:
+        """Give the flags of one instance, indexed by ordering, seed and configuration."""
+        return self._wanted(slice(instance, instance + 1))[:, 0]
+
+    def _wanted(self, instances: slice) -> np.ndarray:
         seeds = np.array([config.seeds for config in self.configs])
-        shape = (len(self.orderings), len(self.dataset.hashes), seeds.max(), len(seeds))
+        shape = (len(self.orderings), len(range(len(self.dataset.hashes))[instances]), seeds.max(), len(seeds))
         flags = np.broadcast_to(np.arange(seeds.max())[:, None] < seeds, shape)
-        return flags.copy() if self.cuts is None else flags & (self.cuts != SKIPPED)[:, :, None]
+        return flags.copy() if self.cuts is None else flags & (self.cuts[:, instances] != SKIPPED)[:, :, None]
 
     def by_cut(self, flags: np.ndarray, ordering: int) -> Iterator[tuple[int, np.ndarray]]:
         """Give the flags of one ordering, apart for each prefix. Caps that cut a prompt alike share its unit."""
@@ -148,6 +157,13 @@ class Group:
         """Count all that it reads. A reply gets a margin, since its budget is in another tokenizer's tokens."""
         queries = self.dataset.query_lengths(self.style, self.models[verifier].chat_format)
         return self.verifier_wording(verifier) + int(queries.max()) + answer * 3 // 2
+
+    def wording(self) -> dict[str, Any]:
+        """Give what goes around a question in the first ordering, so that a policy can be applied as measured."""
+        before, _, after = self.style.query(Instance("", _QUESTION, "")).partition(_QUESTION)
+        first = self.dataset.task.instances[0]
+        labels = list(first.options) or None if self.dataset.task.grader == "label" else None
+        return {"before": self.prefix(0) + before, "after": after, "stop": self.stop, "labels": labels}
 
     def prompt_prefix(self, ordering: int, cut: int = WHOLE) -> PromptPrefix:
         task = self.dataset.task

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from acts_ray.engines.base import Capabilities
 from acts_ray.engines.registry import capabilities, load_tokenizer
@@ -45,6 +46,7 @@ class Model:
     engine_fault: str | None  # why its engine cannot run it here; such a model is only looked at
     pattern: str | None = None  # that matched it
     warnings: tuple[str, ...] = ()
+    entry: Mapping[str, Any] = field(default_factory=dict)  # names it in any job, from any folder
     pools: Mapping[str, TracePool] = field(default_factory=dict)  # by task, if all it has is recorded traces
 
     @property
@@ -116,6 +118,7 @@ def resolve(entry: ModelEntry, place: Place, folder: Path, *, to_run: bool = Tru
         price=entry.price,
         place=place,
         engine_fault=engine_fault,
+        entry=_portable(entry, spec),
         warnings=tuple(warnings),
     )
 
@@ -144,8 +147,16 @@ def _served(entry: ModelEntry, place: Place, folder: Path) -> Model:
         price=entry.price,
         place=place,
         engine_fault=None,
+        entry=_portable(entry, spec),
         warnings=tuple(served.warnings),
     )
+
+
+def _portable(entry: ModelEntry, spec: EngineSpec) -> dict[str, Any]:
+    """Leave out what is the job's own, and the consent to run a model's code, which only its user can give."""
+    given = entry.model_dump(exclude_defaults=True, exclude={"name", "evaluate", "price", "trust_remote_code"})
+    found = {"id": spec.id, "revision": spec.revision, "tokenizer": entry.tokenizer and spec.tokenizer_origin.id}
+    return given | {key: value for key, value in found.items() if value}
 
 
 def _wording(chat_format: ChatFormat) -> tuple[object, ...]:

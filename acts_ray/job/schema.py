@@ -260,6 +260,17 @@ class RunLimits(Settings):
     spend: Annotated[float, Field(gt=0)] | None = None
 
 
+class Tuning(Settings):
+    """The options of `acts tune`."""
+
+    max_loss: Annotated[float, Field(gt=0, lt=1)] = 0.02
+    baseline: Name | None = None
+    cost: Literal["tokens", "tokens_with_prompt", "steps", "calls", "price"] | None = None
+    labels: bool = True
+    exhaustive: bool = False
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
 class MlflowEntry(Settings):
     """The server and its credentials come from the environment, since a job is written to the manifest."""
 
@@ -286,6 +297,7 @@ class JobFile(Settings):
     timing: Literal["shared", "isolated"] = "shared"
     timeouts: Annotated[Timeouts, _nested(Timeouts)] = Timeouts()
     limits: Annotated[RunLimits, _nested(RunLimits)] = RunLimits()
+    tune: Annotated[Tuning, _nested(Tuning)] = Tuning()
     mlflow: Annotated[MlflowEntry | None, _nested(MlflowEntry, unless=(type(None),))] = None
 
     @model_validator(mode="before")

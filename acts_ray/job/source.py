@@ -90,7 +90,7 @@ def read(job: str | Path | Mapping[str, Any]) -> Source:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{job}: {error.strerror}") from None
-    data, lines = _parse(content, str(job))
+    data, lines = parse_yaml(content, str(job))
     if not isinstance(data, dict):
         raise InputError(f"{job}: a job file is a mapping with at least `models` and `tasks`; `acts init` writes one")
     return Source(name=str(job), data=data, folder=folder.resolve(), default_name=path.stem, lines=lines)
@@ -102,11 +102,11 @@ def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not key.strip() or not equals:
             raise InputError(f"--set takes key=value, got {assignment!r}")
-        overrides[key.strip()] = _parse(value.encode(errors="replace"), f"--set {key}")[0]
+        overrides[key.strip()] = parse_yaml(value.encode(errors="replace"), f"--set {key}")[0]
     return overrides
 
 
-def _parse(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
+def parse_yaml(content: bytes, name: str) -> tuple[Any, dict[Place, int]]:
     """Read YAML 1.2, in which `1e-5` is a number and `no` is text."""
     lines: dict[Place, int] = {}
     try:

@@ -63,6 +63,7 @@ class Config:
             total=self.total,
             traces=(self.traits.bound or Bound()).traces,
             tag=tag,
+            key=self.id,
         )
 
 

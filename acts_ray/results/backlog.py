@@ -1,6 +1,7 @@
 """What is left to do: the plan less the stored samples, as units that are made only when asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from acts_analysis.io.layout import RETIRED, samples_twin
 from acts_ray.job.groups import Group
 from acts_ray.job.plan import Plan
 from acts_ray.job.work import PromptPrefix, WorkItem
+from acts_ray.prompts.overflow import WHOLE
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.stored_traces import StoredTraces
 
@@ -19,7 +21,9 @@ _READ_TOGETHER = 512  # units, whose stored traces are in memory at once
 
 
 class Backlog:
-    def __init__(self, plan: Plan, folder: RunFolder) -> None:
+    def __init__(self, plan: Plan, folder: RunFolder, *, retries: bool = True) -> None:
+        """Without `retries`, a sample that has failed counts as done."""
+        self._retries = retries
         self.failed: dict[str, str] = {}  # sample id -> its file, once retired rows are back
         self._folder, self._groups = folder, plan.groups
         self._todo = {group: group.wanted() for group in plan.groups}
@@ -66,6 +70,20 @@ class Backlog:
         )
         yield from map(self._with_retry, self._with_traces(units) if self._traces else units)
 
+    def work_on(self, wanted: Iterable[tuple[Group, int, Collection[str]]]) -> Iterator[WorkItem]:
+        """Give what is left of these instances, each with some configurations, in that order and only when asked."""
+        prefix_of = cache(Group.prompt_prefix)
+
+        def units() -> Iterator[WorkItem]:
+            for group, instance, configs in wanted:
+                chosen = np.array([config.id in configs for config in group.configs])
+                for ordering, flags in enumerate(self._todo[group][:, instance] & chosen):
+                    cuts = np.full(len(chosen), WHOLE) if group.cuts is None else group.cuts[ordering, instance]
+                    for cut in sorted(set(cuts[flags.any(0)].tolist())):
+                        yield from _units_of(group, prefix_of(group, ordering, cut), instance, flags & (cuts == cut))
+
+        return self._with_traces(units()) if self._traces else units()
+
     def mark_done(self, samples: pa.Table) -> None:
         rows = pl.DataFrame(samples.select(["config_id", *_PLACE])).join(self._configs, on="config_id")
         for (number,), done in rows.group_by("group"):
@@ -88,7 +106,7 @@ class Backlog:
             if rows["error"].null_count < len(rows):
                 ids = self._folder.read_table(name, ["sample_id"])["sample_id"].filter(rows["error"].is_valid())
                 self.failed |= dict.fromkeys(ids.to_pylist(), samples_twin(name))
-            self.mark_done(rows.filter(rows["error"].is_null()))
+            self.mark_done(rows.filter(rows["error"].is_null()) if self._retries else rows)
 
     def _unfinished_units(self, name: str) -> pl.Series:
         """A unit that gains a method must read its old branches: decoding them again could give other tokens."""
@@ -108,16 +126,19 @@ class Backlog:
 
 
 def _units(group: Group, prefix: PromptPrefix, todo: np.ndarray) -> Iterator[WorkItem]:
-    everything, cases = tuple(range(len(group.configs))), group.cases
     for instance in np.flatnonzero(todo.any((1, 2))).tolist():
-        for seed, flags in enumerate(todo[instance].tolist()):
-            configs = everything if all(flags) else tuple(index for index in everything if flags[index])
-            if not group.share:
-                yield from (
-                    WorkItem(prefix=prefix, case=cases[instance], seed=seed, configs=(index,)) for index in configs
-                )
-            elif configs:
-                yield WorkItem(prefix=prefix, case=cases[instance], seed=seed, configs=configs)
+        yield from _units_of(group, prefix, instance, todo[instance])
+
+
+def _units_of(group: Group, prefix: PromptPrefix, instance: int, todo: np.ndarray) -> Iterator[WorkItem]:
+    """`todo` has a flag for each seed and configuration."""
+    everything, case = tuple(range(len(group.configs))), group.cases[instance]
+    for seed, flags in enumerate(todo.tolist()):
+        configs = everything if all(flags) else tuple(index for index in everything if flags[index])
+        if not group.share:
+            yield from (WorkItem(prefix=prefix, case=case, seed=seed, configs=(index,)) for index in configs)
+        elif configs:
+            yield WorkItem(prefix=prefix, case=case, seed=seed, configs=configs)
 
 
 def _indices(rows: pl.DataFrame) -> tuple[np.ndarray, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from acts_ray.decoding.outcome import Candidate, Outcome, Usage
+from acts_ray.decoding.policy_run import Dropped
 from acts_ray.decoding.tree_job import TreeRun
 from acts_ray.grading import PICKS, WITHOUT_GRADER, Ballots, GradingProcess, Submission, Verdict
 from acts_ray.job.work import Config, WorkItem
@@ -30,6 +31,8 @@ def sample_rows(work: WorkItem, tree_run: TreeRun) -> Iterator[Row]:
     # A replayed trace would look faster than the method is.
     latency = tree_run.seconds if work.prefix.timed and not work.stored else None
     for index, run in zip(work.configs, tree_run.policies, strict=True):
+        if isinstance(run.error, Dropped):
+            continue
         row = identity(work, unit_id, work.prefix.configs[index])
         if run.error:
             yield row | {"error": str(run.error)}

@@ -50,6 +50,7 @@ class Status:
     usage_is_partial: bool  # they leave out work that was not measured
     models: list[ModelUsage]
     edited: bool  # it holds earlier configurations, whose branches the engines' counts may include
+    tuned: bool  # until it has finished, `samples_planned` is the most that it can need
     simulated: bool
     errors: dict[str, int]  # the commonest
 
@@ -114,6 +115,7 @@ def read_status(run: str | Location, *, verify: bool = True) -> Status:
         **{column: sums[column] for column in _OF_TRACES},
         prefix_cache_share=sums["served"] / sums["cacheable_tokens"] if sums["cacheable_tokens"] else None,
         edited=not all(config["current"] for config in described["configs"]),
+        tuned=bool(described["tuning"]),
         simulated=any(model["simulated"] for model in described["models"]),
         errors=dict(sorted(errors.items(), key=lambda entry: (-entry[1], entry[0]))[:5]),
     )

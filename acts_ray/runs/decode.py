@@ -33,7 +33,11 @@ def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, 
             with_weights = (groups for groups in _unfinished(plan, backlog) if not groups[0].model.spec.runs_in_driver)
             traced = [groups for groups in with_weights if all(map(backlog.is_traced, groups))]
             launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
-            launcher.run([_decoding(groups, backlog) for groups in _unfinished(plan, backlog)], writer, progress)
+            launcher.run(
+                [assignment(groups, WorkQueue(*_work(groups, backlog))) for groups in _unfinished(plan, backlog)],
+                writer,
+                progress,
+            )
     finally:
         writer.commit()
 
@@ -58,14 +62,15 @@ def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:
     )
 
 
-def _decoding(groups: Sequence[Group], backlog: Backlog) -> Assignment:
-    model, (work, units) = groups[0].model, _work(groups, backlog)
+def assignment(groups: Sequence[Group], queue: WorkQueue) -> Assignment:
+    """Give one model the queue of its groups."""
+    model, units = groups[0].model, len(queue)
     if model.pools:
         note(f"{model.name}: {model.spec.describe()}, {counted(units, 'unit')}")
         setup = RecordedSetup(spec=model.spec, methods=_methods(groups), pools=model.pools)
-        return Assignment(model=model, setup=setup, queue=WorkQueue(work, units))
+        return Assignment(model=model, setup=setup, queue=queue)
     note(f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}")
-    return Assignment(model=model, setup=_setup(model, groups), queue=WorkQueue(work, units))
+    return Assignment(model=model, setup=_setup(model, groups), queue=queue)
 
 
 def _work(groups: Sequence[Group], backlog: Backlog) -> tuple[Iterator[WorkItem], int]:

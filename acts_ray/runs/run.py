@@ -1,7 +1,7 @@
 """A job from start to finish: plan, resume, decode, verify, judge, study heads, report."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ from acts_ray.runs.scoring.judge import JudgeStage
 from acts_ray.runs.scoring.stage import ScoringStage
 from acts_ray.runs.scoring.verifier import VerifierStage
 from acts_ray.runtime.launcher import Launcher, RayLauncher
-from acts_ray.support.errors import at
+from acts_ray.support.errors import InputError, at
 from acts_ray.support.progress import note
 from acts_ray.support.termination import Terminated, interrupted_by_sigterm
 
@@ -54,8 +54,15 @@ def run(
     return run_plan(plan, given, report=report, local=local)
 
 
-def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool) -> Status:
-    """Do the same for a job that is planned already."""
+def run_plan(
+    plan: Plan,
+    folder: RunFolder | None,
+    *,
+    report: bool,
+    local: bool,
+    tuner: Callable[[Plan, RunFolder, Launcher], None] | None = None,
+) -> Status:
+    """Do the same for a job that is planned already. A `tuner` takes the place of the stages."""
     folder = folder or RunFolder(Path("runs", plan.name))
     folder.check_lasts()
     tracking.check(plan)
@@ -70,13 +77,17 @@ def run_plan(plan: Plan, folder: RunFolder | None, *, report: bool, local: bool)
         recovery.recover(folder)
         plan = continuing(plan, manifest.known_identities(folder))
         if earlier := manifest.read_if_any(folder):
+            if earlier["tuning"] and not tuner:
+                raise InputError(
+                    f"{folder} holds a tune, which only `acts tune` can go on with; give --out another folder"
+                )
             for reason in changes.reasons(earlier, plan):
                 note(reason)
         meter = Meter(plan.job.limits, stored_usage(folder))
         local = local or all(model.spec.runs_in_driver for model in plan.models)
         # The usage is stored before Ray is left, which takes longer than a stopped job may have.
         with (Launcher if local else RayLauncher)(plan.inputs, meter) as launcher, recording(folder, meter):
-            _all_stages(plan, folder, launcher)
+            (tuner or _all_stages)(plan, folder, launcher)
     if report:
         acts_analysis.write_report([folder.path], folder.path / REPORT)
     status = read_status(folder.path, verify=False)  # each part was verified at the start, or written since
@@ -94,22 +105,20 @@ def _resumable(folder: RunFolder) -> Iterator[None]:
         raise
 
 
-def _all_stages(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
-    if plan.sweeps:
-        _complete(plan, folder, launcher, development=True)
-        plan = plan.with_choices(demo_choice.choose(plan, folder))
-        for choice in plan.choices.values():
-            note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
-    _complete(plan, folder, launcher)
-    if plan.heads:
-        run_heads(plan, folder, launcher)
+def with_chosen_demos(plan: Plan, folder: RunFolder, launcher: Launcher) -> Plan:
+    """Run the sweeps of `demos: auto`, and give the plan with the counts that they choose."""
+    if not plan.sweeps:
+        return plan
+    _complete(plan, folder, launcher, development=True)
+    plan = plan.with_choices(demo_choice.choose(plan, folder))
+    for choice in plan.choices.values():
+        note("{model} on {task}, {label}: N = {demos}; {reason}".format_map(choice))
+    return plan
 
 
-def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development: bool = False) -> None:
-    """Decode, verify and judge what the run lacks of the plan, or of its development sweeps."""
-    manifest.name_configs(folder, plan)
+def adopt(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, *, development: bool = False) -> None:
+    """Make the plan the run's job, and bring its stored samples up to date, unless its work cannot be done."""
     part = plan.development() if development else plan
-    backlog = Backlog(part, folder)
     pruning.refuse_decoding(folder, backlog.samples())
     with plan.source.errors():
         confidences.check_stored(folder, part, backlog)
@@ -128,6 +137,22 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
         manifest.set_grading_version(folder, grading.VERSION)
     if backlog.samples():
         revise.add_columns(folder)
+
+
+def _all_stages(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
+    plan = with_chosen_demos(plan, folder, launcher)
+    _complete(plan, folder, launcher)
+    if plan.heads:
+        run_heads(plan, folder, launcher)
+
+
+def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development: bool = False) -> None:
+    """Decode, verify and judge what the run lacks of the plan, or of its development sweeps."""
+    manifest.name_configs(folder, plan)
+    part = plan.development() if development else plan
+    backlog = Backlog(part, folder)
+    adopt(plan, folder, backlog, launcher, development=development)
+    if backlog.samples():
         decode(part, folder, backlog, launcher, "development samples" if development else "samples")
     for stage in _scoring_stages(part, folder):
         stage.run(launcher)

@@ -18,6 +18,9 @@ class Assignment:
     queue: WorkQueue
     then: Callable[[], WorkQueue] | None = None  # called when that is done, for more work on the same replicas
     weights: bool = True  # without them, one replica does it, with no GPU
+    # These two are for a run that is steered as it goes.
+    dropped: Callable[[], frozenset[str]] = frozenset  # the configurations of which no more is wanted; it only grows
+    retries: bool = False  # a sample that fails is tried once more before it is stored
 
 
 class Sink(Protocol):

@@ -14,6 +14,7 @@ class Order(NamedTuple):
     units: Sequence[Ticketed] = ()
     recall: int = 0  # units that it has not started, which another replica could
     leave: bool = False  # it is to stop, and hand over all that it has decoded
+    dropped: frozenset[str] = frozenset()  # if not empty: all the configurations that it is to leave out from now on
 
 
 class Delivery(NamedTuple):

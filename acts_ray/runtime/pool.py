@@ -30,6 +30,7 @@ class Handle:
     max_batch: int = 0  # 0 until its model has loaded
     held: dict[int, Any] = field(default_factory=dict)
     occupancy: Occupancy = field(default_factory=Occupancy)
+    dropped: int = 0  # the configurations that it has been told to leave out
     suspect: bool = False  # it holds units that may kill it, and nothing else
     leaving: bool = False  # it is to hand over what it has, and end
     decoded: int = 0

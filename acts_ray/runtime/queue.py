@@ -25,8 +25,8 @@ class WorkQueue:
 
     def take(self, count: int) -> list[Ticketed]:
         shard = [self._again.popleft() for _ in range(min(count, len(self._again)))]
-        fresh = list(islice(self._fresh, max(0, count - len(shard))))
-        self._fresh_count -= len(fresh)
+        fresh = list(islice(self._fresh, wanted := max(0, count - len(shard))))
+        self._fresh_count = self._fresh_count - len(fresh) if len(fresh) == wanted else 0  # a steered run may end early
         return shard + fresh
 
     def put_back(self, units: Sequence[Ticketed]) -> None:

@@ -49,6 +49,7 @@ class RecordedWorker:
     def __init__(self, setup: RecordedSetup, activity: Activity) -> None:
         self._setup, self._activity, self._sorter = setup, activity, Sorter()
         self._queue: deque[Unit] = deque()
+        self._dropped: frozenset[str] = frozenset()
         self._calls: dict[str, Call] = {}
         self._replay = lru_cache(4)(self._new_replay)  # an instance's shuffles come together
 
@@ -70,7 +71,11 @@ class RecordedWorker:
         task, case, unit_id = work.prefix.columns["task"], work.case, work.id
         replay = self._replay(task, case.id, case.rubric)
         order = shuffle(len(self._setup.pools[task].traces[case.id]), case.hash, work.seed)
-        return [(ticket, [self._row(work, unit_id, work.prefix.configs[at], replay, order) for at in work.configs])]
+        configs = (config for at in work.configs if (config := work.prefix.configs[at]).id not in self._dropped)
+        return [(ticket, [self._row(work, unit_id, config, replay, order) for config in configs])]
+
+    def drop(self, configs: frozenset[str]) -> None:
+        self._dropped = configs
 
     def save(self, older_than: float) -> Output:
         return Output()

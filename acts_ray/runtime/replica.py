@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psutil
 
@@ -20,7 +20,7 @@ from acts_ray.engines.base import Halted
 from acts_ray.grading import GradingProcess
 from acts_ray.runtime import watchdog
 from acts_ray.runtime.messages import Delivery, Order, pack
-from acts_ray.runtime.worker import Output, Setup, Worker
+from acts_ray.runtime.worker import Output, Setup, Steered, Worker
 from acts_ray.support import plugins
 from acts_ray.support.errors import ActsError, describe
 
@@ -46,6 +46,7 @@ class Replica:
         self._outbox: deque[Output] = deque()
         self._posted = threading.Event()
         self._held = self._recall = self._deliveries = 0
+        self._dropped: frozenset[str] = frozenset()
         self._worker: Worker | None = None
         self._fault: str | None = None
         self._halt: str | None = None
@@ -93,6 +94,7 @@ class Replica:
         gc.set_threshold(*self._gc_threshold)
 
     def _take(self, order: Order) -> None:
+        self._dropped = order.dropped or self._dropped
         for ticket, work in order.units:
             assert self._worker, "units are sent only to a replica that has loaded"
             try:
@@ -153,7 +155,7 @@ class Replica:
                 self._units.get()
 
     def _serve(self, worker: Worker) -> None:
-        next_save = time.monotonic()
+        next_save, dropped = time.monotonic(), None
         while True:
             units = _drain(self._units, 0 if worker.busy else None)
             if self._closed:
@@ -163,6 +165,8 @@ class Replica:
                 self._decoded.put(None)
                 return
             try:
+                if self._dropped and dropped is not self._dropped:
+                    cast(Steered, worker).drop(dropped := self._dropped)
                 for ended in worker.step(units):
                     self._decoded.put(ended)
             except Halted as halt:

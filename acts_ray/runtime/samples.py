@@ -70,6 +70,9 @@ class SampleWorker(TreeWorker[WorkItem]):
         self.tickets[job] = ticket, work
         return job
 
+    def drop(self, configs: frozenset[str]) -> None:
+        self._runner.drop(configs)
+
     def save(self, older_than: float) -> Output:
         output, is_chat = Output(), not self._runner.engine.capabilities.tokens
         if not self._setup.alone:  # a sample that is timed must run in one piece

@@ -60,6 +60,13 @@ class Worker(Protocol):
         """Give back the model's memory."""
 
 
+class Steered(Protocol):
+    """A worker on samples."""
+
+    def drop(self, configs: frozenset[str]) -> None:
+        """Leave these out of all its units, started or not. They get no rows. Only the thread of `step` calls it."""
+
+
 class Setup(Protocol):
     """All that a replica is started with."""
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from acts_analysis.io.schemas import SAMPLES, TRACES
 from acts_analysis.io.usage import ModelUsage
+from acts_ray.decoding.tree import compact
 from acts_ray.results.meter import HOUR
 from acts_ray.results.rows import to_table
 from acts_ray.runtime.allotment import Allotment
@@ -37,6 +38,7 @@ class Workload:
     ) -> None:
         self.model, self.setup, self.queue = assignment.model, assignment.setup, assignment.queue
         self.then, self.allotment, self.usage = assignment.then, allotment, usage
+        self._dropped, self._retries = assignment.dropped, assignment.retries
         self.handles: list[Handle] = []
         self.pace = Pace()
         self.counts: Counter[str] = Counter()  # in this stage: rows, tokens of its traces, lost replicas
@@ -95,6 +97,8 @@ class Workload:
                 own = max(share, handle.max_batch // 2) if is_loading else share
                 spare = min(handle.occupancy.waiting, len(handle.held) - own) if has_room and not self.queue else 0
                 order = Order(units=self._without_banned(self._shard(handle, own)), recall=max(0, spare))
+                if len(dropped := self._dropped()) > handle.dropped:
+                    order, handle.dropped = order._replace(dropped=dropped), len(dropped)
             if order.units and not handle.held:  # an empty call must not restart the clock of a model that is loading
                 handle.progressed = monotonic()
             handle.held.update(order.units)
@@ -117,7 +121,10 @@ class Workload:
         self.usage.decoded_tokens += tokens
         self.pace.add(tokens=tokens, finished=len(delivery.finished))
         if delivery.rows or delivery.traces:
-            self._record(unpack(delivery.rows, self.setup.schema), unpack(delivery.traces, TRACES))
+            rows, traces = unpack(delivery.rows, self.setup.schema), unpack(delivery.traces, TRACES)
+            if self._retries and rows["error"].null_count < len(rows):
+                rows = self._retry([(ticket, handle.held[ticket]) for ticket in delivery.finished], rows, traces)
+            self._record(rows, traces)
         handle.unsaved += tokens - (self.counts["decoded_tokens"] - saved)
         if self.setup.schema is not SAMPLES:  # such work stores no traces
             handle.unsaved = delivery.occupancy.tokens
@@ -135,6 +142,19 @@ class Workload:
     def fail(self, units: Sequence[Any], error: str) -> None:
         rows = [row for work in units for row in self.setup.failed_rows(work, error)]
         self._record(to_table(rows, self.setup.schema), TRACES.empty_table())
+
+    def _retry(self, finished: Sequence[Ticketed], rows: pa.Table, traces: pa.Table) -> pa.Table:
+        """Queue the samples again that have failed for the first time, and give the other rows."""
+        failed = set(rows.filter(rows["error"].is_valid())["sample_id"].to_pylist())
+        again: list[str] = []
+        for ticket, work in (each for each in finished if not each[1].retry):
+            ids = {index: work.sample_id(work.prefix.configs[index]) for index in work.configs}
+            if configs := tuple(index for index in work.configs if ids[index] in failed):
+                new = traces.filter(pc.equal(traces["unit_id"], work.id)).to_pylist()
+                stored = [*work.stored, *(compact(each, with_reply=not self.model.capabilities.tokens) for each in new)]
+                self.queue.put_back([(ticket, work._replace(configs=configs, stored=stored, retry=True))])
+                again += map(ids.__getitem__, configs)
+        return rows.filter(pc.invert(pc.is_in(rows["sample_id"], pa.array(again, pa.string()))))
 
     def _shard(self, handle: Handle, share: int) -> list[Ticketed]:
         """Take enough that the batch never drains, but toward the end no more than its share of what is left."""

@@ -1,6 +1,7 @@
 """Tells the model the labels of a `label` task, which it could otherwise only guess."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -20,16 +21,22 @@ def with_labels(task: Task) -> Task:
     )
 
 
+def asking_for(question: str, labels: Collection[str]) -> str:
+    """Add the labels to a question that does not name them all."""
+    folded = fold(question)
+    is_named = all(_as_word(label).search(folded) for label in labels)
+    return question if is_named else f"{question}\nAnswer with one of: {_listed(labels)}"
+
+
 def _with_labels(instance: Instance) -> Instance:
-    question = fold(instance.question)
-    if all(_as_word(label).search(question) for label in instance.options):
+    if (question := asking_for(instance.question, instance.options)) == instance.question:
         return instance
-    listed = ("; " if any("," in label for label in instance.options) else ", ").join(instance.options)
-    return replace(
-        instance,
-        question=f"{instance.question}\nAnswer with one of: {listed}",
-        layout=[*instance.layout, f"LABELS=[{listed}]"] if instance.layout else (),
-    )
+    layout = [*instance.layout, f"LABELS=[{_listed(instance.options)}]"] if instance.layout else ()
+    return replace(instance, question=question, layout=layout)
+
+
+def _listed(labels: Collection[str]) -> str:
+    return ("; " if any("," in label for label in labels) else ", ").join(labels)
 
 
 @cache

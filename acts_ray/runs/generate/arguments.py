@@ -1,5 +1,6 @@
 """Checks the arguments of `generate` as a job file's would be, and turns them into tree jobs."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from acts_ray.job.source import read
 from acts_ray.job.variant import Variant
 from acts_ray.support.errors import InputError, at, unknown
 from acts_ray.support.hashing import digest
-from acts_ray.support.plugins import is_plugin
+from acts_ray.support.plugins import is_plugin, load
 from acts_ray.support.settings import check
 
 Chat = tuple[History, str]  # the earlier turns, and the one to reply to
@@ -84,7 +85,10 @@ def read_choice(
 
 def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
     """Give the rubric by which a pick reads and groups answers. It has no gold answer."""
-    if grader is not None and grader not in GRADERS:
+    if isinstance(grader, str) and is_plugin(grader):
+        with at("grader"):
+            load(grader, Path.cwd())
+    elif grader is not None and grader not in GRADERS:
         raise InputError(unknown("grader", grader, GRADERS), "grader")
     if grader is None and (variant.traits.declared or variant.traits.over_traces) and "answers" in variant.traits.needs:
         raise InputError(f"{variant.method} compares answers; say how, with one of {', '.join(GRADERS)}", "grader")
@@ -98,7 +102,7 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
 
 
 def make_jobs(
-    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, rubric: str | None
+    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, rubric: str | None, stop: str | None
 ) -> tuple[dict[Chat, TreeJob], int]:
     """Make a job for each distinct prompt, and give the context that the longest needs."""
     try:
@@ -128,6 +132,7 @@ def make_jobs(
             prompt=prompt,
             framing=variant.framing,
             calls=[call],
+            stop=re.compile(stop) if stop else None,
             rubric=rubric,
             confidence="confidence" in variant.traits.needs,
         )

@@ -9,15 +9,18 @@ from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.runs.generate.arguments import Chat, make_jobs, naming_arguments, read_chats, read_choice, read_grader
 from acts_ray.runs.generate.model_cache import ModelCache
 from acts_ray.runs.generate.replies import Generation, Reply, choose, read_reply
+from acts_ray.runs.policy.file import Wording, read_policy
+from acts_ray.runs.policy.use import check_is_measured, settings_of, worded
 from acts_ray.support.errors import ActsError, InputError
 
 _cache = ModelCache()
 
 
 def generate(
-    model: str | Path | Mapping[str, Any],
-    prompts: Iterable[str | Sequence[Mapping[str, Any]]],
+    model: str | Path | Mapping[str, Any] | None = None,
+    prompts: Iterable[str | Sequence[Mapping[str, Any]]] | None = None,
     *,
+    policy: str | Path | None = None,
     method: str | Mapping[str, Any] = "baseline",
     budget: Mapping[str, Any] | None = None,
     sampling: Mapping[str, Any] | None = None,
@@ -31,6 +34,7 @@ def generate(
 
     `model`, `method`, `budget`, `sampling`, `system` and `template` are as in a job file.
     A method that votes needs `grader` to tell which answers are the same, and the `label` grader needs `labels`.
+    `policy` is a file of `acts tune` or `acts recommend`, in place of all those. It takes only its own model.
     The model stays loaded for the next call.
     """
     with _cache.lock:
@@ -38,12 +42,26 @@ def generate(
             chats = read_chats(prompts)
             if type(seed) is not int or seed < 0:
                 raise InputError(f"should be a whole number from 0, got {seed!r:.80}", "seed")
-            entry, variant = read_choice(
-                model, method, budget=budget, sampling=sampling, system=system, template=template
-            )
-            rubric = read_grader(variant, grader, labels)
+            given: dict[str, Any] = {"method": method, "budget": budget, "sampling": sampling, "system": system}
+            given |= {"template": template, "grader": grader, "labels": labels}
+            measured, wording = None, Wording()
+            if policy is not None:
+                if taken := [key for key, value in given.items() if value not in (None, "baseline")]:
+                    raise InputError("cannot be given beside a `policy`, which has its own", taken[0])
+                measured = read_policy(policy)
+                given, wording = settings_of(measured), measured.wording or wording
+                model = model or measured.model.entry
+            if model is None:
+                cause = ", since a pool does not say where its model is" if measured else ""
+                raise InputError(f"is required{cause}", "models")
+            grader_given, labels_given = given.pop("grader"), given.pop("labels")
+            entry, variant = read_choice(model, **given)
+            rubric = read_grader(variant, grader_given, labels_given)
             resolved = _cache.resolve(entry)
-            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric)
+            if measured:
+                check_is_measured(resolved, measured)
+            chats = [(history, worded(text, wording)) for history, text in chats]
+            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric, stop=wording.stop)
         if not jobs:
             return []
         sampling_used = variant.sampling_for(resolved.chat_format.profile)

@@ -42,22 +42,20 @@ def answers(
     check_resampling(resamples, seed, interval)
     check_margin(margin)
     how = resamples, seed, interval
-    rows = [answer(cells, ranking, margin, how) for cells, ranking in rankings(as_results(samples))]
+    rows = [_row(cells, ranking, margin, how) for cells, ranking in rankings(as_results(samples))]
     return pl.DataFrame([list(row.values()) for row in rows], _SCHEMA, orient="row")
 
 
-def answer(cells: pl.DataFrame, ranking: Ranking, margin: float, how: tuple[int, int, str]) -> dict[str, Any]:
+def lacks(cells: pl.DataFrame, ranking: Ranking) -> dict[str, Any]:
+    """Count what the cells of one model and task lack."""
+    counts = cells.select(pl.col(LEFT_OUT).sum(), cells=pl.len(), empty_cells=(pl.col("n") == 0).sum())
+    return counts.row(0, named=True) | {"unranked": ranking.unranked, "unshared": ranking.unshared}
+
+
+def _row(cells: pl.DataFrame, ranking: Ranking, margin: float, how: tuple[int, int, str]) -> dict[str, Any]:
     """A row of `answers`, for the cells of one model and task. `how` has the resamples, the seed and the interval."""
-    row = cells.select(
-        pl.col("model", "task").first(),
-        pl.col(LEFT_OUT).sum(),
-        pl.col("simulated").any(),
-        pl.col("metric").min(),
-        cells=pl.len(),
-        empty_cells=(pl.col("n") == 0).sum(),
-        unranked=ranking.unranked,
-        unshared=ranking.unshared,
-    ).row(0, named=True)
+    row = cells.select(pl.first("model", "task"), pl.col("simulated").any(), pl.min("metric")).row(0, named=True)
+    row |= lacks(cells, ranking)
     if len(ranking.results.cells):
         row |= _answer(ranking.results, margin, how)
     else:

@@ -1,6 +1,7 @@
 """A report in sentences: its answer, and what a reader must know before quoting its figures."""
 
 from collections.abc import Iterator
+from math import ceil
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -29,15 +30,17 @@ class Line(NamedTuple):
     detail: str
 
 
-def answer_lines(row: Row) -> list[Line]:
-    """A row of `answers` in words."""
+def points(share: float, *, up: bool = False) -> str:
+    """Write a share in points. A bound is rounded `up`, so that what is printed still holds."""
+    value = ceil(1000 * share - 1e-9) / 10 if up else 100 * share
+    return f"{value:g} point{'' if value == 1 else 's'}"
+
+
+def best_line(row: Row) -> Line:
+    """The most accurate configuration of a row of `answers`, in words."""
     if row["best"] is None:
-        lines = [Line("Best", "", row["reason"])]
-    elif row["verdict"] == "only one":
-        lines = [_best(row)._replace(question="Only result")]
-    else:
-        lines = [_best(row), _cheapest(row)]
-    return lines + [Line("Missing or failed", "", f"{text}.") for text in [lacking(row)] if text]
+        return Line("Most accurate", "", row["reason"])
+    return _best(row)._replace(question="Only result" if row["verdict"] == "only one" else "Most accurate")
 
 
 def cell_name(row: Row, which: str) -> str:
@@ -71,16 +74,6 @@ def _best(row: Row) -> Line:
     return Line("Best", cell_name(row, "best"), detail)
 
 
-def _cheapest(row: Row) -> Line:
-    question = "Cheapest no worse"
-    if row["verdict"] != "cheaper":
-        start = {"cannot tell": "The data cannot tell. ", "best is cheapest": "The best itself. "}
-        return Line(question, "", start.get(row["verdict"], "") + row["reason"])
-    change = "{:+z.1f} points [{:+z.1f}, {:+z.1f}]".format(*(100 * row[key] for key in ("delta", "ci_low", "ci_high")))
-    detail = f"{row['cheapest_value']:.1%}{_spent(row, 'cheapest')}: {row['saving']:.0%} less, for {change}."
-    return Line(question, cell_name(row, "cheapest"), detail)
-
-
 def _spent(row: Row, which: str) -> str:
     cost = row[f"{which}_cost"]
     return "" if cost is None else f", at {amount(cost, row['cost'])} {unit(row['cost'])}"
@@ -98,7 +91,12 @@ def unit(cost: str) -> str:
 
 def source_notes(source: Source) -> Iterator[str]:
     planned = source.manifest.samples_planned if source.manifest else source.rows
-    if (missing := planned - source.rows) > 0:
+    if source.manifest and source.manifest.contests:
+        yield (
+            "This run was tuned, so each policy has only the instances that it ran on before it was dropped. The "
+            "certificate allows for that. The other intervals do not, and are only a guide."
+        )
+    elif (missing := planned - source.rows) > 0:
         yield (
             f"{source.path} is unfinished, with {missing:,} of {planned:,} samples missing. "
             "Short samples finish first, so its figures may be biased."

@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.decide import crossfit, separation
-from acts_analysis.decide.answers import answer
+from acts_analysis.decide.answers import lacks
+from acts_analysis.decide.certificate import CHEAPER, certified
 from acts_analysis.decide.crossfit import Scores
 from acts_analysis.decide.notes import COSTS, cell_name, lacking
 from acts_analysis.decide.policy import MAPPINGS, settings
+from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TIE
 from acts_analysis.stats.intervals import MARGIN, check_resampling
@@ -25,6 +28,8 @@ from acts_analysis.tables.ranking import Ranking, rankings
 
 Row = dict[str, Any]
 
+_UNCLEAR = "unclear baseline"
+
 _SCHEMA = pl.Schema(
     dict.fromkeys(["model", "task", "verdict", "reason", "label"], pl.String)
     | {"demos": pl.Int32}
@@ -34,6 +39,8 @@ _SCHEMA = pl.Schema(
     | dict.fromkeys(["delta", "ci_low", "ci_high"], pl.Float64)
     | {"cost": pl.String}
     | dict.fromkeys(["spent", "spent_low", "spent_high", "saving", "agreement", "max_tokens", "max_loss"], pl.Float64)
+    | {"loss_bound": pl.Float64}
+    | {"cheaper": CHEAPER}
     | dict.fromkeys(["n", "candidates", "more_instances"], pl.Int64)
     | {"simulated": pl.Boolean, "notes": pl.List(pl.String)}
 )
@@ -54,7 +61,7 @@ def recommend(
     With `max_tokens`, it is the most accurate whose mean `total_tokens` is at most that. Otherwise it is the cheapest
     that loses at most `max_loss` against the baseline: a share, by default 0.02, which is 2 points. `cost` is what
     makes one cheaper, such as `steps`; by default the price, or else tokens. `cluster` is as in `read_results`. On a
-    task with no gold answers, the value is agreement with the baseline.
+    task with no gold answers, the value is agreement with the baseline. On a tuned run, its certificate decides.
     """
     if max_tokens is not None and max_loss is not None:
         raise AnalysisError("give either a token budget or a tolerated loss, not both")
@@ -66,31 +73,58 @@ def recommend(
     if max_tokens is not None and cost not in (None, "tokens"):
         raise AnalysisError(f"a token budget counts tokens, so give a tolerated loss to minimise {cost}")
     check_resampling(crossfit.RESAMPLES, seed)
-    results, loss = as_results(samples, cluster), MARGIN if max_loss is None else max_loss
+    results = as_results(samples, cluster)
     if results.all_cells.is_empty():
         others = sum(source.other_splits for source in results.sources)
         cause = f": {others:,} are left out because their split is not 'test'" if others else ""
         raise AnalysisError(f"there are no test samples to recommend from{cause}")
-    baselines = main_baselines(results.all_cells, baseline)
-    if not max_tokens and (doubts := [cells for _, cells in sorted(baselines.items()) if len(cells) > 1]):
-        raise AnalysisError(ask_for_baseline(doubts[0]))
-    rows = []
-    unlabelled = against_baselines(results, baseline)
-    for (model, task), _ in unlabelled.cells.filter(pl.col("reference").is_null()).group_by("model", "task"):
-        raise AnalysisError(f"{task} has no gold answers, so it needs a baseline on {model}; name one with --baseline")
+    table = recommendations(results, max_tokens=max_tokens, max_loss=max_loss, baseline=baseline, cost=cost, seed=seed)
+    for reason in table.filter(verdict=_UNCLEAR)["reason"]:
+        raise AnalysisError(reason)
+    return table
+
+
+def recommendations(
+    results: Results,
+    *,
+    max_tokens: float | None = None,
+    max_loss: float | None,
+    baseline: str | None,
+    cost: str | None = None,
+    seed: int,
+) -> pl.DataFrame:
+    """Do as `recommend`, but give a row that says so where the baseline is unclear."""
+    rows, tuned = [], []
+    for index, manifest in enumerate(source.manifest for source in results.sources):
+        for contest in manifest.contests if manifest else ():
+            if max_tokens:
+                raise AnalysisError("a tuned run has a certificate for a loss, and none for a token budget")
+            cells = results.all_cells.filter(source=index, model=contest.model, task=contest.task)
+            if manifest and len(cells):
+                rows.append(certified(contest, cells, manifest, max_loss=max_loss, baseline=baseline, cost=cost))
+                tuned.append(index)
+    results, loss = results.where(~pl.col("source").is_in(tuned)), MARGIN if max_loss is None else max_loss
+    baselines, unlabelled = main_baselines(results.all_cells, baseline), against_baselines(results, baseline)
     for cells, ranking in [*rankings(results), *rankings(unlabelled)]:
-        reported = answer(cells, ranking, loss, (crossfit.RESAMPLES, seed, "percentile"))
-        row = {name: reported[name] for name in ("model", "task", "metric", "simulated")}
+        row = cells.select(pl.first("model", "task"), pl.min("metric"), pl.col("simulated").any()).row(0, named=True)
         row |= {"max_tokens": max_tokens, "max_loss": None if max_tokens else loss, "notes": []}
         possible = baselines[row["model"], row["task"]]
         if reference := possible[0] if len(possible) == 1 else None:
             row |= {"baseline": reference["label"], "baseline_demos": reference["demos"]}
-        row |= _recommend(ranking, reference, max_tokens, loss, cost, seed)
-        row["notes"] += _notes(row, cells, reported)
-        if len(possible) > 1:
-            row["notes"].append(f"No difference is given, since {ask_for_baseline(possible)}.")
-        rows.append([row.get(name) for name in _SCHEMA])
-    return pl.DataFrame(rows, _SCHEMA, orient="row")
+        needs_one = row["metric"] == NO_GOLD
+        if len(possible) > 1 and (needs_one or not max_tokens):
+            row |= _none(_UNCLEAR, ask_for_baseline(possible))
+        elif needs_one and not reference:
+            row |= _none(
+                "no baseline", "The baseline was not run on this model and task, so nothing can agree with it."
+            )
+        else:
+            row |= _recommend(ranking, reference, max_tokens, loss, cost, seed)
+            row["notes"] += _notes(row, cells, ranking)
+            if len(possible) > 1:
+                row["notes"].append(f"No difference is given, since {ask_for_baseline(possible)}.")
+        rows.append(row)
+    return pl.DataFrame([[row.get(name) for name in _SCHEMA] for row in rows], _SCHEMA, orient="row")
 
 
 def _recommend(
@@ -118,8 +152,8 @@ def _recommend(
     scores = Scores(values, costs, failed, results.items["cluster"].to_numpy()[results.numbers(cells)])
     scores = scores.where(~np.isnan(costs.sum(axis=1)))
     costless["instance"] = len(values) - len(scores)
-    lacks = [f"{counted(count, noun)} with no count of {COSTS[cost]}" for noun, count in costless.items() if count]
-    row: Row = {"n": len(scores), "cost": cost, "notes": [f"Left out: {text}." for text in lacks]}
+    left_out = [f"{counted(count, noun)} with no count of {COSTS[cost]}" for noun, count in costless.items() if count]
+    row: Row = {"n": len(scores), "cost": cost, "notes": [f"Left out: {text}." for text in left_out]}
     if few := _too_few(scores):
         return row | _none("no data", f"{few[0]}, and the candidates share {few[1]}.")
     names = [cell_name({"cell": label, "cell_demos": demos}, "cell") for label, demos in cells["label", "demos"].rows()]
@@ -130,8 +164,8 @@ def _recommend(
         row |= _for_loss(scores, names, base, loss, seed)
     if "chosen" not in row:
         return row
-    if lacks := ranking.lacks + lacks:
-        row |= _in_doubt(f"It is only a best guess, since the results are incomplete: {'; '.join(lacks)}.")
+    if gaps := ranking.lacks + left_out:
+        row |= _in_doubt(f"It is only a best guess, since the results are incomplete: {'; '.join(gaps)}.")
     cell = cells.row(row.pop("chosen"), named=True)
     deployed = settings(cell, results.sources[cell["source"]].manifest)
     return row | deployed | {name: cell[name] for name in ("label", "demos", "metric")}
@@ -197,17 +231,21 @@ def _measured(scores: Scores, fitted: crossfit.Fitted, base: int | None, seed: i
     row["naive_value"] = scores.values[:, fitted.chosen].mean()
     row |= zip(["value", "value_low", "value_high"], crossfit.held_out_mean(scores, fitted, seed), strict=True)
     row |= zip(["spent", "spent_low", "spent_high"], crossfit.mean_cost(scores, fitted), strict=True)
-    if base is not None and base != fitted.chosen and len(compared := scores.against(base)):
+    if base == fitted.chosen:
+        row["loss_bound"] = 0.0
+    elif base is not None and len(compared := scores.against(base)):
         change = crossfit.held_out_difference(compared, base, fitted, seed)
         row |= zip(["delta", "ci_low", "ci_high"], change, strict=True)
         spent = compared.costs.mean(axis=0)
+        row["loss_bound"] = max(0.0, -change[1])
         row["saving"] = 1 - spent[fitted.chosen] / spent[base] if spent[base] else None
     return row
 
 
-def _notes(row: Row, cells: pl.DataFrame, reported: Row) -> Iterator[str]:
-    if gaps := lacking(reported):
-        bias = " Short samples finish first, so the figures may be biased." if reported["missing"] else ""
+def _notes(row: Row, cells: pl.DataFrame, ranking: Ranking) -> Iterator[str]:
+    counts = lacks(cells, ranking)
+    if gaps := lacking(counts):
+        bias = " Short samples finish first, so the figures may be biased." if counts["missing"] else ""
         yield f"Missing or failed: {gaps}.{bias}"
     if row.get("label") is None:
         return
@@ -216,17 +254,6 @@ def _notes(row: Row, cells: pl.DataFrame, reported: Row) -> Iterator[str]:
             yield "On other instances its mean may exceed the budget."
         if default_cost(cells.with_columns(price=pl.lit(None, pl.Float64))) == "tokens_with_prompt":
             yield "The budget leaves out the prompt, whose length differs among the candidates."
-    # The report asks another question of the same data, and a reader of both must know why they differ.
-    ours = row["label"], row["demos"]
-    if (reported["best"], reported["best_demos"]) != ours:
-        text = f"The report's best is {cell_name(reported, 'best')}, at {reported['best_value']:.1%} whatever the cost."
-        if reported["verdict"] == "cheaper" and (reported["cheapest"], reported["cheapest_demos"]) != ours:
-            cheapest = cell_name(reported, "cheapest")
-            text += f" Its cheapest no worse, {cheapest}, is measured against that best, not a baseline or a budget."
-        yield text
-    elif reported["verdict"] == "cheaper":
-        cheapest = cell_name(reported, "cheapest")
-        yield f"The report calls {cheapest} cheaper and no worse, by an interval that does not allow for the choice."
 
 
 def _in_doubt(reason: str) -> Row:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acts_analysis.decide.crossfit import Scores, cheaper_than, z_for
+from acts_analysis.decide.notes import points
 from acts_analysis.stats.basics import TIE, Floats
 from acts_analysis.stats.clusters import Clusters, or_alone
 from acts_analysis.stats.intervals import MARGIN
@@ -32,7 +33,7 @@ def within_budget(scores: Scores, fits: NDArray[np.bool_], chosen: int) -> Verdi
     leads, clusters = scores.values[:, others] - scores.values[:, [chosen]], scores.clusters
     # The chosen one is partly the luckiest, so the bound must hold against whichever is truly the best.
     z, (centre, error) = z_for(count), padded(leads, clusters)
-    undecided, better = centre + z * error >= MARGIN, f"more than {_points(MARGIN)} better"
+    undecided, better = centre + z * error >= MARGIN, f"more than {points(MARGIN)} better"
     if not undecided.any():
         return Verdict("clear", f"No other configuration that fits the budget is {better}.")
     # Part of each gap is the chosen one's luck, which more instances would not repeat.
@@ -52,7 +53,7 @@ def within_loss(
     The baseline itself is clear if all that cost less are shown to lose more.
     """
     values, costs, clusters = scores.values, scores.costs, scores.clusters
-    cheaper, within = cheaper_than(costs, base), f"within {_points(loss)} of the baseline"
+    cheaper, within = cheaper_than(costs, base), f"within {points(loss)} of the baseline"
     if not cheaper.any():
         return Verdict("only one", "No configuration with enough results costs less than the baseline.")
     changes, z = values - values[:, [base]], z_for(int(cheaper.sum()))
@@ -97,7 +98,3 @@ def _more(differences: Floats, distances: Floats, z: float, clusters: Clusters |
 
 def _would(more: int) -> str:
     return f"About {more:,} more instances would tell."
-
-
-def _points(share: float) -> str:
-    return f"{100 * share:g} point{'' if share == 0.01 else 's'}"

@@ -15,6 +15,7 @@ from acts_analysis.io.integrity import check_run
 from acts_analysis.io.layout import MANIFEST
 from acts_analysis.io.locations import Location
 from acts_analysis.io.manifest_file import no_manifest, parse_manifest
+from acts_analysis.io.tuning import Contest
 
 # The columns that `Manifest.current` reads.
 KEYS = ["config_id", "instance_hash", "seed", "ordering"]
@@ -57,6 +58,32 @@ class Manifest:
     def is_recorded(self) -> bool:
         """Whether its samples were replayed from pools."""
         return any(model["pools"] for model in self.raw["models"])
+
+    @cached_property
+    def contests(self) -> list[Contest]:
+        """Those of the current job, if it is tuned."""
+        current = set(self.configs["config_id"])
+        return [Contest.model_validate(each) for each in self.raw["tuning"] if each["baseline"] in current]
+
+    def judged(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Of a tuned run, keep the rows that its certificate rests on. Beyond them, only short samples had finished."""
+        if rows.is_empty():
+            return rows
+        return rows.join(self._judged, on=["config_id", "instance_hash"], how="semi", maintain_order="left")
+
+    @cached_property
+    def _judged(self) -> pl.DataFrame:
+        pairs = []
+        for contest in self.contests:
+            spans = {each.config_id: (each.start, each.end) for each in contest.standings}
+            spans[contest.baseline] = 0, max((end for start, end in spans.values() if end > start), default=0)
+            pairs += [
+                (config, each)
+                for config, span in spans.items()
+                for place in contest.order[slice(*span)]
+                for each in place
+            ]
+        return pl.DataFrame(pairs, dict.fromkeys(["config_id", "instance_hash"], pl.String), orient="row")
 
     @property
     def is_priced(self) -> bool:

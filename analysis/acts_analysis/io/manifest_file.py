@@ -12,6 +12,7 @@ from acts_analysis.io.layout import CHECKSUMS, FORMAT_VERSION, MANIFEST
 from acts_analysis.io.locations import Location
 from acts_analysis.io.migrations import from_format_1
 from acts_analysis.io.night_folders import holds_nights, night_folders
+from acts_analysis.io.tuning import Contest
 from acts_analysis.support.errors import AnalysisError
 
 _AGAIN = "run the job again, which writes it anew and decodes nothing twice"
@@ -132,6 +133,8 @@ class ManifestFile(_Entry):
     choices: list[ChoiceEntry]
     heads: HeadsEntry | None
     configs: list[ConfigEntry]
+    wordings: dict[str, dict[str, Any]] = {}  # what goes around each question, by a configuration's `wording`
+    tuning: list[Contest] = []  # only in a run of `acts tune`
 
     @model_validator(mode="before")
     @classmethod

@@ -9,6 +9,7 @@ import polars as pl
 
 from acts_analysis import curves, heads
 from acts_analysis.decide.answers import answers
+from acts_analysis.decide.recommendation import recommendations
 from acts_analysis.io.columns import CELL, KNOWN, standardize
 from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location
@@ -17,6 +18,7 @@ from acts_analysis.report.head_trials import HeadTrials, read_head_trials
 from acts_analysis.results.frames import Results
 from acts_analysis.signals.trees import GROUP, select_units
 from acts_analysis.signals.triggers import TRAITS, triggers
+from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.support.labels import by_numbers, short_labels
 from acts_analysis.tables.agreements import agreement
 from acts_analysis.tables.model_comparisons import model_comparisons
@@ -70,6 +72,13 @@ class Data:
     @cached_property
     def answers(self) -> pl.DataFrame:
         return answers(self.results, self.options.margin, **self.options.resampling)
+
+    @cached_property
+    def recommendations(self) -> pl.DataFrame:
+        """A tuned run keeps its own tolerance, unless the report is given another margin."""
+        options = self.options
+        max_loss = None if options.margin == MARGIN else options.margin
+        return recommendations(self.results, max_loss=max_loss, baseline=options.baseline, seed=options.seed)
 
     @cached_property
     def thresholds(self) -> pl.DataFrame:

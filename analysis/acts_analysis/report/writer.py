@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    recommendations: pl.DataFrame  # as from `recommend`
     answers: pl.DataFrame  # as from `answers`
     summary: pl.DataFrame  # as in summary.csv, so with the pooled rows of suites
     agreement: pl.DataFrame  # empty if every task has gold answers
@@ -74,6 +75,7 @@ def write_report(
     notes += [*win_rate_notes(data.win_rates), *page.warnings]
     write_files(page.finish(*_titles(data), notes), out, [source.path for source in results.sources if source.path])
     return Report(
+        recommendations=data.recommendations,
         answers=data.answers,
         summary=data.with_suites,
         agreement=data.agreement,

@@ -78,6 +78,8 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
             manifest = open_run(path, ["samples"]) if is_folder(path) else None
             columns = _of_run(manifest) if manifest else [*_COLUMNS, *SETTINGS]
             read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
+            if manifest and manifest.contests:
+                read = map(manifest.judged, read)
             parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts
             inputs.append((path, manifest, _ahead(batches(parts))))
         else:
@@ -96,7 +98,8 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
 def _of_run(manifest: Manifest) -> list[str]:
     """Answers are compared only among seeds, and where there is no gold one."""
     compares = (manifest.configs["seeds"] > 1).any() or NO_GOLD in manifest.tasks["metric"]
-    return [name for name in _COLUMNS if compares or name not in ("answer_group", "grade_error")]
+    columns = [name for name in _COLUMNS if compares or name not in ("answer_group", "grade_error")]
+    return [*columns, "config_id"] if manifest.contests else columns
 
 
 def _refuse_misspellings(results: Results) -> None:
@@ -216,7 +219,7 @@ def _plan(manifest: Manifest, source: int) -> pl.DataFrame:
             pl.col(*SETTINGS, "metric").first(),
             pl.col("skipped").sum(),
             pl.col("template_tokens", "distractor_tokens").mean(),
-            planned=(prompts * pl.col("seeds")).sum(),
+            planned=pl.when(not manifest.contests).then((prompts * pl.col("seeds")).sum()),  # a tune drops some
         )
         .with_columns(source=pl.lit(source, pl.UInt32), simulated=pl.col("model").is_in(simulated))
     )

@@ -1,11 +1,13 @@
-"""What the reader came for: the best configuration, the cheapest that is no worse, and what is missing."""
+"""What the reader came for: the policy to deploy, what it may lose, and what is missing."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
-from acts_analysis.decide.notes import answer_lines, cell_name, lacking
-from acts_analysis.report.blocks import Block, Column, Csv, Note, Table, Text, Widget
+from acts_analysis.decide.headline import answer_lines
+from acts_analysis.decide.notes import cell_name, lacking
+from acts_analysis.decide.policy import MAPPINGS
+from acts_analysis.report.blocks import Block, Column, Csv, Table, Text, Widget, panels
 from acts_analysis.report.data import Data
 from acts_analysis.tables.summary import coverage
 
@@ -20,48 +22,54 @@ _LACKING = [
 ]
 
 
+_CHEAPER = [
+    *[Column("label", "cheaper policy"), Column("demos", "demos"), Column("saving", "saves", ".0%")],
+    *[Column("loss_bound", "loses at most, points", "points"), Column("delta", "observed, points", "+points")],
+    *[Column("n", "instances"), Column("fate", "in the race")],
+]
+
+
 def blocks(data: Data) -> Iterator[Block]:
-    answers = data.answers
-    if answers.is_empty() and len(data.agreement):
-        yield Text("No task has gold answers, so there is no accuracy. Costs and agreement with the baseline follow.")
-    elif not answers["n"].sum():
+    table, ranked = data.recommendations, {(row["model"], row["task"]): row for row in data.answers.to_dicts()}
+    if not data.results.all_cells["samples"].sum():
         yield Text("There is none yet: no test sample has a verdict.")
+    elif len(table) <= _CARDS:
+        cards = [
+            row | {"lines": answer_lines(row, ranked.get((row["model"], row["task"])))} for row in table.to_dicts()
+        ]
+        yield Widget("cards.html", {"cards": cards})
     else:
-        yield _cards(answers) if len(answers) <= _CARDS else _table(answers)
-        yield Note(
-            f"“No worse” means that the 95% interval of the paired difference from the best lies above "
-            f"−{100 * data.options.margin:g} points. The best is the highest of those tried, so its own figure tends "
-            "to be high. To choose a policy to deploy, use “acts recommend”: it sets a loss against the baseline, not "
-            "against the best, and measures its choice on held-out instances, so it may name another."
+        yield _table(table, ranked)
+    cheaper = table.filter(pl.col("cheaper").list.len() > 0).select("model", "task", "cheaper").explode("cheaper")
+    if len(cheaper := cheaper.unnest("cheaper")):
+        shown = cheaper.with_columns(
+            pl.when(pl.col("demos").sum() > 0).then("demos"), (1000 * pl.col("loss_bound") - 1e-9).ceil() / 1000
         )
-    yield Csv("answer", answers)
+        yield from panels(shown, lambda rows: [Table(rows, _CHEAPER, "All these bounds hold together")], most=24)
+        yield Csv("bounds", cheaper)
+    yield Csv("recommendation", table.drop("cheaper", *MAPPINGS).with_columns(pl.col("notes").list.join(" ")))
+    yield Csv("answer", data.answers)
     if len(gaps := coverage(data.results)):
         yield Table(gaps, _LACKING, "What is missing or failed, by configuration", csv="coverage", folded=True)
 
 
-def _cards(answers: pl.DataFrame) -> Widget:
-    return Widget("cards.html", {"cards": [row | {"lines": answer_lines(row)} for row in answers.to_dicts()]})
-
-
-def _table(answers: pl.DataFrame) -> Table:
-    rows = answers.to_dicts()
-    words = {"cannot tell": "the data cannot tell", "best is cheapest": "the best itself"}
-    cheapest = [
-        cell_name(row, "cheapest") if row["verdict"] == "cheaper" else words.get(row["verdict"]) for row in rows
-    ]
-    shown = answers.with_columns(
-        pl.Series("best", [row["best"] and cell_name(row, "best") for row in rows], pl.String),
-        pl.Series("cheapest", cheapest, pl.String),
-        pl.Series("lacking", [lacking(row) or None for row in rows], pl.String),
-        pl.when(pl.col("verdict") == "cheaper").then("saving"),
+def _table(table: pl.DataFrame, ranked: dict[tuple[str, str], dict[str, object]]) -> Table:
+    rows = table.to_dicts()
+    names = [row["label"] and cell_name(row | {"label_demos": row["demos"]}, "label") for row in rows]
+    gaps = [lacking(own) or None if (own := ranked.get((row["model"], row["task"]))) else None for row in rows]
+    shown = table.with_columns(
+        pl.Series("name", names, pl.String),
+        pl.Series("lacking", gaps, pl.String),
+        pl.when(pl.col("saving").is_not_null())
+        .then((1000 * pl.col("loss_bound") - 1e-9).ceil() / 1000)
+        .alias("loss_bound"),
     )
-    judged = (answers["metric"] == "win_rate").any()
     columns = [
-        *[Column("model", "model"), Column("task", "task"), Column("best", "best")],
-        Column(
-            "best_value", f"accuracy{' or win rate' if judged else ''}, %", "points", low="best_low", high="best_high"
-        ),
-        *[Column("tied", "others maybe as good"), Column("cheapest", "cheapest shown no worse")],
-        *[Column("saving", "saves", ".0%"), Column("lacking", "missing or failed")],
+        *[Column("model", "model"), Column("task", "task"), Column("name", "policy"), Column("verdict", "verdict")],
+        *[Column("saving", "saves", ".0%"), Column("loss_bound", "loses at most, points", "points")],
+        *[
+            Column("value", "score, %", "points", low="value_low", high="value_high"),
+            Column("lacking", "missing or failed"),
+        ],
     ]
     return Table(shown, columns, most=300)
