@@ -50,7 +50,8 @@ def test_a_policy_that_crashes_is_not_deployed():
 
 
 def test_a_policy_is_not_the_best_by_failing(tmp_path):
-    assert "Best: baseline. Accuracy 70.0%" in acts("report", INPUTS / "best-by-failing.csv", "--out", tmp_path).out
+    acts("report", INPUTS / "best-by-failing.csv", "--out", tmp_path)
+    assert pl.read_csv(tmp_path / "answer.csv")["best"].to_list() == ["baseline"]
     assert pl.read_csv(tmp_path / "summary.csv").select("label", "accuracy", "failed").rows() == [
         ("baseline", pytest.approx(0.7), 0),
         ("cheap", pytest.approx(0.68), 29),

@@ -139,7 +139,7 @@ def test_the_command_prints_the_answer_and_warns_of_the_idle_policy_alone(decode
         "report", decoded, "--out", tmp_path, "--baseline", "wait", "--bca", "--resamples", 200, "--margin", 0.1
     )
     assert result.code == 0
-    assert "Best: " in result.out and "(simulated)" in result.out
+    assert "The answer for " in result.out and "(simulated)" in result.out
     (warning,) = (line for line in result.out.splitlines() if "never fired" in line)
     assert "idle" in warning and "n_spike" not in warning and "forks" not in warning
     assert pl.read_csv(tmp_path / "comparisons.csv")["baseline"].str.starts_with("wait").all()

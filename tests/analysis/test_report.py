@@ -157,14 +157,11 @@ def sweep(tmp_path, cells, instances=200):
 @pytest.mark.parametrize(
     ("cells", "instances", "words"),
     [
-        (
-            {"a": (0.8, 100), "b": (0.799, 40), "c": (0.3, 9)},
-            1000,
-            "Cheapest no worse: b. 79.9%, at 40 tokens: 60% less",
-        ),
-        ({"a": (0.8, 100), "b": (0.7, 40)}, 10, "Cheapest no worse: The data cannot tell."),
-        ({"a": (0.8, 100), "b": (0.3, 40)}, 200, "Best: a. Accuracy 80.0% ["),
-        ({"a": (0, 100), "b": (0, 40)}, 5, "Best: None: every ranked configuration scored 0 on 5 instances."),
+        ({"baseline": (0.8, 100), "b": (0.799, 40), "c": (0.3, 9)}, 1000, "Deploy: b. It saves 60% of the tokens"),
+        ({"baseline": (0.8, 100), "b": (0.8, 40)}, 10, "Best guess: b. It saves 60% of the tokens"),
+        ({"baseline": (0.8, 100), "b": (0.3, 40)}, 200, "Deploy: baseline."),
+        ({"a": (0.8, 100), "b": (0.3, 40)}, 200, "Most accurate: a. Accuracy 80.0% ["),
+        ({"a": (0, 100), "b": (0, 40)}, 5, "Most accurate: None: every ranked configuration scored 0 on 5 instances."),
         ({"a": (1, 0)}, 1, "Only result: a. Accuracy 100.0%"),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from time import monotonic
 
 import polars as pl
 import pyarrow as pa
@@ -22,9 +23,12 @@ from acts_ray.runs.decode import assignment
 from acts_ray.runs.tune.field import Field, check_tunable, fields_of
 from acts_ray.runs.tune.steering import COLUMNS, Steering
 from acts_ray.runs.tune.terms import agree_terms, is_same
+from acts_ray.runtime.assignment import Sink
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
 from acts_ray.support.errors import InputError
+
+_STANDINGS_S = 60.0  # between updates of the manifest, from which a tune that is running can be reported
 
 
 def tune_plan(plan: Plan, folder: RunFolder | None, *, local: bool) -> Status:
@@ -50,15 +54,16 @@ def _tune(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
     # A failed sample was tried twice before it was stored, and may have been judged, so it stands.
     backlog = Backlog(plan, folder, retries=False)
     run.adopt(plan, folder, backlog, launcher)
-    _store(folder, [*contests, *others])
     with closing(Sorter()) as sorter:
         steering = Steering(fields, contests, tabulate(manifest.read(folder)), sorter)
         for name in folder.parts("samples"):
             steering.take(folder.read_table(name, COLUMNS), quietly=True)
+        writer = _SteeredWriter(folder, steering, others)
+        writer.commit()  # the order and the bars are stored before anything is decoded
         try:
-            _decode(plan, fields, steering, backlog, folder, launcher)
+            _decode(plan, fields, steering, backlog, writer, launcher)
         finally:
-            _store(folder, [*steering.results(), *others])
+            writer.commit()
     answer_groups.update(folder)
     # What was dropped is not missing.
     status = read_status(folder.path, verify=False)
@@ -66,7 +71,7 @@ def _tune(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
 
 
 def _decode(
-    plan: Plan, fields: Sequence[Field], steering: Steering, backlog: Backlog, folder: RunFolder, launcher: Launcher
+    plan: Plan, fields: Sequence[Field], steering: Steering, backlog: Backlog, sink: Sink, launcher: Launcher
 ) -> None:
     assignments = []
     for model in plan.models:
@@ -74,14 +79,9 @@ def _decode(
             groups = [group for field in own for group in field.groups]
             queue = WorkQueue(backlog.work_on(steering.wanted(own)), sum(map(backlog.units, groups)))
             assignments.append(replace(assignment(groups, queue), dropped=lambda: steering.dropped, retries=True))
-    if not assignments:
-        return
-    writer = Writer(folder, {})
-    try:
+    if assignments:
         with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), "samples at most") as progress:
-            launcher.run(assignments, _SteeredWriter(writer, steering), progress)
-    finally:
-        writer.commit()
+            launcher.run(assignments, sink, progress)
 
 
 def _seen(folder: RunFolder) -> set[tuple[str, str]]:
@@ -93,13 +93,12 @@ def _seen(folder: RunFolder) -> set[tuple[str, str]]:
     return seen
 
 
-def _store(folder: RunFolder, contests: Sequence[Contest]) -> None:
-    manifest.amend(folder, tuning=[contest.model_dump() for contest in contests])
-
-
 class _SteeredWriter:
-    def __init__(self, writer: Writer, steering: Steering) -> None:
-        self._writer, self._steering = writer, steering
+    """Stores samples and hands them to the referees. `others` are the contests that the job no longer has."""
+
+    def __init__(self, folder: RunFolder, steering: Steering, others: Sequence[Contest]) -> None:
+        self._folder, self._steering, self._others = folder, steering, others
+        self._writer, self._stored = Writer(folder, {}), monotonic()
 
     def add(self, samples: pa.Table, traces: pa.Table) -> None:
         self._writer.add(samples, traces)
@@ -107,4 +106,14 @@ class _SteeredWriter:
             self._steering.take(samples)
 
     def commit_if_due(self) -> None:
-        self._writer.commit_if_due()
+        if monotonic() - self._stored >= _STANDINGS_S:
+            self.commit()
+        else:
+            self._writer.commit_if_due()
+
+    def commit(self) -> None:
+        """The samples go first, so that no stored bound rests on one that a kill could lose."""
+        self._writer.commit()
+        contests = [*self._steering.results(), *self._others]
+        manifest.amend(self._folder, tuning=[contest.model_dump() for contest in contests])
+        self._stored = monotonic()

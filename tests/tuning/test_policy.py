@@ -1,0 +1,91 @@
+"""`policy.yaml`: written from a run, applied by `generate`, and exported to servers."""
+
+import json
+
+import pytest
+
+import acts_ray
+from acts_ray import InputError
+from running import acts, samples
+from tuned_jobs import MODEL, tune, write_job, write_prompts
+
+RAW = {"style": "raw", "system": "Be brief."}
+
+
+@pytest.fixture(scope="module")
+def policy(tmp_path_factory):
+    write_prompts(folder := tmp_path_factory.mktemp("tuned"))
+    tune(folder, prompts=RAW)
+    return folder / "run/policy.yaml"
+
+
+def edited(policy, tmp_path, old, new):
+    assert old in policy.read_text()
+    (tmp_path / "policy.yaml").write_text(policy.read_text().replace(old, new))
+    return tmp_path / "policy.yaml"
+
+
+def test_generate_applies_its_settings(policy):
+    prompts = [f"Number {index}?" for index in range(8)]
+    by_hand = acts_ray.generate(MODEL, prompts, budget={"think": 30, "answer": 32}, system="Be brief.")
+    assert (
+        acts_ray.generate(MODEL, prompts, policy=policy) == acts_ray.generate(prompts=prompts, policy=policy) == by_hand
+    )
+    assert max(reply.think_tokens for reply in by_hand) == 30
+
+
+def test_a_question_is_worded_as_it_was_measured(folder):
+    write_prompts(folder, 8)
+    acts("run", write_job(folder), "--out", folder / "run", "--local", "--no-report")
+    assert "The policy is" in acts("recommend", folder / "run").out
+    (reply,) = acts_ray.generate(prompts=["Number 1?"], policy=folder / "run/policy.yaml")
+    assert {reply.prompt_tokens} == set(samples(folder / "run")["prompt_tokens"])
+    assert reply.prompt_tokens > acts_ray.generate(MODEL, ["Number 1?"])[0].prompt_tokens
+
+
+def test_another_model_or_a_second_setting_is_refused(policy):
+    with pytest.raises(InputError, match="was measured on sim"):
+        acts_ray.generate("sim", ["Why?"], policy=policy)
+    with pytest.raises(InputError, match="budget.*beside a `policy`"):
+        acts_ray.generate(MODEL, ["Why?"], policy=policy, budget={"think": 5})
+
+
+@pytest.mark.parametrize(
+    ("server", "words"),
+    [
+        ("vllm", '"thinking_token_budget": 30'),
+        ("sglang", '"thinking_budget": 30'),
+        ("llama.cpp", "--reasoning-budget 30"),
+    ],
+)
+def test_a_cap_becomes_a_servers_own_setting(policy, server, words):
+    said = acts("export", policy, "--to", server).out
+    assert words in said and "Be brief." in said
+
+
+def test_a_closing_sentence_is_exported_only_where_the_server_has_one(policy, tmp_path):
+    closing = edited(policy, tmp_path, "{name: baseline", "{closing: 'Time; $(up)', name: baseline")
+    flags = json.loads(acts("export", closing, "--to", "vllm", "--json").out)["flags"]
+    assert json.loads(flags[1])["reasoning_end_str"].startswith("\n\nTime; $(up)")
+    assert "'\n\nTime; $(up)\n'" in acts("export", closing, "--to", "llama.cpp").out
+    assert "no setting for a closing sentence" in acts("export", closing, "--to", "sglang").err
+
+
+def test_a_policy_that_decides_as_it_decodes_is_not_exported(policy, tmp_path):
+    result = acts("export", edited(policy, tmp_path, "{name: baseline", "{name: n_spike"), "--to", "vllm")
+    assert result.code == 2 and "decides as it decodes" in result.err
+
+
+@pytest.mark.parametrize("content", [None, "", "[", "models: sim", "policy_version: 2"])
+def test_a_file_that_is_no_policy_gets_one_message(tmp_path, content):
+    if content is not None:
+        (tmp_path / "policy.yaml").write_text(content)
+    result = acts("export", tmp_path / "policy.yaml", "--to", "vllm")
+    assert result.code == 2 and result.err.count("policy.yaml:") == 1
+
+
+def test_a_users_own_file_is_not_replaced(folder):
+    acts("run", write_job(folder), "--out", folder / "run", "--local", "--no-report", "--limit", 8)
+    (folder / "run/policy.yaml").write_text("mine")
+    assert "is in the way" in acts("recommend", folder / "run").err
+    assert (folder / "run/policy.yaml").read_text() == "mine"
