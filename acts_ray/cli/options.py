@@ -42,4 +42,4 @@ Labels = Annotated[
 Exhaustive = Annotated[
     bool, typer.Option("--exhaustive", help="Go on for as long as any cheaper policy could be certified.")
 ]
-Seed = Annotated[int | None, typer.Option(help="Of the order in which a tune takes the instances; by default 0.")]
+Seed = Annotated[int | None, typer.Option(help="Of a tune's order of instances, and a pool's shuffles; by default 0.")]

@@ -31,6 +31,7 @@ class RecordedSetup:
     spec: EngineSpec
     methods: Sequence[str]
     pools: Mapping[str, TracePool]  # by task
+    salt: str = ""  # gives other shuffles
 
     @property
     def schema(self) -> pa.Schema:
@@ -70,7 +71,7 @@ class RecordedWorker:
         ticket, work = self._queue.popleft()
         task, case, unit_id = work.prefix.columns["task"], work.case, work.id
         replay = self._replay(task, case.id, case.rubric)
-        order = shuffle(len(self._setup.pools[task].traces[case.id]), case.hash, work.seed)
+        order = shuffle(len(self._setup.pools[task].traces[case.id]), case.hash + self._setup.salt, work.seed)
         configs = (config for at in work.configs if (config := work.prefix.configs[at]).id not in self._dropped)
         return [(ticket, [self._row(work, unit_id, config, replay, order) for config in configs])]
 

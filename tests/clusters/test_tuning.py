@@ -42,7 +42,5 @@ def test_so_it_does_on_sixteen_replicas_of_which_a_node_is_killed(tmp_path):
     assert answer(tmp_path / "there") == answer(tmp_path / "run")
     status = json.loads(acts("status", tmp_path / "there", "--json").out)
     loaded = 3600 * (status["gpu_hours"] - status["loading_gpu_hours"])
-    print(
-        f"the stored tokens would fill every batch for {status['decoded_tokens'] * step / batch / loaded:.0%} of that time"
-    )
+    print("BUSY", status["decoded_tokens"] * step / batch / loaded)
     print(status, client.log.read_text())

@@ -46,7 +46,7 @@ def test_a_question_is_worded_as_it_was_measured(folder):
 def test_another_model_or_a_second_setting_is_refused(policy):
     with pytest.raises(InputError, match="was measured on sim"):
         acts_ray.generate("sim", ["Why?"], policy=policy)
-    with pytest.raises(InputError, match="budget.*beside a `policy`"):
+    with pytest.raises(InputError, match=r"budget.*beside a `policy`"):
         acts_ray.generate(MODEL, ["Why?"], policy=policy, budget={"think": 5})
 
 

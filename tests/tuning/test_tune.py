@@ -1,6 +1,7 @@
 """`acts tune`, from the command to the stored run."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -36,7 +37,10 @@ def test_every_command_gives_the_same_answer(folder):
     assert line in acts("recommend", folder / "run").out
     reported = acts("report", folder / "run").out
     assert line in reported and "missing" not in reported.lower()
-    assert line.partition(". ")[2] in (folder / "run/report/index.html").read_text()
+    page = (folder / "run/report/index.html").read_text()
+    assert line.partition(". ")[2] in page
+    bounds = re.findall(r"% +([\d.]+) points +[-+]", said)
+    assert len(bounds) == 3 and all(f">{float(bound):.1f}<" in page for bound in bounds)
 
 
 def test_too_few_instances_give_bounds_as_the_plan_foretold(folder):
@@ -172,3 +176,13 @@ def test_a_pool_of_real_traces_gives_a_large_certified_saving(tmp_path):
     options = ["--baseline", "self_consistency(samples=32)", "--out", tmp_path / "run", "--no-report", "--json"]
     (row,) = json.loads(acts("tune", tmp_path / "job.yaml", *options).out)["recommendations"]
     assert row["verdict"] == "certified" and row["saving"] > 0.8 and row["loss_bound"] <= 0.02
+
+
+def test_another_seed_shuffles_a_pool_anew(tmp_path):
+    rows = [f"{problem},1,{tokens},1" for problem in range(5) for tokens in range(1, 30)]
+    (tmp_path / "pool.csv").write_text("\n".join(["instance_id,answer,tokens,gold", *rows]))
+    job = {"pools": {"path": "pool.csv", "grader": "exact"}, "methods": ["baseline", {"name": "short_m", "samples": 4}]}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    for seed in "01":
+        assert acts("tune", tmp_path / "job.yaml", "--out", tmp_path / seed, "--seed", seed, "--no-report").code == 0
+    assert not samples(tmp_path / "0")["total_tokens"].equals(samples(tmp_path / "1")["total_tokens"])

@@ -102,7 +102,7 @@ def write_policies(run: Location, manifest: Manifest, rows: Sequence[Row]) -> li
 
 def as_yaml(content: Mapping[str, Any]) -> bytes:
     yaml, text = YAML(typ="safe", pure=True), io.BytesIO()
-    yaml.sort_base_mapping_type_on_output, yaml.default_flow_style, yaml.width = False, None, 120  # type: ignore[assignment]
+    yaml.sort_base_mapping_type_on_output, yaml.default_flow_style, yaml.width = False, None, 10_000  # type: ignore[assignment]
     yaml.dump(json.loads(json.dumps(content)), text)  # with nothing shared, so that no aliases are written
     return text.getvalue()
 

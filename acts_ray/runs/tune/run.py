@@ -26,6 +26,7 @@ from acts_ray.runs.tune.terms import agree_terms, is_same
 from acts_ray.runtime.assignment import Sink
 from acts_ray.runtime.launcher import Launcher
 from acts_ray.runtime.queue import WorkQueue
+from acts_ray.runtime.recorded import RecordedSetup
 from acts_ray.support.errors import InputError
 
 _STANDINGS_S = 60.0  # between updates of the manifest, from which a tune that is running can be reported
@@ -78,7 +79,10 @@ def _decode(
         if own := [field for field in fields if field.model is model and not steering.is_over(field)]:
             groups = [group for field in own for group in field.groups]
             queue = WorkQueue(backlog.work_on(steering.wanted(own)), sum(map(backlog.units, groups)))
-            assignments.append(replace(assignment(groups, queue), dropped=lambda: steering.dropped, retries=True))
+            steered = replace(assignment(groups, queue), dropped=lambda: steering.dropped, retries=True)
+            if isinstance(steered.setup, RecordedSetup) and plan.job.tune.seed:
+                steered = replace(steered, setup=replace(steered.setup, salt=f" {plan.job.tune.seed}"))
+            assignments.append(steered)
     if assignments:
         with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), "samples at most") as progress:
             launcher.run(assignments, sink, progress)

@@ -54,18 +54,19 @@ def certified(
             f"this run was tuned for {contest.cost} against {label!r}; run `acts tune` for anything else"
         )
     loss, cheaper = contest.max_loss if max_loss is None else max_loss, cheaper_ones(contest)
+    within = [] if contest.void else [each for each in cheaper if each.loss_bound <= loss]
     listed: list[Row] = [
         dict(zip(("label", "demos"), names[each.config_id], strict=True))
         | {"saving": saving(each), "loss_bound": 1.0 if contest.void else each.loss_bound}
-        | {"delta": each.delta, "n": each.n, "fate": each.fate}
+        | {"delta": each.delta, "n": each.n, "fate": "certified" if each in within else each.fate}
         for each in cheaper
     ]
     row: Row = {"model": contest.model, "task": contest.task, "baseline": label, "baseline_demos": demos}
     row |= {"max_loss": loss, "cost": contest.cost, "cheaper": listed, "candidates": len(listed) + 1}
     row |= {"simulated": cells["simulated"].any(), "notes": list(_notes(contest, cheaper, names))}
     row["metric"] = "accuracy" if contest.terms["labels"] else "agreement"
-    chosen = next((each for each in cheaper if each.loss_bound <= loss and not contest.void), None)
-    if chosen:
+    if within:
+        chosen = within[0]
         label, demos = names[chosen.config_id]
         row |= {
             "verdict": "certified",

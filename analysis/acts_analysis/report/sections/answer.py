@@ -20,8 +20,7 @@ _LACKING = [
     *[Column("planned", "planned"), Column("samples", "with a verdict"), Column("missing", "not run yet")],
     *[Column("failed", "failed"), Column("ungraded", "no verdict"), Column("skipped", "prompts skipped")],
 ]
-
-
+_BOUND = (1000 * pl.col("loss_bound") - 1e-9).ceil() / 1000  # rounded up, so that what is shown still holds
 _CHEAPER = [
     *[Column("label", "cheaper policy"), Column("demos", "demos"), Column("saving", "saves", ".0%")],
     *[Column("loss_bound", "loses at most, points", "points"), Column("delta", "observed, points", "+points")],
@@ -42,9 +41,7 @@ def blocks(data: Data) -> Iterator[Block]:
         yield _table(table, ranked)
     cheaper = table.filter(pl.col("cheaper").list.len() > 0).select("model", "task", "cheaper").explode("cheaper")
     if len(cheaper := cheaper.unnest("cheaper")):
-        shown = cheaper.with_columns(
-            pl.when(pl.col("demos").sum() > 0).then("demos"), (1000 * pl.col("loss_bound") - 1e-9).ceil() / 1000
-        )
+        shown = cheaper.with_columns(pl.when(pl.col("demos").sum() > 0).then("demos"), loss_bound=_BOUND)
         yield from panels(shown, lambda rows: [Table(rows, _CHEAPER, "All these bounds hold together")], most=24)
         yield Csv("bounds", cheaper)
     yield Csv("recommendation", table.drop("cheaper", *MAPPINGS).with_columns(pl.col("notes").list.join(" ")))
@@ -60,9 +57,7 @@ def _table(table: pl.DataFrame, ranked: dict[tuple[str, str], dict[str, object]]
     shown = table.with_columns(
         pl.Series("name", names, pl.String),
         pl.Series("lacking", gaps, pl.String),
-        pl.when(pl.col("saving").is_not_null())
-        .then((1000 * pl.col("loss_bound") - 1e-9).ceil() / 1000)
-        .alias("loss_bound"),
+        loss_bound=pl.when(pl.col("saving").is_not_null()).then(_BOUND),
     )
     columns = [
         *[Column("model", "model"), Column("task", "task"), Column("name", "policy"), Column("verdict", "verdict")],
