@@ -8,7 +8,7 @@ from rich.text import Text
 
 from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.manifest import open_run
-from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
 from acts_ray.cli.output import console, print_table, say
 from acts_ray.results.cut_offs import is_pruned
 from acts_ray.results.folder import RunFolder

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
 from acts_ray.engines.sim_tokenizer import SimTokenizer
 from acts_ray.engines.spec import RECORDED, EngineSpec
 from acts_ray.formats.chat_format import ChatFormat

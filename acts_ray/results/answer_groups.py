@@ -3,7 +3,8 @@
 import polars as pl
 
 from acts_analysis.io.layout import ANSWER_GROUPS, table_of
-from acts_analysis.io.schemas import ANSWERS, NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
+from acts_analysis.io.schemas import ANSWERS
 from acts_ray import grading
 from acts_ray.formats.trials import as_reply
 from acts_ray.grading.sorting import Text, sorting

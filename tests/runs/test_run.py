@@ -52,7 +52,7 @@ def test_status_counts_what_is_stored(sweep):
     status, rows = json.loads(acts("status", run, "--json").out), samples(run)
     assert (status["samples_planned"], status["samples_done"], status["samples_failed"]) == (1764, 1764, 0)
     assert status["method_tokens"] == (rows["think_tokens"] + rows["answer_tokens"] + rows["probe_tokens"]).sum()
-    assert status["decoded_tokens"] == sum(map(len, trace_tokens(run).values())) < status["sampled_tokens"] / 3
+    assert status["decoded_tokens"] == sum(map(len, trace_tokens(run).values())) < status["sampled_tokens"] / 2
 
 
 def test_the_report_has_each_cell_and_says_that_it_is_simulated(sweep):

@@ -155,7 +155,8 @@ def test_the_doctor_says_what_will_work(sglang, chat):
     served = acts("doctor", "policy", "--set", f"url={sglang.url}")
     assert (served.code, "on sglang, with exact signals" in served.out) == (0, True)
     lines = acts("doctor", "thinker", "--set", f"url={chat.url}").out.splitlines()
-    assert next(line for line in lines if "will work" in line).strip().endswith("baseline, self_consistency")
+    working = next(line for line in lines if "will work" in line).partition("will work")[2].strip()
+    assert working == "baseline, adaptive_consistency, self_consistency, window_consistency"
 
 
 @pytest.mark.parametrize("kind", [SglangMock, ChatMock])

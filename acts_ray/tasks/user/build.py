@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal
 
 from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
-from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.support.names import near_twins
 from acts_ray.grading import GRADERS
 from acts_ray.support import plugins

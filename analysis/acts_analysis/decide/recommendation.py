@@ -14,7 +14,7 @@ from acts_analysis.decide.certificate import CHEAPER, certified
 from acts_analysis.decide.crossfit import Scores
 from acts_analysis.decide.notes import COSTS, cell_name, lacking
 from acts_analysis.decide.policy import MAPPINGS, settings
-from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TIE

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from acts_analysis.io.files.frames import Place, row_place
-from acts_analysis.io.schemas import NO_GOLD
+from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.support.errors import AnalysisError
 
 CELL = ["model", "task", "label", "demos"]

@@ -2,7 +2,6 @@
 
 import pyarrow as pa
 
-NO_GOLD = "agreement"  # the `metric` of a task that has no gold answers
 UNCAPPED = 10_000_000  # the largest `think_budget`, which a pool's traces have unless the job sets one
 
 _text, _count, _flag = pa.string(), pa.int32(), pa.bool_()

@@ -23,8 +23,8 @@ from acts_analysis.io.columns import (
 from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location, is_folder, locate
 from acts_analysis.io.manifest import Manifest, open_run
+from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.io.samples import SLICE, batches, read_parts, scan_table
-from acts_analysis.io.schemas import NO_GOLD
 from acts_analysis.io.variants import refuse_variants
 from acts_analysis.results.frames import Results, Source
 from acts_analysis.results.instance_numbers import number_clusters, number_instances
