@@ -25,7 +25,7 @@ def check_pool(pool: TracePool, instances: Sequence[Instance], variant: Variant)
             f"{variant.method} may draw {drawn:,} traces, and {pool.path} has {count:,} of instance {fewest.id}; "
             "no trace is drawn twice, so lower `samples`"
         )
-    _rehearse(pool, instances, variant)
+    _rehearse(pool, instances, variant, count)
 
 
 def _check_declared(pool: TracePool, variant: Variant) -> None:
@@ -41,13 +41,16 @@ def _check_declared(pool: TracePool, variant: Variant) -> None:
         )
 
 
-def _rehearse(pool: TracePool, instances: Sequence[Instance], variant: Variant) -> None:
+def _rehearse(pool: TracePool, instances: Sequence[Instance], variant: Variant, count: int) -> None:
     """The longest traces meet every budget, and every position that a method asks about. No two answers agree."""
     traces = max((pool.traces[each.id] for each in instances), key=lambda own: max(each.tokens for each in own))
-    longest_first = sorted(range(len(traces)), key=lambda index: -traces[index].tokens)
-    replay = Replay(traces, pool.probe_every, lambda texts: range(len(texts)))
+    disagreeing = [
+        each._replace(reply=f"{index}", probes=[f"{index}.{place}" for place in range(len(each.probes))])
+        for index, each in enumerate(sorted(traces, key=lambda each: -each.tokens)[:count])
+    ]
+    replay = Replay(disagreeing, pool.probe_every, lambda texts: range(len(texts)))
     try:
-        replay.run(variant.call(PROFILE), longest_first, probes=variant.traits.may_probe)
+        replay.run(variant.call(PROFILE), range(count), probes=variant.traits.may_probe)
     except Lacking as lack:
         is_capped = not pool.probe_every and variant.budget.think <= pool.longest
         hint = "; with `force_answer: false`, a trace that `baseline` cuts has none" if is_capped else ""

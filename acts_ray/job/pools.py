@@ -15,6 +15,7 @@ from acts_ray.job.datasets import Dataset, grader_version
 from acts_ray.job.models import Model
 from acts_ray.job.schema import JobFile, PoolEntry
 from acts_ray.job.section import Place
+from acts_ray.pools.answers import Grading
 from acts_ray.pools.layouts import read_layout
 from acts_ray.pools.trace_pool import TracePool
 from acts_ray.support.errors import InputError, at, unknown
@@ -63,7 +64,8 @@ def _read(entry: PoolEntry, places: Places, limit: int | None) -> tuple[str, Tas
     path, named = places.resolve(entry.path), {"model": entry.model, "task": entry.task}
     check_keys(entry, path)
     with at("path"):
-        contents = read_layout(path, entry, grader=entry.grader, has_gold=bool(entry.target), named=named)
+        grading = Grading(grader=entry.grader, has_gold=bool(entry.target), target_is=entry.target_is)
+        contents = read_layout(path, entry, grading, named)
     has_gold = bool(contents.instances[0].gold)
     task = Task(
         name=entry.task or path.stem,

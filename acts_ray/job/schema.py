@@ -136,6 +136,7 @@ class PoolEntry(Settings):
     model: Name | None = None
     task: Name | None = None
     target: Literal["gold"] | None = "gold"
+    target_is: Literal["text", "any"] | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
     encoding: Name | None = None
     columns: Annotated[list[Name], Field(min_length=1)] | None = None

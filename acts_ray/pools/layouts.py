@@ -1,19 +1,18 @@
 """Reads a pool in any of three layouts: a row for each probed problem, for each sampled one, or for each trace."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
-from acts_ray.formats.trials import as_reply
+from acts_ray.pools.answers import Grading
 from acts_ray.pools.trace_pool import Recording
 from acts_ray.support.errors import InputError
 from acts_ray.tasks.instances import fingerprint, identified
 from acts_ray.tasks.readers.files import FileKeys, file_rows
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance
-from acts_ray.tasks.user.cells import intact_text
-from acts_ray.tasks.user.targets import target_of
 
 MOST_TOKENS = 2_000_000  # of one trace; a vote's sum of them must fit a sample's columns
 _OF_TABLE = ("instance_id", "tokens")
@@ -29,29 +28,32 @@ class Contents:
     probe_every: int | None = None
 
 
-def read_layout(
-    path: Path, keys: FileKeys, *, grader: str, has_gold: bool, named: Mapping[str, str | None]
-) -> Contents:
+def read_layout(path: Path, keys: FileKeys, grading: Grading, named: Mapping[str, str | None]) -> Contents:
     """`named` has the entry's model and task, which choose among the rows of a table that has several."""
     rows = file_rows(path, _OF_TABLE, keys)
     if (first := next(rows, None)) is None:
         raise InputError(f"{path} has no traces")
     everything = chain([first], rows)
     if first.has("each_branch") or first.has("all_answers"):
-        contents = _by_problem(everything, has_gold=has_gold and first.has("gold_answer"))
-        return replace(contents, instances=identified(contents.instances))
-    if not all(map(first.has, _OF_TABLE)) or not (first.has("answer") or first.has("response")):
+        contents = _by_problem(list(everything), grading)
+    elif all(map(first.has, _OF_TABLE)) and (first.has("answer") or first.has("response")):
+        # Beside a response, a column `answer` is as likely to hold the gold one.
+        contents = _by_trace(
+            _chosen(list(everything), named), "response" if first.has("response") else "answer", grading
+        )
+    else:
         found = ", ".join(f"{name!r:.40}" for name, _ in first.fields[:30])
         raise first.fault(
             "a pool has the columns `instance_id`, `answer` or `response`, `tokens` and perhaps `gold`, or else "
             f"`each_branch` or `all_answers`; the row has {found}"
         )
-    # Beside a response, a column `answer` is as likely to hold the gold one.
-    column = "response" if first.has("response") else "answer"
-    return _by_trace(_chosen(list(everything), named), column, grader if has_gold and first.has("gold") else None)
+    if not any(each.reply or any(each.probes) for own in contents.traces for each in own):
+        hint = "; `response` is read in place of `answer`" if first.has("response") and first.has("answer") else ""
+        raise InputError(f"no trace in {path} has an answer{hint}")
+    return contents
 
 
-def _by_problem(rows: Iterable[Row], *, has_gold: bool) -> Contents:
+def _by_problem(rows: Sequence[Row], grading: Grading) -> Contents:
     contents, seen = Contents(), set()
     for row in rows:
         if is_probed := row.has("each_branch"):
@@ -59,55 +61,54 @@ def _by_problem(rows: Iterable[Row], *, has_gold: bool) -> Contents:
             if not every or contents.probe_every not in (None, every):
                 raise row.fault(f"'probe_freq' should be above 0, and the same in every row; got {every}")
             contents.probe_every = every
-        number = "" if is_probed else row.text("problem_num")
-        instance = Instance(
-            number, row.text("question") if is_probed else number, row.text("gold_answer") if has_gold else ""
-        )
+        number = "" if is_probed else _id(row, "problem_num")
+        instance = Instance(number, row.text("question") if is_probed else number, "")
         if (name := instance.id or fingerprint(instance)) in seen:
             raise row.fault("an earlier row has the same problem; put all of a problem's traces in one row")
         seen.add(name)
         contents.instances.append(instance)
-        contents.traces.append(list(_probed(row) if is_probed else _sampled(row)))
+        contents.traces.append(list((_probed if is_probed else _sampled)(row, grading)))
         if not contents.traces[-1]:
             raise row.fault("the problem has no traces")
-    return contents
+    return replace(contents, instances=identified(grading.with_golds(contents.instances, rows, "gold_answer")))
 
 
-def _probed(row: Row) -> Iterator[Recording]:
+def _probed(row: Row, grading: Grading) -> Iterator[Recording]:
     replies: dict[object, str] = {}  # most probes repeat an earlier one
     for probes, tokens, final in _tuples(row, "each_branch", "[answers at each probe, tokens, final answer]", 3):
         if not isinstance(probes, list) or any(isinstance(each, list | dict) for each in probes):
             raise row.fault(f"a branch should start with the list of its answers at each probe, got {probes!r:.80}")
-        replies |= {each: _reply(row, each) for each in set(probes) - replies.keys()}
-        yield Recording(_reply(row, final), _count(row, tokens, "each_branch"), [replies[each] for each in probes])
-
-
-def _sampled(row: Row) -> Iterator[Recording]:
-    for answer, tokens in _tuples(row, "all_answers", "[answer, tokens]", 2):
-        yield Recording(_reply(row, answer), _count(row, tokens, "all_answers"))
-
-
-def _by_trace(rows: Iterable[Row], column: str, grader: str | None) -> Contents:
-    """With no `grader`, no gold answer is read."""
-    instances: dict[str, Instance] = {}
-    traces: dict[str, list[Recording]] = {}
-    golds: dict[str, object] = {}
-    for row in rows:
-        key, gold = row.text("instance_id"), row.get("gold") if grader else None
-        if key not in instances:
-            first, *others = target_of(row, "gold", grader, None).answers if grader else [""]
-            question, cluster = row.optional("question") or key, row.optional("cluster") or None
-            instances[key] = Instance(key, question, first, accepted=tuple(others), cluster=cluster, place=row.place)
-        if golds.setdefault(key, gold) != gold:
-            raise row.fault(
-                f"instance {key!r:.60} has the gold answer {gold!r:.60}, and another at {instances[key].place}"
-            )
-        text = (
-            row.optional(column) if column == "response" else _reply(row, row.get(column) if row.has(column) else None)
+        replies |= {each: grading.reply(row, each) for each in set(probes) - replies.keys()}
+        yield Recording(
+            grading.reply(row, final), _count(row, tokens, "each_branch"), [replies[each] for each in probes]
         )
+
+
+def _sampled(row: Row, grading: Grading) -> Iterator[Recording]:
+    for answer, tokens in _tuples(row, "all_answers", "[answer, tokens]", 2):
+        yield Recording(grading.reply(row, answer), _count(row, tokens, "all_answers"))
+
+
+def _by_trace(rows: Iterable[Row], column: str, grading: Grading) -> Contents:
+    firsts: dict[str, Row] = {}
+    traces: dict[str, list[Recording]] = {}
+    for row in rows:
+        first = firsts.setdefault(key := _id(row, "instance_id"), row)
+        if grading.has_gold and first.has("gold") and (gold := row.get("gold")) != first.get("gold"):
+            raise row.fault(f"instance {key!r:.60} has the gold answer {gold!r:.60}, and another at {first.place}")
+        if column == "response":
+            text = row.optional(column)
+        else:
+            text = grading.reply(row, row.get(column) if row.has(column) else None)
         traces.setdefault(key, []).append(Recording(text, _count(row, row.get("tokens"), "tokens")))
-    # Sorted, so that the order of the rows changes no result.
-    return Contents(instances=list(instances.values()), traces=[sorted(own) for own in traces.values()])
+    instances = [
+        Instance(key, row.optional("question") or key, "", cluster=row.optional("cluster") or None, place=row.place)
+        for key, row in firsts.items()
+    ]
+    return Contents(
+        instances=grading.with_golds(instances, list(firsts.values()), "gold"),
+        traces=[sorted(own) for own in traces.values()],  # so that the order of the rows changes no result
+    )
 
 
 def _chosen(rows: Sequence[Row], named: Mapping[str, str | None]) -> Sequence[Row]:
@@ -127,10 +128,9 @@ def _tuples(row: Row, name: str, form: str, length: int) -> Iterator[Sequence[ob
         yield item
 
 
-def _reply(row: Row, answer: object) -> str:
-    # A model may write anything, so only what a spreadsheet has made of it is refused.
-    text = intact_text(row, answer, "answer") if row.origin.flat else row.as_text(answer, "answer")
-    return text and as_reply(text)
+def _id(row: Row, name: str) -> str:
+    """A table with gaps is often saved with its ids as 7.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", row.text(name))
 
 
 def _count(row: Row, given: object, name: str) -> int:

@@ -157,9 +157,16 @@ def _entries(group: Group) -> list[dict[str, Any]]:
     is_counted = group.model.capabilities.tokens and not group.pool  # a chat's would be estimates
     known = (tokens if is_counted else dict.fromkeys(tokens)) | {"wording": digest(group.wording())}
     return [
-        {**_entry(group, config), **known, "skipped": group.skipped(index)}
+        {**_entry(group, config), **known, "skipped": group.skipped(index), "fresh_seeds": _fresh_seeds(group, config)}
         for index, config in enumerate(group.configs)
     ]
+
+
+def _fresh_seeds(group: Group, config: Config) -> int | None:
+    """Seeds take turns for the first draw of a pool, and for no other."""
+    if not group.pool:
+        return None
+    return 1 if config.traits.over_traces else min(len(group.pool.traces[case.id]) for case in group.cases)
 
 
 def _entry(group: Group, config: Config) -> dict[str, Any]:

@@ -164,3 +164,71 @@ def test_a_bad_table_gets_one_message(tmp_path, content, refusal):
 def test_a_bad_branch_gets_one_message(probed, branch):
     with pytest.raises(InputError, match=r"probed\.json, line 1: .*should"):
         make_plan({"pools": probed([branch])})
+
+
+def test_curves_count_each_trace_once_however_many_seeds(tmp_path):
+    TABLE.write_csv(tmp_path / "pool.csv")
+    job = {"pools": {"path": str(tmp_path / "pool.csv"), "grader": "math"}, "methods": VOTES[:2], "seeds": 11}
+    acts_ray.run(job, out=tmp_path / "run", report=False)
+    for given in acts_analysis.read_results(tmp_path / "run"), acts_analysis.load_samples(tmp_path / "run"):
+        passes, votes = acts_analysis.pass_at_k(given), acts_analysis.majority_at_k(given)
+        assert passes.select("label", "k").rows() == [("baseline", k) for k in (1, 2, 4)]
+        assert (passes["pass_at_k"][-1], votes["majority_at_k"][-1]) == (1, pytest.approx(2 / 3))
+
+
+@pytest.mark.parametrize(
+    ("grader", "gold", "answers"),
+    [
+        ("math", "So 2+1.\n#### 3", ["3", "NA", "NA", "NA"]),
+        ("number", "3,5", ["3.5", "nan", "nan", "nan"]),
+        ("choice", "(b)", ["B", "None", "None", "None"]),
+        ("exact", "NA", ["NA", "NA", "EU", ""]),
+    ],
+)
+def test_every_layout_reads_gold_answers_and_gaps_alike(tmp_path, grader, gold, answers):
+    layouts = {
+        "table": [
+            {"instance_id": key, "answer": each, "tokens": 5, "gold": gold}
+            for key, each in zip([1, 1, 1.0, 1.0], answers, strict=True)
+        ],
+        "sampled": [{"problem_num": 1, "gold_answer": gold, "all_answers": [[each, 5] for each in answers]}],
+        "probed": [
+            {"question": "?", "gold_answer": gold, "probe_freq": 9, "each_branch": [[[], 5, each] for each in answers]}
+        ],
+    }
+    for name, rows in layouts.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(rows))
+        assert (
+            run(tmp_path, tmp_path / f"{name}.json", name, VOTES[1], grader=grader)["correct"].to_list() == [True] * 4
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "refusal"),
+    [
+        ("instance_id,answer,tokens,gold\na,B,5,1\n", "line 2: .*'gold' should be a letter"),
+        ("instance_id,answer,response,tokens,gold\na,B,,5,B\n", "no trace .* has an answer; `response` is read"),
+    ],
+)
+def test_a_pool_that_could_only_score_nothing_is_refused(tmp_path, content, refusal):
+    (tmp_path / "pool.csv").write_text(content)
+    with pytest.raises(InputError, match=refusal):
+        make_plan({"pools": {"path": str(tmp_path / "pool.csv"), "grader": "choice"}})
+
+
+def test_a_vote_of_ones_own_that_could_exhaust_the_pool_is_refused(tmp_path):
+    (tmp_path / "patient.py").write_text(
+        "from acts_ray import Traces, method\n"
+        "@method(over=Traces)\n"
+        "async def until_two_agree(traces):\n"
+        "    drawn = []\n"
+        "    while len({each.answer for each in drawn}) == len(drawn):\n"
+        "        drawn += traces.draw(1)\n"
+        "        await traces.advance()\n"
+        "    return traces.vote(drawn)\n"
+    )
+    TABLE.write_csv(tmp_path / "pool.csv")
+    job = {"pools": {"path": "pool.csv", "grader": "math"}, "methods": "patient:until_two_agree"}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    with pytest.raises(InputError, match="it draws 5 traces, and the pool has 4"):
+        make_plan(tmp_path / "job.yaml")

@@ -29,7 +29,7 @@ KNOWN = [*REQUIRED, *DEFAULTS]
 # Figures come from these where a table has them. In another harness's table the names may mean something else, so a
 # value of the wrong kind is taken as absent.
 OPTIONAL = pl.Schema(
-    dict.fromkeys(["correct_strict", "schema_adherent"], pl.Boolean)
+    dict.fromkeys(["correct_strict", "schema_adherent", "reuses_traces"], pl.Boolean)
     | dict.fromkeys(["prompt_tokens", "think_tokens", "answer_tokens", "probe_tokens", "demos_used"], pl.Int64)
     | dict.fromkeys(["calls", "steps", "verifier_calls", "verifier_tokens"], pl.Int64)
     | dict.fromkeys(["latency_s", "price", "format_score"], pl.Float64)

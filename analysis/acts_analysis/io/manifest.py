@@ -23,7 +23,7 @@ NAMES = ["model", "task", "label"]  # and those that it replaces
 
 _CONFIG = pl.Schema(
     dict.fromkeys(["config_id", "model", "task", "split", "label"], pl.String)
-    | dict.fromkeys(["demos", "demo_seed", "seeds", "orderings"], pl.Int32)
+    | dict.fromkeys(["demos", "demo_seed", "seeds", "fresh_seeds", "orderings"], pl.Int32)
     | dict.fromkeys(["method", "params", "prompt", "prompt_params", "sampling"], pl.String)
     | dict.fromkeys(["think_budget", "answer_budget", "prompt_budget", "skipped"], pl.Int64)
     | dict.fromkeys(["template_tokens", "distractor_tokens"], pl.Float64)
@@ -97,6 +97,10 @@ class Manifest:
             rows = rows.with_columns(prices.price(rows, configs.select(prices.RATES.names())[config.filter(kept)]))
         return rows.hstack(configs.select(NAMES)[config.filter(kept)])
 
+    def reuses_traces(self, rows: pl.DataFrame) -> pl.Series:
+        """For each current row, whether a lower seed may have read the same traces of a pool."""
+        return (rows["seed"] >= self._numbered[0]["fresh_seeds"].gather(self._match(rows)[0])).alias("reuses_traces")
+
     def is_current(self, rows: pl.DataFrame) -> pl.Series:
         """For each row, whether `current` keeps it."""
         return self._match(rows)[1].fill_null(False)
@@ -119,7 +123,7 @@ class Manifest:
         tasks = tasks.with_columns(first=pl.int_range(pl.len()) * len(hashes.categories))
         planned = self.instances.join(tasks, on=key)
         configs = self.configs.join(tasks, on=key).select(
-            "config_id", *NAMES, "seeds", "orderings", "first", *prices.RATES
+            "config_id", *NAMES, "seeds", "fresh_seeds", "orderings", "first", *prices.RATES
         )
         return configs, hashes, planned["first"] + _number(planned["instance_hash"], hashes)
 

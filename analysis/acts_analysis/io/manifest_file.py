@@ -83,6 +83,7 @@ class ConfigEntry(_Entry):
     demo_seed: int
     orderings: PositiveInt
     seeds: PositiveInt
+    fresh_seeds: PositiveInt | None = None  # on a pool, the first seeds, of which no two read the same trace
     method: str
     params: dict[str, Any]
     think_budget: NonNegativeInt

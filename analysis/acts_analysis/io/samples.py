@@ -59,6 +59,8 @@ def read_parts(
     for rows in slices if texts else batches(slices):
         with using(path):
             rows = manifest.current(rows, with_price=with_price)
+        if manifest.is_recorded:
+            rows = rows.with_columns(manifest.reuses_traces(rows))
         rows = groups.added(rows) if groups else rows
         yield rows.select(_choose(rows.lazy(), columns, texts))
 

@@ -62,6 +62,7 @@ _KEPT = {
     "price": (pl.col("price") * _PRICE_UNIT).round().cast(pl.Int64, strict=False),
     "judged": IS_JUDGED,
     "unlabelled": pl.when(IS_UNLABELLED).then(True),
+    "reuses_traces": pl.when("reuses_traces").then(True),
     "answer": pl.when(pl.col("answer_group").is_not_null() & ~FAILED).then(pl.col("answer_group").hash()),
 }
 _BY_INSTANCE = ["value", "score", "correct", "strict", "format_score", "failed", *CHARGED]
@@ -235,8 +236,10 @@ def _reduce(rows: pl.DataFrame) -> _Bucket:
     means = means.join(by_cell, on="cell", maintain_order="left")
     repeated = rows.join(means.filter(pl.col("rows") > pl.col("n")), on="cell", how="semi")
     prompt = ["cell", "instance", "demo_seed", "ordering"]
-    prompts = repeated.group_by(prompt).agg(mean("value"), seeds=pl.len(), right=pl.sum("correct").cast(pl.UInt32))
-    prompts = prompts.join(_tallies(repeated, prompt), on=prompt, how="left")
+    is_draw = pl.col("reuses_traces").is_null()  # independent of the other seeds
+    right = (pl.col("correct") & is_draw).sum().cast(pl.UInt32)
+    prompts = repeated.group_by(prompt).agg(mean("value"), seeds=pl.len(), draws=is_draw.sum(), right=right)
+    prompts = prompts.join(_tallies(repeated.filter(is_draw), prompt), on=prompt, how="left")
     return _Bucket(
         means=means.drop("rows"),
         instances=instances.with_columns(pl.col("format_score", "failed", *CHARGED).cast(pl.Float32)),

@@ -23,7 +23,7 @@ _LARGEST_VOTE = 128
 def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
     """The chance that at least one of k seeds of a prompt is right, for k = 1, 2, 4, … and the number of seeds.
 
-    It is the unbiased estimate, over the instances that have k seeds.
+    It is the unbiased estimate, over the instances that have k seeds. On a pool, only seeds that share no trace count.
     """
     check_resampling(resamples, seed, interval)
     return _at_k(as_results(samples), "pass_at_k", "right", _passes, (resamples, seed, interval))
@@ -59,17 +59,17 @@ def _at_k(
     resampling: tuple[int, int, str],
     limit: float = inf,
 ) -> pl.DataFrame:
-    """`chance` takes a prompt's seeds, its value in the column `outcome` of `results.prompts`, and k."""
+    """`chance` takes a prompt's independent seeds, its value in the column `outcome` of `results.prompts`, and k."""
     cells = results.cells.filter(pl.col("metric").ne_missing("win_rate")).select("cell", *CELL)
-    most = results.prompts.group_by("cell").agg(most=pl.col("seeds").max()).filter(pl.col("most") > 1)
+    most = results.prompts.group_by("cell").agg(most=pl.col("draws").max()).filter(pl.col("most") > 1)
     cells = cells.join(most, on="cell")
     largest, own = cells["most"].unique().to_list(), results.prompts.join(cells, on="cell", how="semi")
-    outcomes, tables = own.select("seeds", outcome).unique(), []
+    outcomes, tables = own.select("draws", outcome).unique(), []
     ks = {*largest, *(2**power for power in range(max(largest, default=1).bit_length()))}
     for k in sorted(k for k in ks if k <= limit):
         chosen = cells if k.bit_count() == 1 else cells.filter(most=k)
         chances = pl.Series([chance(n, each, k) if n >= k else None for n, each in outcomes.rows()], dtype=pl.Float64)
-        prompts = own.join(outcomes.with_columns(chance=chances), on=["seeds", outcome], nulls_equal=True)
+        prompts = own.join(outcomes.with_columns(chance=chances), on=["draws", outcome], nulls_equal=True)
         means = prompts.group_by("cell", "instance").agg(exact_mean(pl.col("chance"))).sort("cell", "instance")
         means = means.drop_nulls().group_by("cell").agg("instance", "chance").join(chosen, on="cell", how="semi")
         clusters = [results.clusters_of(each.to_numpy()) for each in means["instance"]]
