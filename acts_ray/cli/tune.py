@@ -50,6 +50,7 @@ def tune(
     from acts_ray.runs.plan import make_plan
     from acts_ray.runs.tune.grid import job_for
     from acts_ray.runs.tune.run import tune_plan
+    from acts_ray.support.progress import note
 
     if job is not None and any((model, url, api_key_env, prompts, grader)):
         raise InputError("give either a job, or --model, --prompts and --grader")
@@ -61,9 +62,12 @@ def tune(
     changes = parse_overrides(overrides or []) | tuning(max_loss, baseline, cost, labels, exhaustive, seed)
     plan = make_plan(source, data_dir=data_dir, limit=limit, overrides=changes)
     folder = RunFolder(out or Path("runs", plan.name))
-    if job is None:
+    if job is None and not _has_job(folder, plan.source.data):
         _keep_job(folder, plan.source.data)
     status = tune_plan(plan, folder, local=local)
+    if job is None:  # only now, since the tune may refuse its new options
+        _keep_job(folder, plan.source.data)
+        note(f"the job is {folder.path / JOB_FILE}")
     if report:
         write_report([folder.path], folder.path / REPORT)
     recommend([status.run], as_json=as_json)
@@ -87,21 +91,25 @@ def tuning(
     return {f"tune.{key}": value for key, value in given.items() if value is not None}
 
 
-def _keep_job(folder: "RunFolder", job: dict[str, Any]) -> None:
+def _has_job(folder: "RunFolder", job: dict[str, Any]) -> bool:
     """The options may change between calls. A file that differs in more has been edited, or is another's."""
-    from acts_analysis.io.locations import put
     from acts_ray.job.source import parse_yaml
-    from acts_ray.runs.policy.file import as_yaml
-    from acts_ray.support.progress import note
 
     path = folder.path / JOB_FILE
-    if (before := folder.read(JOB_FILE)) is not None:
-        stored = parse_yaml(before, str(path))[0]
-        if not isinstance(stored, dict) or stored | {"tune": None} != job | {"tune": None}:
-            raise InputError(f"{path} holds another job; run `acts tune` on that file, or give --out another folder")
+    if (before := folder.read(JOB_FILE)) is None:
+        return False
+    stored = parse_yaml(before, str(path))[0]
+    if not isinstance(stored, dict) or stored | {"tune": None} != job | {"tune": None}:
+        raise InputError(f"{path} holds another job; run `acts tune` on that file, or give --out another folder")
+    return True
+
+
+def _keep_job(folder: "RunFolder", job: dict[str, Any]) -> None:
+    from acts_analysis.io.locations import put
+    from acts_ray.runs.policy.file import as_yaml
+
     folder.path.mkdir(parents=True, exist_ok=True)
-    put(path, as_yaml(job))
-    note(f"the job is {path}")
+    put(folder.path / JOB_FILE, as_yaml(job))
 
 
 def export(

@@ -15,6 +15,7 @@ from acts_ray.job.plan import Plan
 from acts_ray.results import manifest, recovery, retirement, rows as result_rows
 from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.policy_files import void_certificates
 from acts_ray.results.rows import Row
 
 _OF_CONFIG = ["model", "task", "label", "metric", "params", "prompt_params", "prompt_budget"]
@@ -159,9 +160,12 @@ def regrade(folder: RunFolder) -> dict[str, int]:
 
     def change(rows: list[Row]) -> None:
         before = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
+        answers = [row["answer"] for row in rows]
         _grade(rows, grader, cut_offs, in_this_version)
         after = [(row["correct"], row["correct_strict"], row["score"]) for row in rows]
         counts["changed"] += sum(old != new for old, new in zip(before, after, strict=True))
+        if before != after or answers != [row["answer"] for row in rows]:
+            void_certificates(folder)
 
     with grading.GradingProcess() as grader:
         for name in folder.parts("samples"):

@@ -81,7 +81,7 @@ def run_plan(
                 raise InputError(
                     f"{folder} holds a tune, which only `acts tune` can go on with; give --out another folder"
                 )
-            for reason in changes.reasons(earlier, plan):
+            for reason in () if tuner else changes.reasons(earlier, plan):  # a tune refuses such changes
                 note(reason)
         meter = Meter(plan.job.limits, stored_usage(folder))
         local = local or all(model.spec.runs_in_driver for model in plan.models)

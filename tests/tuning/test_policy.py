@@ -89,3 +89,7 @@ def test_a_users_own_file_is_not_replaced(folder):
     (folder / "run/policy.yaml").write_text("mine")
     assert "is in the way" in acts("recommend", folder / "run").err
     assert (folder / "run/policy.yaml").read_text() == "mine"
+
+
+def test_a_cap_needs_none_of_its_runs_own_code(policy, tmp_path):
+    assert acts_ray.generate(prompts=["Why?"], policy=edited(policy, tmp_path, "grader: number", "grader: gone:grade"))

@@ -9,6 +9,7 @@ import sys
 import polars as pl
 import pytest
 
+from acts_ray.results import revise
 from clusters.nodes import until
 from running import acts, samples
 from shared_data import DATA, needs_data
@@ -108,6 +109,7 @@ def test_repeats_and_clusters_count_once(folder, header):
         (["--seed", 1], {}, "`seed` has changed"),
         (["--no-labels"], {}, "`labels` has changed"),
         ([], {"budget": {"think": [300, 30], "answer": 32}}, "its baseline"),
+        (["--set", "models.name=other"], {"budget": {"think": [300, 30], "answer": 32}}, "under another name"),
         ([], {"tasks": JOB["tasks"] | {"grader": "math"}}, "`grader` has changed"),
         ([], {"tasks": JOB["tasks"] | {"path": "corrected.csv"}}, "a gold answer has changed"),
         ([], {"tasks": JOB["tasks"] | {"path": "fewer.csv"}}, "an instance has left"),
@@ -165,6 +167,9 @@ def test_with_no_job_file_it_writes_one(folder, columns):
     first = acts("tune", "--model", "sim", "--prompts", folder / "own.csv", "--grader", "number", *options)
     assert first.code == 0, first.err
     assert {"baseline", "no_thinking", "self_consistency"} <= set(samples(folder / "run")["method"])
+    assert acts(
+        "tune", "--model", "sim", "--prompts", folder / "own.csv", "--grader", "number", "--seed", 1, *options
+    ).code
     assert acts("tune", folder / "run/job.yaml", *options).out == first.out
 
 
@@ -186,3 +191,21 @@ def test_another_seed_shuffles_a_pool_anew(tmp_path):
     for seed in "01":
         assert acts("tune", tmp_path / "job.yaml", "--out", tmp_path / seed, "--seed", seed, "--no-report").code == 0
     assert not samples(tmp_path / "0")["total_tokens"].equals(samples(tmp_path / "1")["total_tokens"])
+
+
+def test_prompts_added_after_the_end_are_not_claimed(folder):
+    tune(folder)
+    policy = (folder / "run/policy.yaml").read_text()
+    write_prompts(folder, 400)
+    assert "before the 100 instances that were added later" in tune(folder).row["notes"][0]
+    assert (folder / "run/policy.yaml").read_text() == policy
+
+
+def test_changed_verdicts_withdraw_the_certificate(folder, monkeypatch):
+    tune(folder)
+    assert "0 verdicts changed" in acts("grade", folder / "run").out and (folder / "run/policy.yaml").exists()
+    monkeypatch.setattr(revise, "_grade", lambda rows, *_: rows[0].update(correct=not rows[0]["correct"]))
+    acts("grade", folder / "run")
+    assert not (folder / "run/policy.yaml").exists()
+    assert "Nothing can be certified, since verdicts have changed" in acts("recommend", folder / "run").out
+    assert "loss_bound: null" in (folder / "run/policy.yaml").read_text()

@@ -56,6 +56,8 @@ def generate(
                 raise InputError(f"is required{cause}", "models")
             grader_given, labels_given = given.pop("grader"), given.pop("labels")
             entry, variant = read_choice(model, **given)
+            if measured and "answers" not in variant.traits.needs:  # its grader served only to measure it
+                grader_given = labels_given = None
             rubric = read_grader(variant, grader_given, labels_given)
             resolved = _cache.resolve(entry)
             if measured:

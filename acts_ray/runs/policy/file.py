@@ -12,26 +12,15 @@ from ruamel.yaml import YAML
 
 from acts_analysis.io.locations import Location, put
 from acts_analysis.io.manifest import Manifest
+from acts_analysis.io.tuning import Contest
 from acts_ray.job.source import parse_yaml
+from acts_ray.results.policy_files import POLICIES, POLICY, remove_policies
 from acts_ray.support.errors import InputError, describe
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import Settings
 
-POLICY, POLICIES = "policy.yaml", "policies"
 MAX_BYTES = 16_000_000  # its demonstrations may be long
-_EVIDENCE = (
-    "task",
-    "verdict",
-    "metric",
-    "baseline",
-    "max_loss",
-    "loss_bound",
-    "cost",
-    "saving",
-    "value",
-    "n",
-    "simulated",
-)
+_EVIDENCE = ("task", "verdict", "metric", "baseline", "max_loss", "loss_bound", "cost", "saving", "value", "n")
 
 Row = Mapping[str, Any]
 
@@ -87,9 +76,7 @@ def write_policies(run: Location, manifest: Manifest, rows: Sequence[Row]) -> li
     """Write a file for each of the run's recommendations that names a policy, and remove those of earlier ones."""
     names = {f"{POLICIES}/{_file_name(row)}.yaml" if len(rows) > 1 else POLICY: row for row in rows if row["label"]}
     try:
-        for stale in [run / POLICY, *(run / POLICIES).glob("*.yaml")]:
-            if stale.is_file() and stale.read_bytes().startswith(b"policy_version:"):
-                stale.unlink()
+        remove_policies(run)
         for name, row in names.items():
             if (run / name).exists():
                 raise InputError(f"{run / name} is not a policy file of ours, and is in the way; move it")
@@ -131,8 +118,18 @@ def _policy(row: Row, manifest: Mapping[str, Any]) -> Policy:
         budget=row["budget"] and row["budget"] | total,
         sampling=row["sampling"],
         grader=None if task["judge"] else task["grader"],
-        evidence={key: row[key] for key in _EVIDENCE} | {"run": manifest["name"], "data": task["revision"]},
+        evidence=_evidence(row, manifest, task["revision"]) | {"orderings": config["orderings"]},
     )
+
+
+def _evidence(row: Row, manifest: Mapping[str, Any], revision: str) -> dict[str, Any]:
+    evidence = {key: row[key] for key in (*_EVIDENCE, "simulated")} | {"run": manifest["name"], "data": revision}
+    for contest in map(Contest.model_validate, manifest["tuning"]):
+        if (contest.model, contest.task) == (row["model"], row["task"]):
+            evidence["data"] = contest.reached.revision
+    if row["verdict"] == "not certified":  # the row's bound is that of a cheaper policy
+        evidence["loss_bound"] = None
+    return evidence
 
 
 def _file_name(row: Row) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from acts_analysis.io.tuning import Contest, Round
+from acts_analysis.io.tuning import Batch, Contest, Round
 from acts_ray.runs.tune.field import Field
 from acts_ray.support.errors import InputError
 from acts_ray.support.hashing import digest
@@ -30,6 +30,8 @@ def agree_terms(field: Field, earlier: Sequence[Contest], seen: Collection[tuple
         cost=field.cost,
     )
     contest = next((each for each in earlier if is_same(each, fresh)), fresh)
+    if contest is fresh and any(config in field.configs for config, _ in seen):
+        raise _void(contest, "its policies have met these instances under another name and baseline")
     rubrics = {case.hash: case.rubric for case in group.cases}
     _check_unchanged(contest, fresh, rubrics)
     units = field.units()
@@ -47,7 +49,9 @@ def agree_terms(field: Field, earlier: Sequence[Contest], seen: Collection[tuple
         start = max((at + 1 for at, place in enumerate(contest.order) if not touched.isdisjoint(place)), default=0)
         rounds.append(Round(configs=joining, start=start))
     hashes = contest.rubrics + [_hash(unit, rubrics) for unit in new]
-    return fresh.model_copy(update={"order": contest.order + new, "rubrics": hashes, "rounds": rounds})
+    order = contest.order + new
+    batches = contest.batches + [Batch(end=len(order), revision=task.revision)] * bool(new)
+    return fresh.model_copy(update={"order": order, "rubrics": hashes, "batches": batches, "rounds": rounds})
 
 
 def is_same(one: Contest, other: Contest) -> bool:

@@ -106,6 +106,11 @@ def _why_not(contest: Contest, cheaper: list[Row], loss: float) -> str:
 def _notes(contest: Contest, cheaper: list[Standing], names: dict[str, tuple[str, int]]) -> Iterator[str]:
     if not contest.is_finished:
         yield "The tune was stopped before its end. Its bounds hold; run it again to go on."
+    elif later := len(contest.order) - contest.reached.end:
+        yield (
+            f"It ended before the {later:,} instances that were added later, so it says nothing of those. If they are "
+            "unlike the others, tune in a new folder."
+        )
     if unseen := [names[each.config_id][0] for each in contest.standings if each.start >= len(contest.order)]:
         yield f"A policy that is added later is judged only on instances not yet seen, so add some for {some(unseen)}."
     if not contest.terms["labels"] and (

@@ -18,6 +18,13 @@ class Round(_Record):
     start: NonNegativeInt  # the first place in the order that none had seen
 
 
+class Batch(_Record):
+    """Instances that joined together, in a random order of their own."""
+
+    end: NonNegativeInt  # of their places
+    revision: str  # of the task at that time
+
+
 class Standing(_Record):
     """A candidate's results on the instances that it was judged on. The baseline's are on the same ones."""
 
@@ -43,6 +50,7 @@ class Contest(_Record):
     terms: dict[str, Any]  # what a later run may not change
     order: list[list[str]]  # each place has the hashes of instances that count as one
     rubrics: list[str]  # for each place, a hash of its gold answers
+    batches: list[Batch] = []
     rounds: list[Round]
     # The rest is as of the run's latest stop.
     max_loss: float
@@ -51,3 +59,9 @@ class Contest(_Record):
     baseline_value: float | None = None
     void: str | None = None  # why nothing can be certified
     is_finished: bool = False
+
+    @property
+    def reached(self) -> Batch:
+        """The last batch of which any instance was judged."""
+        end = max((each.end for each in self.standings if each.n), default=0)
+        return next(each for each in self.batches if each.end >= end)
