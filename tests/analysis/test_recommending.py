@@ -98,12 +98,11 @@ def test_the_baseline_is_the_one_with_the_largest_budget():
     assert row["method"] is None  # another harness's column of that name is no mapping to deploy
 
 
-def test_a_disagreement_with_the_report_is_explained():
+def test_the_report_names_the_same_policy_though_another_is_more_accurate(tmp_path):
     rows = stack(LADDER, policy("vote", 990, 2000), policy("half", 990, 1000).with_columns(correct=first(989, 1000)))
-    assert answers(rows).select("best", "cheapest").row(0) == ("vote", "half")
-    (note,) = one(rows)["notes"]
-    assert "best is vote" in note and "half, is measured against that best" in note
-    assert one(LADDER)["notes"] == []
+    rows.write_parquet(tmp_path / "in.parquet")
+    assert (answers(rows)["best"][0], one(rows)["label"], one(rows)["notes"]) == ("vote", "same", [])
+    assert "Deploy: same. " in acts("report", tmp_path / "in.parquet").out
 
 
 def test_order_changes_nothing():

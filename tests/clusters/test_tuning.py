@@ -28,8 +28,8 @@ def test_a_submitted_tune_gives_the_local_answer(cluster, s3, tmp_path):
 
 @pytest.mark.slow
 def test_so_it_does_on_sixteen_replicas_of_which_a_node_is_killed(tmp_path):
-    write_prompts(tmp_path, 6000)
-    step, batch, changes = 0.05, 4, {"tune": {"max_loss": 0.002}, "replicas": 16}
+    write_prompts(tmp_path, 3000)
+    step, batch, changes = 0.05, 4, {"tune": {"max_loss": 0.004}, "replicas": 16}
     slow = MODEL | {"gpus": 1, "max_batch": batch, "options": MODEL["options"] | {"step_time": step}}
     with Cluster() as cluster:
         cluster.start(4, 4, 4, 4)

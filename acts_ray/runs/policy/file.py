@@ -74,7 +74,8 @@ def read_policy(path: str | Path) -> Policy:
 
 def write_policies(run: Location, manifest: Manifest, rows: Sequence[Row]) -> list[Location]:
     """Write a file for each of the run's recommendations that names a policy, and remove those of earlier ones."""
-    names = {f"{POLICIES}/{_file_name(row)}.yaml" if len(rows) > 1 else POLICY: row for row in rows if row["label"]}
+    named = [row for row in rows if row["label"] and row["method"]]
+    names = {f"{POLICIES}/{_file_name(row)}.yaml" if len(rows) > 1 else POLICY: row for row in named}
     try:
         remove_policies(run)
         for name, row in names.items():
