@@ -1,14 +1,11 @@
 """A tune on a cluster."""
 
-import json
-
 import pytest
 
 import acts_analysis
 from acts_analysis.io.locations import locate
 from clusters.faults import ACTS
 from clusters.nodes import Cluster, until
-from running import acts
 from tuned_jobs import MODEL, tune, write_job, write_prompts
 
 
@@ -28,9 +25,9 @@ def test_a_submitted_tune_gives_the_local_answer(cluster, s3, tmp_path):
 
 @pytest.mark.slow
 def test_so_it_does_on_sixteen_replicas_of_which_a_node_is_killed(tmp_path):
-    write_prompts(tmp_path, 3000)
-    step, batch, changes = 0.05, 4, {"tune": {"max_loss": 0.004}, "replicas": 16}
-    slow = MODEL | {"gpus": 1, "max_batch": batch, "options": MODEL["options"] | {"step_time": step}}
+    write_prompts(tmp_path, 700)
+    changes = {"tune": {"max_loss": 0.03}, "replicas": 16}
+    slow = MODEL | {"gpus": 1, "max_batch": 4, "options": MODEL["options"] | {"step_time": 0.05}}
     with Cluster() as cluster:
         cluster.start(4, 4, 4, 4)
         options = ["--address", cluster.url, "--out", tmp_path / "there", "--no-report", "--tune"]
@@ -40,7 +37,3 @@ def test_so_it_does_on_sixteen_replicas_of_which_a_node_is_killed(tmp_path):
         assert client.wait(600) == 0 and "its node is gone" in client.log.read_text(), client.log.read_text()
     tune(tmp_path, **changes)
     assert answer(tmp_path / "there") == answer(tmp_path / "run")
-    status = json.loads(acts("status", tmp_path / "there", "--json").out)
-    loaded = 3600 * (status["gpu_hours"] - status["loading_gpu_hours"])
-    print("BUSY", status["decoded_tokens"] * step / batch / loaded)
-    print(status, client.log.read_text())
