@@ -83,7 +83,7 @@ def _goal(row: dict[str, Any]) -> str:
 
 def _print(row: dict[str, Any]) -> None:
     from acts_analysis.decide.headline import headline
-    from acts_analysis.decide.notes import cell_name, points
+    from acts_analysis.decide.notes import points, policy_name
     from acts_ray.cli.output import print_lines, print_table, say
 
     print_lines(headline(row))
@@ -93,7 +93,7 @@ def _print(row: dict[str, Any]) -> None:
         say()
         listed = (
             [
-                cell_name(each | {"label_demos": each["demos"]}, "label"),
+                policy_name(each),
                 f"{each['saving']:.0%}",
                 points(each["loss_bound"], up=True),
                 f"{100 * each['delta']:+z.1f}",

@@ -42,8 +42,7 @@ class LiveTrace(Trace):
         return min(map(sub, sums[window:], sums)) / window
 
     async def trial(self) -> Trial:
-        if self.done or self.dropped:
-            raise ActsError("trial() is for a running trace, and this one is done or dropped")
+        self._need_running()
         return next(iter(await self._traces.try_answers([self])), NO_ANSWER)
 
 

@@ -38,6 +38,10 @@ class Trace(ABC):
         """Take it no further. What it has cost so far stays billed."""
         self.dropped = True
 
+    def _need_running(self) -> None:
+        if self.done or self.dropped:
+            raise ActsError("trial() is for a running trace, and this one is done or dropped")
+
 
 class Traces(ABC):
     """Draw i is the same trace for every method. A trace is running until it is done or dropped."""

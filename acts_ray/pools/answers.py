@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from acts_analysis.io.files.decimals import numbers_with_points, refuse_decimal_commas
 from acts_ray.formats.trials import as_reply
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance
+from acts_ray.tasks.user.build import Draft, with_decimal_points
 from acts_ray.tasks.user.cells import intact_text
 from acts_ray.tasks.user.targets import target_of
 
@@ -32,18 +32,12 @@ class Grading:
         """Give each instance the gold answer of its row, if there are any."""
         if not self.has_gold or not rows[0].has(column):
             return list(instances)
-        targets = [target_of(row, column, self.grader, self.target_is).answers for row in rows]
-        answers = [(row, text) for row, own in zip(rows, targets, strict=True) for text in own]
-        if self.grader == "math" and self.target_is != "text":
-            refuse_decimal_commas(answers)
-        if self.grader == "number":
-            numbers = iter(numbers_with_points(answers))
-            targets = [[next(numbers) for _ in own] for own in targets]
-        if self.grader == "choice":
-            targets = [[_letter(row, text, column)] for row, text in answers]
-        return [
-            replace(each, gold=own[0], accepted=tuple(own[1:])) for each, own in zip(instances, targets, strict=True)
-        ]
+        drafts = []
+        for instance, row in zip(instances, rows, strict=True):
+            gold, *others = target_of(row, column, self.grader, self.target_is).answers
+            gold = _letter(row, gold, column) if self.grader == "choice" else gold
+            drafts.append(Draft(row=row, instance=replace(instance, gold=gold, accepted=tuple(others))))
+        return with_decimal_points(drafts, self.grader, self.target_is)
 
 
 def _letter(row: Row, gold: str, column: str) -> str:

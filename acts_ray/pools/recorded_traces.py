@@ -10,7 +10,6 @@ from acts_ray.decoding.traces import Trace, Traces, positive
 from acts_ray.formats.trials import NO_ANSWER, Trial, in_reply
 from acts_ray.pools.recorded_cursor import Course
 from acts_ray.pools.trace_pool import Lacking
-from acts_ray.support.errors import ActsError
 
 Answered = tuple[Candidate | None, int | None]  # a reply, and the number of its answer
 
@@ -44,8 +43,7 @@ class RecordedTrace(Trace):
         _no_confidence()
 
     async def trial(self) -> Trial:
-        if self.done or self.dropped:
-            raise ActsError("trial() is for a running trace, and this one is done or dropped")
+        self._need_running()
         _probe([self])
         return Trial(in_reply(self.candidate.text), nan) if self.candidate else NO_ANSWER
 

@@ -121,14 +121,19 @@ def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, st
     if entry.grader == "label":
         options = dict.fromkeys(labels.values(), "")
         return [replace(d.instance, gold=label_gold(d.row, d.instance.gold, labels), options=options) for d in drafts]
+    return with_decimal_points(drafts, entry.grader, entry.target_is)
+
+
+def with_decimal_points(drafts: Sequence[Draft], grader: str, target_is: str | None) -> list[Instance]:
+    """Turn the decimal commas of gold numbers into points, and refuse those that can be read two ways."""
     answers = [(d.row, text) for d in drafts for text in (d.instance.gold, *d.instance.accepted)]
-    if entry.grader == "number":
+    if grader == "number":
         numbers = iter(numbers_with_points(answers))
         return [
             replace(d.instance, gold=next(numbers), accepted=tuple(islice(numbers, len(d.instance.accepted))))
             for d in drafts
         ]
-    if entry.grader == "math" and entry.target_is != "text":
+    if grader == "math" and target_is != "text":
         refuse_decimal_commas(answers)
     return [draft.instance for draft in drafts]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from acts_analysis.decide.notes import cell_name, points
+from acts_analysis.decide.notes import points, policy_name
 from acts_analysis.decide.policy import settings
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.tuning import Contest, Standing
@@ -96,7 +96,7 @@ def _why_not(contest: Contest, cheaper: list[Row], loss: float) -> str:
         has_results = any(each.n for each in contest.standings)
         return "No candidate costs less than the baseline." if has_results else "No candidate has been judged."
     nearest = min(cheaper, key=lambda each: each["loss_bound"])
-    name = cell_name(nearest | {"label_demos": nearest["demos"]}, "label")
+    name = policy_name(nearest)
     return (
         f"No cheaper policy is certified within {points(loss)}. The nearest is {name}, which saves "
         f"{nearest['saving']:.0%} and loses at most {points(nearest['loss_bound'], up=True)}."

@@ -1,6 +1,6 @@
 """A recommendation in words. The terminal, the report, `recommend` and `tune` all say it this way."""
 
-from acts_analysis.decide.notes import COSTS, Line, Row, amount, best_line, cell_name, points, unit
+from acts_analysis.decide.notes import COSTS, Line, Row, amount, best_line, cell_name, points, policy_name, unit
 from acts_analysis.support.labels import counted
 
 _MEASURES = {"win_rate": "Win rate", "agreement": "Agreement with the baseline"}
@@ -10,7 +10,7 @@ def headline(row: Row) -> list[Line]:
     """`row` is one of `recommend`'s."""
     if row["label"] is None:
         return [Line("No recommendation", "", row["reason"])]
-    name = cell_name(row | {"label_demos": row["demos"]}, "label")
+    name = policy_name(row)
     lead = {"cannot tell": "Best guess", "not certified": "Keep"}.get(row["verdict"], "Deploy")
     return [Line(lead, name, f"{_claim(row)}{row['reason']}"), *_measured(row)]
 

@@ -43,6 +43,11 @@ def best_line(row: Row) -> Line:
     return _best(row)._replace(question="Only result" if row["verdict"] == "only one" else "Most accurate")
 
 
+def policy_name(row: Row) -> str:
+    """Name the cell of a row that has `label` and `demos`."""
+    return cell_name({"label": row["label"], "label_demos": row["demos"]}, "label")
+
+
 def cell_name(row: Row, which: str) -> str:
     demos = row[f"{which}_demos"]
     return f"{row[which]}, with {counted(demos, 'demo')}" if demos else row[which]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from acts_analysis.decide.headline import answer_lines
-from acts_analysis.decide.notes import cell_name, lacking
+from acts_analysis.decide.notes import lacking, policy_name
 from acts_analysis.decide.policy import MAPPINGS
 from acts_analysis.report.blocks import Block, Column, Csv, Table, Text, Widget, panels
 from acts_analysis.report.data import Data
@@ -52,7 +52,7 @@ def blocks(data: Data) -> Iterator[Block]:
 
 def _table(table: pl.DataFrame, ranked: dict[tuple[str, str], dict[str, object]]) -> Table:
     rows = table.to_dicts()
-    names = [row["label"] and cell_name(row | {"label_demos": row["demos"]}, "label") for row in rows]
+    names = [row["label"] and policy_name(row) for row in rows]
     gaps = [lacking(own) or None if (own := ranked.get((row["model"], row["task"]))) else None for row in rows]
     shown = table.with_columns(
         pl.Series("name", names, pl.String),
