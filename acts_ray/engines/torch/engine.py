@@ -10,7 +10,7 @@ from acts_ray.engines.base import CONFIDENCE_TOP, Capabilities, Chunk, Request, 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
-from acts_ray.engines.torch.model import cache_memory, device_of, load_model
+from acts_ray.engines.torch.model import cache_memory, device_of, load_model, pack_weights
 from acts_ray.engines.torch.sampler import penalised, sample, uniform
 from acts_ray.support.errors import ActsError
 
@@ -31,6 +31,7 @@ class TorchEngine:
         self._device = device = device_of(spec)
         dtype = getattr(torch, spec.dtype)
         self._model = load_model(spec, attention.NAME)
+        pack_weights(self._model)
         config = self._model.config
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         dimension = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads

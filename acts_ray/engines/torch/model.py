@@ -10,6 +10,8 @@ from transformers.utils import logging
 
 from acts_ray.engines.spec import EngineSpec
 
+_USUAL_ROWS = 32
+
 
 def load_model(spec: EngineSpec, attention: str) -> Any:
     """With several GPUs, each gets whole layers."""
@@ -30,6 +32,18 @@ def load_model(spec: EngineSpec, attention: str) -> Any:
     return model
 
 
+def pack_weights(model: Any) -> None:
+    """Lay float32 weights out for oneDNN, which on an x86 CPU is up to twice as fast at the few rows of a step."""
+    if model.dtype != torch.float32 or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
+            layer.forward = partial(_packed_product, packed, layer.bias)  # type: ignore[method-assign]
+            # Two copies may not fit. A model can still ask for the weight's type, and cannot compute with it unnoticed.
+            layer.weight = torch.nn.Parameter(torch.tensor(torch.nan).expand_as(layer.weight), requires_grad=False)
+
+
 def device_of(spec: EngineSpec) -> torch.device:
     if "device" in spec.options:
         return torch.device(spec.options["device"])
@@ -46,3 +60,7 @@ def _weight_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
     """The same product as `layer` makes. At the few rows of a decode step, MKL is much faster in this order."""
     outputs = (layer.weight @ inputs.flatten(0, -2).T).T.contiguous().unflatten(0, inputs.shape[:-1])
     return outputs if layer.bias is None else outputs + layer.bias
+
+
+def _packed_product(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
