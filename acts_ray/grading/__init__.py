@@ -3,13 +3,14 @@
 from acts_ray.grading.golds import self_mismatches
 from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Ballots
 from acts_ray.grading.process import GradingProcess
-from acts_ray.grading.records import GRADERS, VERSION, Rubric, Submission, Verdict, default_format
+from acts_ray.grading.records import GRADERS, VERSION, WITH_SPELLINGS, Rubric, Submission, Verdict, default_format
 
 __all__ = [
     "GRADERS",
     "PICKS",
     "VERSION",
     "WITHOUT_GRADER",
+    "WITH_SPELLINGS",
     "Ballots",
     "GradingProcess",
     "Rubric",

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from acts_ray.grading.guard import Fault
 
+WITH_SPELLINGS = ("number", "math", "span")  # any other grader has one text for each answer
 GRADERS = ("number", "math", "choice", "span", "label", "exact")
 VERSION = 4  # raise it whenever some response would get another verdict
 

@@ -22,6 +22,7 @@ from acts_ray.support.errors import at
 from acts_ray.support.hashing import digest
 from acts_ray.tasks.task import Instance
 
+PARAGRAPH = "\n\n"
 _QUESTION = "\N{OBJECT REPLACEMENT CHARACTER}"
 _PROBE = Instance("", "?", "", layout=("a", "b", "c"))  # its query stands for the wording of all
 
@@ -158,12 +159,20 @@ class Group:
         queries = self.dataset.query_lengths(self.style, self.models[verifier].chat_format)
         return self.verifier_wording(verifier) + int(queries.max()) + answer * 3 // 2
 
+    @cached_property
     def wording(self) -> dict[str, Any]:
-        """Give what goes around a question in the first ordering, so that a policy can be applied as measured."""
+        """What goes around a question, so that a policy can be applied as measured.
+
+        `before` is of the first ordering. To keep the manifest small, each further one is a list of paragraphs, in
+        which a number stands for one of `before`.
+        """
         before, _, after = self.style.query(Instance("", _QUESTION, "")).partition(_QUESTION)
         first = self.dataset.task.instances[0]
         labels = list(first.options) or None if self.dataset.task.grader == "label" else None
-        return {"before": self.prefix(0) + before, "after": after, "stop": self.stop, "labels": labels}
+        texts = [self.prefix(ordering) + before for ordering in range(len(self.orderings))]
+        numbers = {paragraph: number for number, paragraph in enumerate(texts[0].split(PARAGRAPH))}
+        reordered = [[numbers.get(each, each) for each in text.split(PARAGRAPH)] for text in texts[1:]]
+        return {"before": texts[0], "reordered": reordered, "after": after, "stop": self.stop, "labels": labels}
 
     def prompt_prefix(self, ordering: int, cut: int = WHOLE) -> PromptPrefix:
         task = self.dataset.task

@@ -11,7 +11,6 @@ from acts_ray.grading.sorting import Text, sorting
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
 
-_SPELLING = ("number", "math", "span")  # any other grader has one text for each answer
 _INSTANCE = ["task", "instance_hash", "grader"]
 
 
@@ -22,7 +21,7 @@ def update(folder: RunFolder) -> None:
     graders = {
         task["name"]: f"{task['grader']} {grading.VERSION}"
         for task in described["tasks"]
-        if task["grader"] in _SPELLING and (task["name"] in repeated or task["metric"] == NO_GOLD)
+        if task["grader"] in grading.WITH_SPELLINGS and (task["name"] in repeated or task["metric"] == NO_GOLD)
     }
     exists = ANSWER_GROUPS in folder.parts(table_of(ANSWER_GROUPS))
     if not graders and not exists:

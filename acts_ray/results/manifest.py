@@ -85,7 +85,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
             for dataset in plan.datasets
         ],
         "choices": list(plan.choices.values()),
-        "wordings": {digest(wording): wording for wording in map(Group.wording, plan.groups)},
+        "wordings": {digest(group.wording): group.wording for group in plan.groups},
         "heads": plan.heads and plan.heads.describe(),
         "configs": [*(entry for group in plan.groups for entry in _entries(group)), *_retired(earlier, plan)],
     }
@@ -155,7 +155,7 @@ def _entries(group: Group) -> list[dict[str, Any]]:
         "distractor_tokens": group.dataset.distractor_tokens(group.model.chat_format.tokenizer),
     }
     is_counted = group.model.capabilities.tokens and not group.pool  # a chat's would be estimates
-    known = (tokens if is_counted else dict.fromkeys(tokens)) | {"wording": digest(group.wording())}
+    known = (tokens if is_counted else dict.fromkeys(tokens)) | {"wording": digest(group.wording)}
     return [
         {**_entry(group, config), **known, "skipped": group.skipped(index), "fresh_seeds": _fresh_seeds(group, config)}
         for index, config in enumerate(group.configs)

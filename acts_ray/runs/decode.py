@@ -26,18 +26,19 @@ from acts_ray.support.progress import note
 FIRST_REPLAYS = 256  # if none of so many units can be replayed, the others are not tried
 
 
-def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, noun: str) -> None:
+def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, *, development: bool = False) -> None:
+    """Decode the plan, or its development sweeps, whose replicas then stay loaded for the rest."""
+    part, noun = (plan.development(), "development samples") if development else (plan, "samples")
     writer = Writer(folder, backlog.failed)
     try:
-        with launcher.meter.stage(plan.samples, plan.samples - backlog.samples(), noun) as progress:
-            with_weights = (groups for groups in _unfinished(plan, backlog) if not groups[0].model.spec.runs_in_driver)
+        with launcher.meter.stage(part.samples, part.samples - backlog.samples(), noun) as progress:
+            with_weights = (groups for groups in _unfinished(part, backlog) if not groups[0].model.spec.runs_in_driver)
             traced = [groups for groups in with_weights if all(map(backlog.is_traced, groups))]
             launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
-            launcher.run(
-                [assignment(groups, WorkQueue(*_work(groups, backlog))) for groups in _unfinished(plan, backlog)],
-                writer,
-                progress,
+            rest = (
+                assignment(plan, groups, WorkQueue(*_work(groups, backlog))) for groups in _unfinished(part, backlog)
             )
+            launcher.run([replace(each, stays=development) for each in rest], writer, progress)
     finally:
         writer.commit()
 
@@ -62,7 +63,7 @@ def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:
     )
 
 
-def assignment(groups: Sequence[Group], queue: WorkQueue) -> Assignment:
+def assignment(plan: Plan, groups: Sequence[Group], queue: WorkQueue) -> Assignment:
     """Give one model the queue of its groups."""
     model, units = groups[0].model, len(queue)
     if model.pools:
@@ -70,6 +71,8 @@ def assignment(groups: Sequence[Group], queue: WorkQueue) -> Assignment:
         setup = RecordedSetup(spec=model.spec, methods=_methods(groups), pools=model.pools)
         return Assignment(model=model, setup=setup, queue=queue)
     note(f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}")
+    if plan.sweeps:  # one replica is to serve both splits, whichever count is chosen
+        groups = [group for group in (*plan.groups, *(sweep.largest for sweep in plan.sweeps)) if group.model is model]
     return Assignment(model=model, setup=_setup(model, groups), queue=queue)
 
 

@@ -153,7 +153,9 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
     backlog = Backlog(part, folder)
     adopt(plan, folder, backlog, launcher, development=development)
     if backlog.samples():
-        decode(part, folder, backlog, launcher, "development samples" if development else "samples")
+        decode(plan, folder, backlog, launcher, development=development)
+    if not development:
+        launcher.release()
     for stage in _scoring_stages(part, folder):
         stage.run(launcher)
     if not development:

@@ -49,9 +49,11 @@ def to_load(workloads: Sequence[Workload], work: Work, room: Room) -> Iterator[W
         yield max(wanting, key=urgency)
 
 
-def to_release(workload: Workload, room: Room) -> list[Handle]:
+def to_release(workload: Workload, room: Room, *, is_last: bool) -> list[Handle]:
     handles = workload.staying
     if not workload.movable:
+        if workload.stays and is_last:
+            return [handle for handle in handles if not handle.max_batch]
         return [handle for handle in handles if not handle.held and not workload.then]
     # A pending actor makes the autoscaler buy a node.
     surplus = len(handles) - max(room.min, -(-workload.unfinished // UNITS_PER_REPLICA))

@@ -17,6 +17,7 @@ class Assignment:
     setup: Setup
     queue: WorkQueue
     then: Callable[[], WorkQueue] | None = None  # called when that is done, for more work on the same replicas
+    stays: bool = False  # the next stage follows at once, so if this model ends last, its replicas are kept for that
     weights: bool = True  # without them, one replica does it, with no GPU
     # These two are for a run that is steered as it goes.
     dropped: Callable[[], frozenset[str]] = frozenset  # the configurations of which no more is wanted; it only grows

@@ -28,12 +28,20 @@ class Launcher:
 
     def __init__(self, inputs: Inputs, meter: Meter | None = None) -> None:
         self.inputs, self.meter, self._stack = inputs, meter or Meter(inputs.job.limits), ExitStack()
+        self._kept: Workload | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        with self._stack:
+            self.release()
+
+    def release(self) -> None:
+        """End the replicas that were kept for a next stage."""
+        if kept := self._kept:
+            self._kept = None
+            kept.release(list(kept.handles))
 
     def check(self, *, weights: bool) -> None:
         """Fail now if no replica could start. Without `weights`, the models' GPUs are not needed."""
@@ -75,7 +83,11 @@ class Launcher:
             room = Room(max=len(workloads))
         else:
             room = self._room(workloads) if all(each.weights for each in assignments) else Room()
-        Scheduler(
+        for workload in workloads:
+            if self._kept:
+                workload.take_over(self._kept)
+        self.release()
+        scheduler = Scheduler(
             workloads,
             job=self.inputs.name,
             pool=pool,
@@ -85,7 +97,11 @@ class Launcher:
             sink=sink,
             progress=progress,
             export=(lambda _: None) if in_driver else partial(self._export, progress),
-        ).run()
+        )
+        try:
+            scheduler.run()
+        finally:
+            self._kept = scheduler.kept
 
     def allot(self, model: Model) -> Allotment:
         return Allotment()

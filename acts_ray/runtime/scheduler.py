@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import monotonic
 
 from acts_analysis.support.labels import counted
@@ -49,6 +50,7 @@ class Scheduler:
         self._reviewed = self._noticed = monotonic()
         self._starved_since: float | None = None  # since when no replica has had a node
         self._told_waiting = False
+        self.kept: Workload | None = None  # the one whose replicas are left loaded for the next stage
 
     def run(self) -> None:
         """A model that cannot go on does not stop the others. Its fault is raised when they are done."""
@@ -66,7 +68,8 @@ class Scheduler:
             self._hand_over(INTERRUPT_S)
             raise
         finally:
-            self._release([(each, handle) for each in self._all for handle in each.handles], hurry=True)
+            ending = (each for each in self._all if each is not self.kept)
+            self._release([(each, handle) for each in ending for handle in each.handles], hurry=True)
             self._account()
         if failures := [each.failure for each in self._supervisors.values() if each.failure]:
             raise ModelsFailed("\n".join(failures))
@@ -102,8 +105,11 @@ class Scheduler:
                 each.queue, each.then = each.then(), None
             if failure or not each.unfinished:
                 self._active.remove(each)
-                self._release([(each, handle) for handle in each.handles])
-        self._release([(each, handle) for each in self._active for handle in allocation.to_release(each, self._room)])
+                keeps = each.stays and not failure and not self._active
+                self._release([(each, one) for one in each.handles if not keeps or one.leaving or not one.max_batch])
+                self.kept = each if keeps else None
+        spare = partial(allocation.to_release, room=self._room, is_last=len(self._active) == 1)
+        self._release([(each, handle) for each in self._active for handle in spare(each)])
         self._account()
         # Finished models count too, since they show the pace of those that have not begun.
         work = allocation.work_left([each for each in self._all if not self._supervisors[each].failure])

@@ -38,6 +38,7 @@ class Workload:
     ) -> None:
         self.model, self.setup, self.queue = assignment.model, assignment.setup, assignment.queue
         self.then, self.allotment, self.usage = assignment.then, allotment, usage
+        self.stays = assignment.stays
         self._dropped, self._retries = assignment.dropped, assignment.retries
         self.handles: list[Handle] = []
         self.pace = Pace()
@@ -63,11 +64,22 @@ class Workload:
         title, cpus = f"{job}: {self.model.name}", self.allotment.cpus
         self.handles.append(self._pool.start(self.setup, title=title, cpus=cpus, failed_loads=self.load_failures))
 
+    def take_over(self, earlier: "Workload") -> None:
+        """Go on with the replicas that an earlier stage has kept, if they are what this one would start."""
+        if earlier.model is self.model and earlier.setup == self.setup:
+            self.handles, earlier.handles = earlier.handles, []
+
     def remove(self, handle: Handle) -> None:
         """Close a replica's account. The caller ends it, and sees to the units that it held."""
         self.charge(handle)
         self.usage.wasted_tokens += handle.unsaved
         self.handles.remove(handle)
+
+    def release(self, handles: Sequence[Handle]) -> None:
+        """End replicas that hold no units."""
+        for handle in handles:
+            self.remove(handle)
+        self._pool.release(handles)
 
     def charge(self, handle: Handle) -> None:
         if not handle.node:

@@ -75,7 +75,7 @@ def _cost(job: dict[str, Any], replicas: int) -> Cost:
     plan, pool = make_plan(job | {"replicas": replicas}), _TimedPool(replicas)
     with tempfile.TemporaryDirectory() as out, RayLauncher(plan.inputs) as launcher, redirect_stderr(StringIO()):
         folder, launcher._pool = RunFolder(out), lambda: pool
-        decode(plan, folder, Backlog(plan, folder), launcher, "samples")
+        decode(plan, folder, Backlog(plan, folder), launcher)
         stored = sum(map(folder.size, folder.parts("samples") + folder.parts("traces")))
         return Cost(
             tokens=pool.tokens,

@@ -131,7 +131,7 @@ def test_a_grading_fault_loses_no_generation(tmp_path, flag, monkeypatch):
     before = samples(tmp_path / "run")
     assert before["grade_error"].str.contains("no such rule").sum() == before["correct"].null_count() == 6
     flag.unlink()
-    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
+    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_, **__: pytest.fail("it decoded"))
     assert acts("run", "--local", job, "--out", tmp_path / "run", "--no-report").code == 0
     after = samples(tmp_path / "run")
     assert (after["response"].to_list(), after["correct"].sum()) == (before["response"].to_list(), 6)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import acts_ray
 from acts_analysis import load_samples
 from acts_ray.runs import run
 from acts_ray.runs.plan import make_plan
@@ -50,7 +51,7 @@ def test_a_separate_verifier_scores_later_and_only_once(tmp_path, monkeypatch):
         run_locally(job, out=tmp_path, report=False)
     assert samples(tmp_path).filter(method="best_of_n")["correct"].is_null().all()
 
-    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
+    monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_, **__: pytest.fail("it decoded"))
     assert run_locally(job, out=tmp_path, report=False).samples_done == 36
     rows = samples(tmp_path)
     for row in rows.filter(method="best_of_n").iter_rows(named=True):
@@ -115,9 +116,30 @@ def test_auto_chooses_on_a_development_split_and_resumes(tmp_path, monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
         patched.setattr("acts_ray.runs.demo_choice.choose", interrupt)
         run_locally(AUTO, out=tmp_path / "cut", report=False)
-    monkeypatch.setattr(run, "decode", lambda *given: (stages.append(given[-1]), decode(*given)))
+    monkeypatch.setattr(run, "decode", lambda *given, **kind: (stages.append(kind), decode(*given, **kind)))
     for _ in range(2):
         run_locally(AUTO, out=tmp_path / "cut", report=False)
-    assert stages == ["samples"]
+    assert stages == [{"development": False}]
     assert_frame_equal(samples(tmp_path / "cut"), rows)
     assert len(load_samples(tmp_path / "cut", ["correct"])) == len(rows)
+
+
+def loads(out):
+    usage = json.loads((out / "manifest.json").read_text())["usage"]
+    return sorted(model["loads"] for model in usage["models"].values())
+
+
+def test_auto_loads_a_model_once_for_both_splits(tmp_path):
+    assert run_locally(AUTO, out=tmp_path / "one", report=False).is_complete
+    assert loads(tmp_path / "one") == [1]
+    # With room for one, the model that sweeps last goes first on the test split.
+    models = [{"id": "sim", "name": name, "options": {"accuracy": share}} for name, share in (("a", 0.4), ("b", 0.8))]
+    assert run_locally(AUTO | {"models": models}, out=tmp_path / "two", report=False).is_complete
+    assert loads(tmp_path / "two") == [1, 2]
+
+
+def test_auto_keeps_its_replicas_on_ray(ray_cluster, tmp_path):
+    assert acts_ray.run(AUTO | {"replicas": 1}, out=tmp_path / "ray", report=False).is_complete
+    run_locally(AUTO, out=tmp_path / "here", report=False)
+    assert loads(tmp_path / "ray") == [1]
+    assert_frame_equal(samples(tmp_path / "ray"), samples(tmp_path / "here"))

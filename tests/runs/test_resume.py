@@ -15,7 +15,7 @@ from running import SIM, acts, all_samples, job_file, run_locally, samples, star
 
 @pytest.fixture
 def no_replicas(monkeypatch):
-    return lambda: monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_: pytest.fail("it decoded"))
+    return lambda: monkeypatch.setattr("acts_ray.runs.run.decode", lambda *_, **__: pytest.fail("it decoded"))
 
 
 def test_after_kill_9_every_sample_is_there_once_and_the_committed_ones_are_kept(ray_cluster, tmp_path):

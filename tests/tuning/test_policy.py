@@ -1,11 +1,15 @@
 """`policy.yaml`: written from a run, applied by `generate`, and exported to servers."""
 
 import json
+from collections import Counter
 
 import pytest
 
 import acts_ray
 from acts_ray import InputError
+from acts_ray.runs.plan import make_plan
+from acts_ray.runs.policy.file import read_policy
+from acts_ray.runs.policy.use import worded
 from running import acts, samples
 from tuned_jobs import MODEL, tune, write_job, write_prompts
 
@@ -93,3 +97,37 @@ def test_a_users_own_file_is_not_replaced(folder):
 
 def test_a_cap_needs_none_of_its_runs_own_code(policy, tmp_path):
     assert acts_ray.generate(prompts=["Why?"], policy=edited(policy, tmp_path, "grader: number", "grader: gone:grade"))
+
+
+def recommended(folder, **changes):
+    job = write_job(
+        folder,
+        tasks={"name": "modarith", "size": 8},
+        budget={"think": 30, "answer": 32} | changes.pop("budget", {}),
+        **changes,
+    )
+    assert acts("run", job, "--out", folder / "run", "--local", "--no-report").code == 0
+    acts("recommend", folder / "run")
+    return job, folder / "run/policy.yaml"
+
+
+@pytest.mark.parametrize("style", ["raw", "cot", "phasepilot"])
+def test_questions_draw_among_the_orderings_that_were_measured(tmp_path, style):
+    job, policy = recommended(tmp_path, prompts={"style": style, "demos": 4}, orderings=3)
+    (group,), wording = make_plan(job).groups, read_policy(policy).wording
+    used = Counter(worded(f"Question {index}", wording)[: len(group.prefix(0))] for index in range(300))
+    assert set(used) == set(map(group.prefix, range(3))) and len(used) == 3 and min(used.values()) > 70
+
+
+def test_what_one_request_cannot_hold_is_not_exported(tmp_path):
+    _, policy = recommended(tmp_path, prompts={"style": "raw", "demos": 4}, orderings=3)
+    assert "several orderings" in acts("export", policy, "--to", "vllm").err
+
+
+def test_a_prompt_that_the_run_would_have_cut_is_not_sent_whole(tmp_path):
+    prompts = {"style": "raw", "demos": 16, "overflow": "drop_demos"}
+    _, policy = recommended(tmp_path, prompts=prompts, budget={"prompt": 200})
+    assert set(samples(tmp_path / "run")["overflow"]) == {"drop_demos"}
+    with pytest.raises(InputError, match="over the budget's cap of 200"):
+        acts_ray.generate(prompts=["What is 1 + 1?"], policy=policy)
+    assert "were cut to fit" in acts("export", policy, "--to", "vllm").err

@@ -209,3 +209,12 @@ def test_changed_verdicts_withdraw_the_certificate(folder, monkeypatch):
     assert not (folder / "run/policy.yaml").exists()
     assert "Nothing can be certified, since verdicts have changed" in acts("recommend", folder / "run").out
     assert "loss_bound: null" in (folder / "run/policy.yaml").read_text()
+
+
+def test_a_chosen_count_of_demonstrations_races_on_the_same_replica_and_resumes(folder):
+    auto = {"tasks": {"name": "modarith", "size": 200}, "prompts": {"style": "cot", "demos": "auto"}}
+    auto |= {"development": {"demos": [1, 2, 4], "limit": 10}, "tune": {"max_loss": 0.1, "cost": "tokens"}}
+    first = tune(folder, **auto).row
+    (usage,) = json.loads((folder / "run/manifest.json").read_text())["usage"]["models"].values()
+    assert (first["verdict"], usage["loads"]) == ("certified", 1)
+    assert tune(folder, **auto).row == first

@@ -62,7 +62,7 @@ def generate(
             resolved = _cache.resolve(entry)
             if measured:
                 check_is_measured(resolved, measured)
-            chats = [(history, worded(text, wording)) for history, text in chats]
+            chats = [(history, worded(text, wording, seed)) for history, text in chats]
             jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric, stop=wording.stop)
         if not jobs:
             return []

@@ -42,6 +42,10 @@ def export(policy: Policy, server: str) -> Exported:
         raise InputError(
             f"no server has `force_answer: false`, `budget.total`, or the pattern that ends its replies; {_ONLY_HERE}"
         )
+    if policy.wording and policy.wording.reordered:
+        raise InputError(f"it was measured over several orderings, and a request has one; {_ONLY_HERE}")
+    if (policy.prompt or {}).get("overflow") in ("drop_demos", "shorten"):
+        raise InputError("its demonstrations were cut to fit each prompt, which no server does; tune fewer of them")
     family, thinks = PROFILES.get(profile["name"]), bool(profile["close"] or profile["ask"])
     switch = {} if family is None else family.off if method["name"] == "no_thinking" else family.on
     if thinks and method["name"] == "no_thinking" and not switch:

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from acts_analysis.io.locations import Location, put
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.tuning import Contest
+from acts_ray.job.groups import PARAGRAPH
 from acts_ray.job.source import parse_yaml
 from acts_ray.results.policy_files import POLICIES, POLICY, remove_policies
 from acts_ray.support.errors import InputError, describe
@@ -29,6 +30,7 @@ class Wording(Settings):
     """What a run put around each question."""
 
     before: str = ""
+    reordered: Sequence[str] = ()  # `before` in each further ordering of its demonstrations
     after: str = ""
     stop: str | None = None  # a pattern that ends a reply
     labels: list[str] | None = None
@@ -114,13 +116,22 @@ def _policy(row: Row, manifest: Mapping[str, Any]) -> Policy:
         if model["pools"]
         else {key: value for key, value in model["profile"].items() if key != "sampling"},
         prompt=row["prompt"],
-        wording=None if wording is None else Wording(**wording),
+        wording=None if wording is None else _wording(wording),
         method=row["method"],
         budget=row["budget"] and row["budget"] | total,
         sampling=row["sampling"],
         grader=None if task["judge"] else task["grader"],
         evidence=_evidence(row, manifest, task["revision"]) | {"orderings": config["orderings"]},
     )
+
+
+def _wording(stored: Row) -> Wording:
+    paragraphs = stored.get("before", "").split(PARAGRAPH)
+    reordered = [
+        PARAGRAPH.join(paragraphs[each] if isinstance(each, int) else each for each in ordering)
+        for ordering in stored.get("reordered", ())
+    ]
+    return Wording(**{**stored, "reordered": reordered})
 
 
 def _evidence(row: Row, manifest: Mapping[str, Any], revision: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from acts_ray.job.models import Model
 from acts_ray.runs.policy.file import Policy, Wording
 from acts_ray.support.errors import InputError
+from acts_ray.support.hashing import digest
 from acts_ray.support.progress import note
 from acts_ray.tasks.labels import asking_for
 
@@ -27,8 +28,11 @@ def settings_of(policy: Policy) -> dict[str, Any]:
     }
 
 
-def worded(question: str, wording: Wording) -> str:
-    return wording.before + (asking_for(question, wording.labels) if wording.labels else question) + wording.after
+def worded(question: str, wording: Wording, seed: int = 0) -> str:
+    """The evidence is of the mean over the orderings, so each question draws one."""
+    orderings = [wording.before, *wording.reordered]
+    before = orderings[int(digest("ordering", question, seed), 16) % len(orderings)]
+    return before + (asking_for(question, wording.labels) if wording.labels else question) + wording.after
 
 
 def check_is_measured(model: Model, policy: Policy) -> None:

@@ -79,7 +79,7 @@ def _decode(
         if own := [field for field in fields if field.model is model and not steering.is_over(field)]:
             groups = [group for field in own for group in field.groups]
             queue = WorkQueue(backlog.work_on(steering.wanted(own)), sum(map(backlog.units, groups)))
-            steered = replace(assignment(groups, queue), dropped=lambda: steering.dropped, retries=True)
+            steered = replace(assignment(plan, groups, queue), dropped=lambda: steering.dropped, retries=True)
             if isinstance(steered.setup, RecordedSetup) and plan.job.tune.seed:
                 steered = replace(steered, setup=replace(steered.setup, salt=f" {plan.job.tune.seed}"))
             assignments.append(steered)

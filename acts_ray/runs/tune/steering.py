@@ -14,10 +14,10 @@ from acts_analysis.io import prices
 from acts_analysis.io.manifest import KEYS, Manifest
 from acts_analysis.io.tuning import Contest
 from acts_ray.formats.trials import as_reply
+from acts_ray.grading import WITH_SPELLINGS
 from acts_ray.grading.sorting import Sorter, Text
 from acts_ray.job.groups import Group
 from acts_ray.runs.tune.field import Field
-from acts_ray.support.plugins import is_plugin
 from acts_ray.support.progress import note
 
 COLUMNS = [
@@ -71,13 +71,15 @@ class Steering:
         rows = self._manifest.current(pl.DataFrame(samples.select(COLUMNS)), with_price=self._manifest.is_priced)
         # With gold answers a grader's fault leaves no verdict. Without them it leaves only its message.
         has_result = pl.col("correct").is_not_null() | pl.col("grade_error").is_null()
-        for _, own in rows.group_by("model", "task"):
-            if field := self._fields.get(own["config_id"][0]):
-                cost = pl.when(pl.col("error").is_null() & has_result).then(_COSTS[field.cost])
-                table = own.select("config_id", "instance_hash", "ordering", "seed", "correct", "answer", cost=cost)
-                for event in self._referees[field].add(map(Sample._make, table.iter_rows())):
-                    if not quietly:
-                        self._announce(field, event)
+        if_scored = pl.when(pl.col("error").is_null() & has_result)
+        # A development sweep's rows have the same model and task, and are in no race.
+        for _, own in rows.filter(pl.col("config_id").is_in(self._all)).group_by("model", "task"):
+            field = self._fields[own["config_id"][0]]
+            cost = if_scored.then(_COSTS[field.cost])
+            table = own.select("config_id", "instance_hash", "ordering", "seed", "correct", "answer", cost=cost)
+            for event in self._referees[field].add(map(Sample._make, table.iter_rows())):
+                if not quietly:
+                    self._announce(field, event)
         self.dropped = self._all.difference(*(referee.needed() for referee in self._referees.values()))
         if not quietly and monotonic() - self._shown >= _SHOW_S:
             self._shown = monotonic()
@@ -88,11 +90,7 @@ class Steering:
 
     def _rules(self, field: Field) -> Rules:
         rubric = field.groups[0].cases[0].rubric
-        has_spellings = not is_plugin(field.dataset.task.grader) and field.dataset.task.grader not in (
-            "choice",
-            "label",
-            "exact",
-        )
+        has_spellings = field.dataset.task.grader in WITH_SPELLINGS
         return Rules(
             expected=field.expected,
             present=field.configs,
