@@ -1,17 +1,12 @@
-# A first sweep on a small model: twelve stopping policies from one set of traces.
+# A first tune on a small model: what is the cheapest way to do as well as a majority vote of eight replies?
 name: quickstart
-models:
-  - {id: HuggingFaceTB/SmolLM2-135M-Instruct, profile: prompted}
-tasks:
-  - {name: modarith, depth: 1, modulus: 7, size: 16}
-prompts:
-  - {style: cot, demos: 2}
+models: HuggingFaceTB/SmolLM2-135M-Instruct
+tasks: {name: sums, size: 300}
+prompts: raw
+sampling: {temperature: 0.7}
+budget: {answer: 32}
 methods:
-  - {name: baseline}
-  - {name: wait, n: [1, 2]}
-  - {name: n_spike, threshold: [0.001, 0.1], n: [1, 3]}
-  - {name: accumulated, total: [0.1, 1]}
-  - {name: last_interval, threshold: 0.01}
-  - {name: self_critique, threshold: 0.01}
-  - {name: fork, threshold: 0.01, max_forks: 4}
-budget: {think: 96, answer: 24}
+  - {name: self_consistency, samples: [8, 4]}
+  - {name: adaptive_consistency, samples: 8, confidence: [0.8, 0.9]}   # stops drawing once the replies agree
+  - {name: baseline, sampling: {temperature: 0}}                       # one greedy reply
+tune: {baseline: self_consistency(samples=8), max_loss: 0.1}

@@ -10,7 +10,7 @@ from acts_ray.support.errors import InputError, unknown
 from acts_ray.support.settings import expand
 from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
 from acts_ray.tasks.entry import Places
-from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith
+from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith, sums
 from acts_ray.tasks.generated.generator import GeneratedEntry
 from acts_ray.tasks.labels import with_labels
 from acts_ray.tasks.task import Task, TaskInfo
@@ -18,7 +18,7 @@ from acts_ray.tasks.user.function import load_function
 from acts_ray.tasks.user.table import load_table
 
 _BENCHMARKS = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval)
-_GENERATORS = (dyck, logictree, modarith, deduction, distractor)
+_GENERATORS = (dyck, logictree, modarith, deduction, distractor, sums)
 _OF_OWN_TASKS = {"input", "target", "grader", "hub"}
 BUILTINS = {builtin.info.name: builtin for module in _BENCHMARKS + _GENERATORS for builtin in module.BUILTINS}
 

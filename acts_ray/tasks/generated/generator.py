@@ -25,6 +25,7 @@ STATE_NAMES: dict[str, tuple[str, str]] = {
     "modarith": ("value", "modulus"),
     "deduction": ("known", "goal"),
     "distractor": ("person", "sought"),
+    "sums": ("total", "terms"),
 }
 YES_OR_NO = {"yes": "", "no": ""}
 
