@@ -14,7 +14,7 @@ endif
 setup: .venv/.installed .venv/.downloaded
 
 quickstart: setup
-	.venv/bin/acts run quickstart
+	.venv/bin/acts tune quickstart --local
 
 test: setup setup-mlflow .venv-vocabularies/gemma4.json
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q --numprocesses 2 --dist loadgroup --no-loadscope-reorder

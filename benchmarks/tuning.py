@@ -3,6 +3,7 @@
 python benchmarks/tuning.py false [--runs 1000]
 python benchmarks/tuning.py savings POOL.jsonl… [--runs 20]
 python benchmarks/tuning.py tokens POOL.jsonl [--runs 3]
+python benchmarks/tuning.py busy
 """
 
 import argparse
@@ -20,10 +21,13 @@ from typing import Any
 import acts_analysis
 import acts_ray
 from acts_ray.results.folder import RunFolder
+from acts_ray.results.meter import HOUR
+from acts_ray.results.status import read_status
 from acts_ray.runs.plan import make_plan
 from acts_ray.runs.tune.run import tune_plan
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from clusters.disturbed_tune import BATCH, STEP_S, disturbed_tune
 from simulated_tunes import TROUBLES, certifies, simulated_tune
 
 METHODS = [
@@ -69,8 +73,17 @@ def tokens(pools: list[Path], runs: int = 3) -> Iterator[str]:
             yield f"{read / whole:.1%} of the tokens of `acts run`, for a saving of {saving:.0%}"
 
 
+def busy(_: list[Path], runs: int = 1) -> Iterator[str]:
+    for _run in range(runs):
+        with tempfile.TemporaryDirectory() as folder:
+            status = read_status(disturbed_tune(Path(folder)))
+        loaded = HOUR * (status.gpu_hours - status.loading_gpu_hours)
+        needed = status.decoded_tokens * STEP_S / BATCH
+        yield f"the stored tokens would fill every batch for {needed / loaded:.0%} of the replicas' loaded time"
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (false, savings, tokens)}
+    checks = {check.__name__: check for check in (false, savings, tokens, busy)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("check", choices=checks)
     parser.add_argument("pools", nargs="*", type=Path)

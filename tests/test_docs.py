@@ -57,8 +57,7 @@ def test_the_analysis_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     methods = [*SIM["methods"], {"name": "fork", "threshold": 0.01, "min_score": 3}]
     run_locally(SIM | {"methods": methods, "prompts": {"demos": [1, 2, 4]}}, out="runs/stopping", report=False)
-    for name in "quickstart", "sweep":
-        Path("runs", name).symlink_to("stopping")
+    Path("runs/sweep").symlink_to("stopping")
     Path("theirs.csv").write_text(blocks("csv", "docs/analysis.md")[0])
     for page in "analysis", "recommending", "report", "results", "thresholds":
         (code,) = blocks("python", f"docs/{page}.md")

@@ -48,19 +48,21 @@ def generated_entries(entry: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any]
     """Give an entry for each generated task of this one, with its number of instances, and generate nothing."""
     names = entry["name"] if isinstance(entry.get("name"), list) else [entry.get("name")]
     for name, builtin in BUILTINS.items():
-        if name in names and issubclass(builtin.schema, GeneratedEntry) and not entry.keys() & _OF_OWN_TASKS:
+        if name in names and issubclass(builtin.schema, GeneratedEntry) and not entry.keys() & {*_OF_OWN_TASKS, "path"}:
             for settings in expand(builtin.schema, {**entry, "name": name}):
                 yield settings.model_dump(exclude_unset=True), settings.count
 
 
 def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:
-    if builtin := BUILTINS.get(name):
+    builtin, has_source = BUILTINS.get(name), "path" in entry or "hub" in entry
+    # A generator reads no file, so a user's own task keeps its name when a new generator takes it.
+    if builtin and not (has_source and issubclass(builtin.schema, GeneratedEntry)):
         if key := min(entry.keys() & _OF_OWN_TASKS, default=None):
             raise InputError(f"{name} is built in and takes no `{key}`; give a task of your own another name", key)
         return [task for settings in expand(builtin.schema, entry) for task in builtin.load(settings, places)]
     if plugins.is_plugin(name):
         return load_function(name, entry, places)
-    if "path" in entry or "hub" in entry:
+    if has_source:
         return load_table(entry, places)
     hint = " (a task of your own needs `path` or `hub`)" if entry.keys() & {"input", "target", "grader"} else ""
     raise InputError(unknown("task", name, BUILTINS) + hint, "name")

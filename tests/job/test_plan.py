@@ -173,7 +173,7 @@ def test_the_nightly_job_plans():
 def test_the_quick_start_and_the_template_plan(tmp_path):
     studies = (f"phasepilot-{study}" for study in [*STUDIES, "external"])
     assert set(shipped_jobs()) - {"phasepilot-heads"} == {"quickstart", "nightly", *PAPER, *studies}
-    assert "192 samples in 16 units" in acts("plan", "quickstart").out
+    assert "1,500 samples in 300 units" in acts("plan", "quickstart").out
     assert acts("init", tmp_path / "job.yaml").code == 0
     assert "96 samples in 16 units" in acts("plan", tmp_path / "job.yaml").out
     listed = acts("list").out

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import acts_ray
 from acts_ray.engines.base import Request
 from acts_ray.engines.registry import load_engine
 from acts_ray.engines.server.api import seed_of
@@ -198,3 +199,30 @@ def test_a_run_survives_its_server_being_killed_and_restarted(name, real_servers
     assert (result.code, "is down" in result.err, "is back" in result.err) == (0, True, True), result.err
     assert trace_tokens(tmp_path / "run")
     assert_agrees(tmp_path, in_process, hidden=0 if name == "vllm" else 1 / 101)
+
+
+@both
+def test_a_tune_ends_in_a_policy_that_the_server_itself_can_apply(name, real_servers, tmp_path):
+    server, greedy = real_servers(name), {"sampling": {"temperature": 0}, "prompts": "raw"}
+    job = job_file(
+        tmp_path,
+        models=server.entry(),
+        tasks={"name": "sums", "largest": 9, "size": 12},
+        methods="baseline",
+        seeds=1,
+        budget={"answer": [32, 16, 4]},
+        **greedy,
+    )
+    (row,) = json.loads(acts("tune", job, "--out", tmp_path / "run", "--no-report", "--json").out)["recommendations"]
+    assert row["verdict"] == "not certified" and row["value"] > 0.5
+    assert [each["loss_bound"] > 0.9 for each in row["cheaper"]] == [True]  # no sum fits into four tokens
+
+    policy = tmp_path / "run/policy.yaml"
+    request = json.loads(acts("export", policy, "--to", name, "--json").out.replace("QUESTION", QUESTIONS[0]))[
+        "request"
+    ]
+    reply = httpx.post(
+        f"{server.url}/v1/chat/completions", json=request, headers={"Authorization": f"Bearer {KEY}"}, timeout=120
+    )
+    (ours,) = acts_ray.generate(prompts=QUESTIONS[:1], policy=policy)
+    assert reply.json()["choices"][0]["message"]["content"] == ours.text

@@ -40,7 +40,7 @@ def test_a_data_folder_without_the_benchmark_says_what_belongs_there(refusal, tm
 
 def test_the_manual_covers_the_catalogue(pytestconfig):
     manual = "".join(page.read_text(encoding="utf-8") for page in (pytestconfig.rootpath / "docs").glob("*tasks.md"))
-    assert len(catalogue()) == 20
+    assert len(catalogue()) == 21
     for info in catalogue():
         assert f"`{info.name}`" in manual and info.source in manual
 

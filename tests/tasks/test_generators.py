@@ -133,6 +133,18 @@ def test_dyck_completion(depth, extra, seed):
         assert max(solvers.heights(text)) == len(closers) == depth and len(text) == depth + 2 * extra
 
 
+@quick
+@given(depth=st.integers(1, 9), largest=st.integers(10, 500), seed=seeds)
+def test_sums(depth, largest, seed):
+    for one in checked(name="sums", depth=depth, largest=largest, seed=seed):
+        first, *added = map(int, re.findall(r"\d+", one.question))
+        assert str(first + sum(added)) == one.gold == one.steps[-1].value
+        assert len(added) == depth and min(first, *added) >= 1 and max(added) <= largest
+        asked, replied = (turn.content for turn in one.history)
+        *terms, total = map(int, re.findall(r"\d+", replied))
+        assert asked != one.question and sum(terms) == total
+
+
 def test_modariths_layout_and_steps_give_the_answer():
     for one in generated(name="modarith", depth=6, modulus=12, size=60).instances:
         layout = r"START=(\d+) OPS=\[(.*)\] GOAL=apply OPS in order, mod 12"
@@ -213,6 +225,7 @@ def test_the_default_problems_never_change():
         "modarith(depth=4)": "a611ebfe",
         "deduction(depth=7)": "f8a31168",
         "distractor(depth=5, rate=0.5)": "50b967cf",
+        "sums(depth=1)": "c5cc390e",
         "dyck(depth=6, complete=True)": "2969a677",
     }
 
@@ -262,3 +275,9 @@ def test_the_most_crowded_problem_has_room_for_its_facts():
 def test_the_rate_is_always_in_the_name(load_all):
     tasks = load_all(name="distractor", rate=[0, 0.0, 0.5], limit=1)
     assert [task.name for task in tasks] == ["distractor(depth=5, rate=0.0)", "distractor(depth=5, rate=0.5)"]
+
+
+def test_a_users_file_may_have_a_generators_name(tmp_path):
+    (tmp_path / "mine.csv").write_text("question,answer\nWhy?,4\n")
+    (task,) = load_tasks({"name": "sums", "path": "mine.csv", "grader": "number"}, folder=tmp_path, data_dir=None)
+    assert [one.question for one in task.instances] == ["Why?"]
