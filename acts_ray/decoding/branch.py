@@ -1,11 +1,13 @@
 """One branch of a trace tree, and the reads that wait on it."""
 
 from array import array
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, repeat
 from math import inf
-from typing import Literal
+from operator import add
+from typing import Literal, get_args
 
 from acts_ray.engines.base import CONFIDENCE, Reply
 from acts_ray.formats.sampling import Sampling
@@ -13,28 +15,35 @@ from acts_ray.formats.sampling import Sampling
 SideKind = Literal["boundary", "critique", "probe", "trial", "verify"]  # these branches are no part of a trace
 QUESTIONS = ("boundary", "critique", "probe", "verify")  # these watch the choices of a question
 Kind = Literal["prompt", "start", "inject", "sample", "answer", SideKind]
+SIDE_KINDS = frozenset(get_args(SideKind))
+
+_ROUNDING = 1 - 1e-6  # a bar is lowered by more than float32 can raise a signal
 
 
 class Signal:
-    """The summed probability of some watched tokens at each position of a branch, and its running total."""
+    """The summed probability of some watched tokens at each position of a branch, and its running total.
 
-    __slots__ = ("above", "columns", "reach", "sums", "values")
+    It is worked out for many tokens at once, when somebody looks.
+    """
+
+    __slots__ = ("columns", "sums", "values")
 
     def __init__(self, columns: tuple[int, ...]) -> None:
         self.columns = columns
         self.values = array("f")  # rounded as in Parquet, so a stored trace gives the same decisions
         self.sums = array("d", [0.0])  # sums[i] covers the first i values
-        self.above = self.reach = inf  # the lowest bars of the waiting reads
 
-    def push(self, watched: "array[float]", row: int) -> bool:
-        value = 0.0
-        for column in self.columns:
-            value += watched[row + column]
-        self.values.append(value)
-        value = self.values[-1]
-        total = self.sums[-1] + value
-        self.sums.append(total)
-        return value > self.above or total >= self.reach
+    def catch_up(self, branch: "Branch") -> None:
+        done, width = len(self.values), len(branch.watch)
+        if len(self.columns) == 1:
+            new = branch.watched[done * width + self.columns[0] :: width]
+        else:
+            summed: Iterable[float] = repeat(0.0, len(branch.tokens) - done)
+            for column in self.columns:
+                summed = map(add, summed, branch.watched[done * width + column :: width])
+            new = array("f", summed)
+        self.values.extend(new)
+        self.sums.extend(accumulate(new, initial=self.sums.pop()))
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -55,14 +64,11 @@ class Read:
     def scan(self) -> bool:
         """Look through what is decoded, and say whether the wait is over."""
         tokens, values, sums = self.branch.tokens, self.signal.values, self.signal.sums
-        stop, halts = min(self.end, len(tokens)), self.halts
+        if len(values) < len(tokens):
+            self.signal.catch_up(self.branch)
+        stop, above, reach, stops, halts = min(self.end, len(tokens)), self.above, self.reach, self.stops, self.halts
         for i in range(self.at, stop):
-            if (
-                values[i] > self.above
-                or sums[i + 1] >= self.reach
-                or self.stops[tokens[i]]
-                or (halts and halts(self.branch, i))
-            ):
+            if values[i] > above or sums[i + 1] >= reach or stops[tokens[i]] or (halts and halts(self.branch, i)):
                 self.at = i
                 return True
         self.at = stop
@@ -107,6 +113,7 @@ class Branch:
         self.offset = offset
         self.sampling = sampling
         self.watch = watch
+        self.has_confidence = watch[-1] == CONFIDENCE
         self.kind = kind
         self.injected = array("i", injected)
         self.injected_text = ""
@@ -121,8 +128,9 @@ class Branch:
         self.open: Segment | None = None  # it starts after those
         self.reads: list[Read] = []
         self._signals: dict[tuple[int, ...], Signal] = {}
-        self._stops: dict[int, Mapping[int, bool]] = {}
-        self._end: float = inf
+        # The lowest bar of each kind among the reads.
+        self._stops: list[Mapping[int, bool]] = []
+        self._end = self._above_bar = self._slack = inf  # the last is what a sum may still gain
 
     def context(self, length: int) -> "array[int]":
         """Everything up to and including this branch's first `length` tokens."""
@@ -160,15 +168,15 @@ class Branch:
     def signal(self, columns: tuple[int, ...]) -> Signal:
         if (signal := self._signals.get(columns)) is None:
             signal = self._signals[columns] = Signal(columns)
-            for row in range(0, len(self.watched), len(self.watch)):
-                signal.push(self.watched, row)
+        if len(signal.values) < len(self.tokens):
+            signal.catch_up(self)
         return signal
 
     def confidences(self, length: int) -> list[float]:
         """Those of the sampled tokens in `context(length)`."""
         pieces, branch = [], self
         while branch.parent:
-            if branch.watch[-1] == CONFIDENCE:  # a trial's are not recorded
+            if branch.has_confidence:  # a trial's are not recorded
                 pieces.append(branch._confidence().values[:length])
             branch, length = branch.parent, branch.offset
         return [value for piece in reversed(pieces) for value in piece]
@@ -190,29 +198,38 @@ class Branch:
     def wait(self, read: Read) -> None:
         """Keep only the lowest bar of each kind, so that a token costs the same however many methods wait."""
         self.reads.append(read)
-        self._end = min(self._end, 0 if read.halts else read.end)
-        self._stops[id(read.stops)] = read.stops
-        read.signal.above = min(read.signal.above, read.above)
-        read.signal.reach = min(read.signal.reach, read.reach)
+        if (end := 0 if read.halts else read.end) < self._end:
+            self._end = end
+        for stops in self._stops:
+            if stops is read.stops:
+                break
+        else:
+            self._stops.append(read.stops)
+        if read.above < inf:
+            self._above_bar = min(self._above_bar, read.above * _ROUNDING)
+        if read.reach < inf:
+            self._slack = min(self._slack, read.reach * _ROUNDING - self.signal(read.signal.columns).sums[-1])
 
-    def append(self, token: int, logprob: float, watched: Sequence[float]) -> bool:
-        """Add a decoded token, and say whether it may end a wait."""
-        row = len(self.watched)
+    def append(self, token: int, logprob: float, watched: list[float]) -> bool:
+        """Add a decoded token, and say whether it may end a wait. No signal exceeds all watched tokens together."""
         self.tokens.append(token)
         self.logprobs.append(logprob)
-        self.watched.extend(watched)
-        wakes = len(self.tokens) >= self._end
-        for signal in self._signals.values():
-            wakes |= signal.push(self.watched, row)
-        for stops in self._stops.values():
-            wakes |= stops[token]
-        return wakes
+        self.watched.fromlist(watched)
+        most = sum(watched[:-1] if self.has_confidence else watched)
+        self._slack -= most
+        if most >= self._above_bar or self._slack <= 0 or len(self.tokens) >= self._end:
+            return True
+        for stops in self._stops:  # noqa: SIM110 (a generator would double the cost of a token)
+            if stops[token]:
+                return True
+        return False
 
     def wake(self) -> list[Read]:
         """Remove and return the reads that the last token ended."""
-        reads, ended = self.drop_reads(), []
+        reads, ended, last = self.drop_reads(), [], len(self.tokens) - 1
         for read in reads:
-            read.at = max(read.at, len(self.tokens) - 1)  # no earlier token passed even the lowest bar
+            if read.at < last:  # no earlier token passed even the lowest bar
+                read.at = last
             if read.scan():
                 ended.append(read)
             else:
@@ -221,8 +238,6 @@ class Branch:
 
     def drop_reads(self) -> list[Read]:
         """Remove and return all the reads."""
-        reads = self.reads
-        self.reads, self._stops, self._end = [], {}, inf
-        for signal in self._signals.values():
-            signal.above = signal.reach = inf
+        reads, self.reads, self._stops = self.reads, [], []
+        self._end = self._above_bar = self._slack = inf
         return reads

@@ -39,7 +39,7 @@ class Place(NamedTuple):
         """The place after that many more tokens of this branch."""
         end = self.offset + count
         logprob = self.logprob + sum(self.branch.logprobs[self.offset : end])
-        return Place(self.branch, end, logprob=logprob, sampled=self.sampled + count)
+        return Place._make((self.branch, end, (), None, 0, logprob, self.sampled + count))
 
     def followed_by(self, tokens: tuple[int, ...], kind: Kind) -> "Place":
         return self._replace(injected=self.injected + tokens, due=kind)

@@ -71,6 +71,8 @@ class Reader:
     @property
     def budget(self) -> int:
         """The most that `position` can reach."""
+        if self.run.call.total is None:
+            return self.phase.cap
         spare = self.purse.left - (self.owed if self.phase.thinking else 0)
         return min(self.phase.cap, self.position + max(0, spare))
 

@@ -118,14 +118,14 @@ class Runner:
     def _admit(self) -> None:
         """New trees only fill what the running ones leave, so that a fork never loses its prefix to them."""
         requests, max_batch = self._decoder.requests, self.engine.max_batch
-        if not self._queue or len(requests) >= max_batch:
+        if not self._queue or (self.running and not requests.has_room):
             return
         capacity = self.engine.capabilities.kv_tokens
-        held = self._forecast.tokens((claim, tree_run.decoded) for tree_run, claim in self.running.items())
+        held = self._forecast.tokens((claim, run.decoded) for run, claim in self.running.items()) if capacity else 0
         # A stored tree may need no request, so their number is bounded too.
         for _ in range(min(len(self._queue), max_batch)):
             held += self._forecast.tokens([(self._queue[0].claim, 0)])
-            is_full = self._alone or len(requests) >= max_batch or (capacity is not None and held > capacity)
+            is_full = self._alone or not requests.has_room or (capacity is not None and held > capacity)
             if self.running and is_full:
                 break
             if self._alone:

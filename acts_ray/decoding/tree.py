@@ -4,16 +4,14 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import nan
-from typing import Any, get_args
+from typing import Any
 
-from acts_ray.decoding.branch import Branch, Kind, Segment, SideKind
+from acts_ray.decoding.branch import SIDE_KINDS, Branch, Kind, Segment
 from acts_ray.engines.base import CONFIDENCE, THOUGHT, Capabilities, Reply
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.sampling import GREEDY, Sampling
 from acts_ray.support.errors import ActsError
 from acts_ray.support.hashing import digest
-
-_SIDE_KINDS = get_args(SideKind)  # they have no signal
 
 # What a tree reads of a stored segment: where it belongs, and its lists with the codes of their arrays.
 SEGMENT_PLACE = ("branch_id", "parent_id", "offset", "start")
@@ -109,7 +107,7 @@ class Tree:
                 offset=offset,
                 injected=injected,
                 sampling=sampling,
-                watch=(*watch, CONFIDENCE) if self.has_confidence and kind not in _SIDE_KINDS else watch,
+                watch=(*watch, CONFIDENCE) if self.has_confidence and kind not in SIDE_KINDS else watch,
                 kind=kind,
             )
             branch.injected_text = "".join(self.chat_format.pieces(injected))
@@ -151,7 +149,7 @@ class Tree:
         start, end, width = segment.start, segment.end, len(branch.watch)
         watched = branch.watched[start * width : end * width].tolist()
         # Analysis takes a stored signal for the model's own, at any size.
-        has_signal = branch.kind not in _SIDE_KINDS and self.offered.at(branch.sampling).signal == "exact"
+        has_signal = branch.kind not in SIDE_KINDS and self.offered.at(branch.sampling).signal == "exact"
         signal = branch.signal(self.chat_format.control_columns).values[start:end] if has_signal else None
         return {
             "branch_id": branch.id,

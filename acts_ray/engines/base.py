@@ -87,7 +87,7 @@ class Chunk(NamedTuple):
     request: int
     tokens: Sequence[int] = ()
     logprobs: Sequence[float] = ()
-    watched: Sequence[Sequence[float]] = ()  # for each token, the probabilities of the request's `watch`
+    watched: Sequence[list[float]] = ()  # for each token, the probabilities of the request's `watch`
     finish: Finish | None = None
     error: str | None = None  # why, if `finish` is `error`
     cached: int = 0  # tokens of the request's context that the prefix cache served; any one chunk may say so

@@ -2,7 +2,8 @@
 
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from itertools import count, islice, repeat
 from math import exp, log
 from statistics import NormalDist
@@ -16,11 +17,12 @@ from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing
 
 _MASK = 2**64 - 1
+_SHORT, _BLOCK = 16, 128
 _WORDS = (" so", " we", " it", " is", " of", " to", " an", " if", " by", " as", " on", " at", " up", " do", ",", "\n")
 _PARAGRAPH_END, _TWIN, _REFLECTION = ".\n\n", ".\n", "Hmm"
 _LUCK = 0.2  # the share of answers that are drawn anew; the others follow their question's difficulty
 
-Token = tuple[int, float, Sequence[float]]  # its id, its log-probability, and the watched probabilities
+Token = tuple[int, float, list[float]]  # its id, its log-probability, and the watched probabilities
 
 
 def _noise(seed: int, position: int) -> int:
@@ -29,6 +31,16 @@ def _noise(seed: int, position: int) -> int:
     z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
     z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _MASK
     return z ^ (z >> 31)
+
+
+def _noises(seed: int, start: int) -> Iterator[int]:
+    """Give `_noise` at each position from `start`. Most requests are short, and the others get it in blocks."""
+    yield from map(partial(_noise, seed), range(start, start + _SHORT))
+    for first in count(start + _SHORT, _BLOCK):
+        z = np.arange(first, first + _BLOCK, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed & _MASK)
+        z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
+        yield from (z ^ (z >> 31)).tolist()
 
 
 def _uniform(seed: int, position: int) -> float:
@@ -74,10 +86,12 @@ class SimEngine:
         return chunks
 
     def _chunks(self, request: Request) -> Iterator[Chunk]:
+        number, stop, last, chunk = request.id, request.stop, request.max_tokens, partial(tuple.__new__, Chunk)
         for produced, (token, logprob, watched) in enumerate(self._stream(request), 1):
             if request.confidence:
                 watched = [*watched, self._confidence(request.seed, request.position + produced)]
-            yield Chunk(request.id, (token,), (logprob,), (watched,), finish_after(request, produced, token))
+            finish = finish_after(request, produced, token) if token in stop or produced == last else None
+            yield chunk((number, (token,), (logprob,), (watched,), finish, None, 0, None))
 
     def _confidence(self, seed: int, position: int) -> float:
         """Each branch has a level of its own, and drifts around it."""
@@ -119,23 +133,24 @@ class SimEngine:
         filler = (end + len(marker) if end >= 0 else 0) + self._length(options.answer_length, _uniform(seed, -2))
         answer = self._answer(request, len(before) + max(end, 0), _noise(seed, -3) % 10)
         ending = (*self._format.encode(f" \\boxed{{{answer}}}\nAnswer: {answer}"), self._eos)
-        spike_bar = options.spike_rate * 2**20
-        for position in count(request.position):
-            bits = _noise(seed, position)
+        spike_bar, control, eos, thoughts = options.spike_rate * 2**20, self._control, self._eos, self._thoughts
+        columns = {token: watch.index(token) for token in (control, eos) if token in watch}
+        for position, bits in enumerate(_noises(seed, request.position), request.position):
             level = (bits >> 40) / 2**24
             signal = 0.9 * 1e-3**level if bits & 0xFFFFF < spike_bar else 1e-7 * level
-            target = self._control if position <= end else self._eos
-            if 0 <= end <= position < end + len(marker):
+            target = control if position <= end else eos
+            if position < end:
+                token = thoughts[(bits >> 20) & 63]
+            elif 0 <= end <= position < end + len(marker):
                 token = marker[position - end]
-            elif position < end:
-                token = self._thoughts[(bits >> 20) & 63]
             elif position < filler:
                 token = self._words[(bits >> 20) & 15]
             else:
                 token = ending[min(position - filler, len(ending) - 1)]
-            if token == target:
-                signal = 0.5 + level / 2
-            yield token, -2 * level, [signal if watched == target else 0.0 for watched in watch]
+            watched = [0.0] * len(watch)
+            if target in columns:
+                watched[columns[target]] = 0.5 + level / 2 if token == target else signal
+            yield token, -2 * level, watched
 
     def _answer(self, request: Request, thought: int, guess: int) -> str:
         """Without `accuracy`, it guesses a digit."""

@@ -18,6 +18,8 @@ class Sampling(NamedTuple):
 
     def key(self) -> list[object]:
         """Give what ids hash of it. A field that is added changes no id while it has its default."""
+        if self[len(_FIRST_FIELDS) :] == GREEDY[len(_FIRST_FIELDS) :]:  # this runs for each branch
+            return list(self[: len(_FIRST_FIELDS)])
         values = self._asdict()
         return [*(values[name] for name in _FIRST_FIELDS), *later_fields(values, self._field_defaults, _FIRST_FIELDS)]
 

@@ -4,9 +4,10 @@ import re
 from functools import partial
 from itertools import count, islice
 
+import pytest
 from hypothesis import given, settings, strategies as st
 
-from acts_ray.decoding.branch import Branch
+from acts_ray.decoding.branch import SIDE_KINDS, Branch
 from acts_ray.decoding.call import Stopping
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree import check_stored, compact
@@ -149,6 +150,12 @@ def tokens(*tree_runs):
     return [(s["branch_id"], s["start"] + i, token) for s in segments for i, token in enumerate(s["tokens"])]
 
 
+def lead(*tree_runs):
+    """The most that traces can have gone on unread: a token for each step of a probe."""
+    segments = (segment for tree_run in tree_runs for segment in tree_run.tree.new_segments())
+    return sum(len(segment["tokens"]) for segment in segments if segment["kind"] in SIDE_KINDS)
+
+
 @settings(max_examples=300)
 @given(sweeps())
 def test_together_each_method_gets_what_it_gets_alone(sweep):
@@ -158,10 +165,10 @@ def test_together_each_method_gets_what_it_gets_alone(sweep):
     assert results(together) == [results(tree_run)[0] for tree_run in alone]
     # Exactly the tokens that some method needs, each once; and the bill is what a method alone really costs.
     assert len(tokens(together)) == len(set(tokens(together)))
-    assert races(calls) or sorted(tokens(together)) == sorted(set(tokens(*alone)))
+    assert races(calls) or len(set(tokens(together)) ^ set(tokens(*alone))) <= lead(together, *alone)
     for tree_run, (_, usage) in zip(alone, results(together), strict=True):
         assert tree_run.decoded >= usage.sampled_tokens
-        assert tree_run.decoded == usage.sampled_tokens or races(tree_run.job.calls)
+        assert tree_run.decoded <= usage.sampled_tokens + lead(tree_run) or races(tree_run.job.calls)
     for run in together.policies:
         traces = run.call.settings.get("samples") or run.call.settings.get("beam", 1)
         assert run.usage.think_tokens <= traces * run.call.think
@@ -175,7 +182,7 @@ def test_a_stored_tree_is_replayed_and_only_grows(sweep):
     whole = decode(*setting, calls)
     assert results(grown) == results(whole)
     assert len(tokens(first, grown)) == len(set(tokens(first, grown)))
-    assert races(calls) or sorted(tokens(first, grown)) == sorted(tokens(whole))
+    assert races(calls) or len(set(tokens(first, grown)) ^ set(tokens(whole))) <= lead(first, grown, whole)
 
 
 @settings(max_examples=200)
@@ -200,7 +207,8 @@ def test_a_tree_that_is_saved_as_it_grows_survives_any_number_of_losses(sweep, l
     kept = [(row["branch_id"], row["start"] + i, token) for row in rows for i, token in enumerate(row["tokens"])]
     assert results(finished[0]) == results(whole)
     assert len(kept) == len(set(kept))
-    assert races(calls) or (set(tokens(whole)) <= set(kept) if is_chunky else set(tokens(whole)) == set(kept))
+    assert races(calls) or len(set(tokens(whole)) - set(kept)) <= lead(whole)
+    assert races(calls) or is_chunky or len(set(kept) - set(tokens(whole))) <= lead(whole)
     assert [row["kind"] for row in rows].count("prompt") == 1
     assert all(len(row["pieces"]) == len(row["tokens"]) for row in rows)
 
@@ -213,7 +221,7 @@ def test_an_engine_that_gives_late_chunks_and_ends_requests_itself_changes_no_re
     first = decode(*setting, calls[:1], engine=chunky)
     grown = decode(*sweep, stored=list(first.tree.new_segments()), engine=chunky)
     assert results(decode(*sweep, engine=chunky)) == results(grown) == results(plain)
-    assert races(calls) or set(tokens(plain)) <= set(tokens(first, grown))
+    assert races(calls) or len(set(tokens(plain)) - set(tokens(first, grown))) <= lead(plain)
     assert len(tokens(first, grown)) == len(set(tokens(first, grown)))
 
 
@@ -243,6 +251,17 @@ def test_a_failed_answer_spares_the_method_that_gives_another():
     job = TreeJob(key="1", prompt=chat_format.prompt("?"), calls=[call("baseline", 5), call("baseline", 30)])
     (tree_run,) = Runner(engine, chat_format, 10_000, sorter=InlineSorter()).run([job])
     assert [str(run.error) for run in tree_run.policies] == ["the engine failed a request: HTTP 400", "None"]
+
+
+@pytest.mark.parametrize(("batch", "most_again"), [(1, 1.0), (32, 0.15)])
+def test_a_probed_trace_is_not_submitted_again_unless_the_batch_has_no_room(batch, most_again):
+    chat_format, never = ChatFormat(PROFILES["qwen3"], SimTokenizer()), {"min_confidence": 1.0}
+    runner = Runner(SimEngine(chat_format, SimOptions(think_length=600), batch), chat_format, 10_000)
+    calls = [call("answer_confidence", 2000, **never)]
+    jobs = [TreeJob(key=str(key), prompt=chat_format.prompt("?"), calls=calls) for key in range(8 * batch)]
+    segments = [row for tree_run in runner.run(jobs) for row in tree_run.tree.new_segments()]
+    again = sum(row["kind"] == "start" and row["start"] > 0 for row in segments)
+    assert most_again - 0.15 <= again / sum(row["kind"] == "trial" for row in segments) <= most_again
 
 
 def test_methods_share_a_critique_and_an_answer():

@@ -13,6 +13,8 @@ from acts_ray.support.errors import ActsError, describe
 from acts_ray.support.hashing import digest
 
 _DRAIN_STEPS = 4
+_NO_CONFIDENCE = "this vLLM gives no confidence of tokens; try it without speculative decoding"
+_NO_SIGNAL = "vLLM left out the probabilities of watched tokens; with speculative decoding it needs 0.35"
 
 
 class VllmEngine:
@@ -81,27 +83,25 @@ class VllmEngine:
         del self._engine
 
     def _chunk(self, output: Any) -> Chunk:
+        """This runs for every token, between two steps of the GPU."""
         request, completion = int(output.request_id), output.outputs[0]
         watch = self._watch.pop(request) if output.finished else self._watch[request]
-        if completion.finish_reason not in (None, "stop", "length"):
-            return Chunk(request, finish="error", error=f"vLLM ended it with {completion.finish_reason!r}")
-        tokens, rows = completion.token_ids, completion.logprobs or ()
-        if len(rows) < len(tokens) or any(token not in row for row in rows for token in watch):
-            if rows and all(token in rows[0] for token in watch[:-1]) and watch[-1] == CONFIDENCE:
-                raise ActsError("this vLLM gives no confidence of tokens; try it without speculative decoding")
-            raise ActsError(
-                "vLLM left out the probabilities of watched tokens; with speculative decoding it needs 0.35"
-            )
-        return Chunk(
-            request=request,
-            tokens=tokens,
-            logprobs=[row[token].logprob for token, row in zip(tokens, rows, strict=True)],
-            watched=[
-                [-row[token].logprob if token == CONFIDENCE else exp(row[token].logprob) for token in watch]
-                for row in rows
-            ],
-            finish=completion.finish_reason,
-            cached=output.num_cached_tokens or 0,
+        tokens, rows, finish = completion.token_ids, completion.logprobs or (), completion.finish_reason
+        if finish not in (None, "stop", "length"):
+            return Chunk(request, finish="error", error=f"vLLM ended it with {finish!r}")
+        logprobs: list[float] = []
+        watched = []
+        try:
+            for token in tokens:
+                row, values = rows[len(logprobs)], []
+                logprobs.append(row[token].logprob)
+                for each in watch:
+                    values.append(-row[each].logprob if each == CONFIDENCE else exp(row[each].logprob))
+                watched.append(values)
+        except LookupError as lacking:
+            raise ActsError(_NO_CONFIDENCE if lacking.args == (CONFIDENCE,) else _NO_SIGNAL) from None
+        return tuple.__new__(
+            Chunk, (request, tokens, logprobs, watched, finish, None, output.num_cached_tokens or 0, None)
         )
 
     def _warm_up(self) -> None:
