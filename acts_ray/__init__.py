@@ -1,5 +1,6 @@
 """Find out how a language model should spend its test-time budget."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,6 +10,10 @@ import lazy_loader
 _ANALYSIS = Path(__file__).parents[1] / "analysis"
 if (_ANALYSIS / "acts_analysis").is_dir() and str(_ANALYSIS) not in sys.path:
     sys.path.insert(0, str(_ANALYSIS))
+
+# By default torch's threads spin while they wait for each other, and beside another busy process a CPU then decodes
+# thirty times more slowly. OpenMP reads this once, when torch is imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # `__init__.pyi` lists the public names. Each is imported on first use, since few processes of a run need them all.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,5 +8,5 @@ budget: {answer: 32}
 methods:
   - {name: self_consistency, samples: [8, 4]}
   - {name: adaptive_consistency, samples: 8, confidence: [0.8, 0.9]}   # stops drawing once the replies agree
-  - {name: baseline, sampling: {temperature: 0}}                       # one greedy reply
+  - {name: baseline, sampling: {temperature: 0}, label: one greedy reply}
 tune: {baseline: self_consistency(samples=8), max_loss: 0.1}

@@ -1,7 +1,7 @@
 """A run's files. Every write replaces a whole file at once, so a reader or a crash never meets half of one."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
-from acts_analysis.io.checksums import Checksums, checksum, dump_checksums, read_checksums
+from acts_analysis.io.checksums import Checksum, Checksums, checksum, dump_checksums, read_checksums
 from acts_analysis.io.integrity import Fault, read_parts_checksums
 from acts_analysis.io.layout import CHECKSUMS, TABLES
 from acts_analysis.io.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
@@ -38,6 +38,11 @@ class RunFolder:
 
     def __str__(self) -> str:
         return str(self.path)
+
+    @property
+    def holder(self) -> str | None:
+        """The id of this process's lease."""
+        return self._lease.id if self._lease else None
 
     def check_lasts(self) -> None:
         if isinstance(self.path, Path) and "/runtime_resources/working_dir_files/" in f"{self.path.resolve()}/":
@@ -113,6 +118,17 @@ class RunFolder:
             if was_absent or not self._lease:
                 self.save_checksums()
         return len(content)
+
+    def add_parts(self, parts: Mapping[str, Checksum], store: Callable[[], Collection[str]]) -> Collection[str]:
+        """List new parts, have another process store them, and give those that it did. The rest may be absent."""
+        with self._one_write:
+            self.checksums().update({name: [None, new] for name, new in parts.items()})
+            self.save_checksums()
+        stored = store()
+        with self._one_write:
+            self.checksums().update({name: [parts[name]] for name in stored})
+            self.save_checksums()
+        return stored
 
     def remove_parts(self, names: Sequence[str]) -> None:
         """Delete parts in this order. Meanwhile each is listed as one that may be absent, in case of a kill."""

@@ -31,7 +31,7 @@ class Lease:
     def __init__(self, run: Location, *, locked: bool) -> None:
         """`locked` says that this process holds a file lock, which rules out a rival on this machine."""
         self._run, self._file, self._locked = run, lease_file(run / NAME), locked
-        self._id = uuid4().hex
+        self.id = uuid4().hex
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -46,7 +46,7 @@ class Lease:
     def check(self) -> Version:
         """Return the lease as it stands, which must be this driver's."""
         # A lease that is gone counts as lost: its taker may have written, and finished.
-        if _holder(version := self._file.read()).get("id") != self._id:
+        if _holder(version := self._file.read()).get("id") != self.id:
             raise ActsError(
                 f"{self._run}: this driver has lost its lease, so it stops writing. If no other has taken the run "
                 "over, run the job again"
@@ -64,10 +64,10 @@ class Lease:
             raise InputError(f"{self._run / NAME} is not a run's lease; move it away, or give --out another folder")
         self._renew(found)
         claimed = self._file.read()
-        if _holder(claimed).get("id") == self._id and not self._locked and not self._file.keeps_conditions(claimed):
+        if _holder(claimed).get("id") == self.id and not self._locked and not self._file.keeps_conditions(claimed):
             time.sleep(SETTLE_S)
             claimed = self._file.read()
-        if _holder(claimed).get("id") != self._id:
+        if _holder(claimed).get("id") != self.id:
             raise InputError(f"{self._run}: another acts process is writing this run")
 
     def _has_ended(self, holder: dict[str, Any]) -> bool:
@@ -85,9 +85,16 @@ class Lease:
 
     def _renew(self, old: Version) -> None:
         process = psutil.Process()
-        holder = {"id": self._id, "host": socket.gethostname(), "machine": _machine(), "pid": process.pid}
+        holder = {"id": self.id, "host": socket.gethostname(), "machine": _machine(), "pid": process.pid}
         holder |= {"started": process.create_time(), "renewed": time.time()}
         self._file.replace(old, json.dumps(holder).encode())
+
+
+def holder_of(run: Location) -> str | None:
+    """Give the id of the run's lease."""
+    with suppress(FileNotFoundError):
+        return _holder(Version((run / NAME).read_bytes())).get("id")
+    return None
 
 
 def is_held(run: Location) -> bool:

@@ -1,8 +1,10 @@
 """Commits rows by rewriting one open part file for each table, and seals it when it is large enough."""
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
+from typing import Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,9 +19,17 @@ LONGEST_INTERVAL = 8.0
 MOST_UNCOMMITTED = 512_000_000  # bytes; beyond them, decoding waits for storage
 
 
+class Helpers(Protocol):
+    """Other processes, which store a large commit as whole new parts."""
+
+    def parts_for(self, size: int) -> int: ...
+
+    def store(self, rows: pa.Table, names: Sequence[str]) -> None: ...
+
+
 class PartWriter:
-    def __init__(self, folder: RunFolder, table: str, schema: pa.Schema) -> None:
-        self._folder, self._table = folder, table
+    def __init__(self, folder: RunFolder, table: str, schema: pa.Schema, helpers: Helpers | None = None) -> None:
+        self._folder, self._table, self._helpers = folder, table, helpers
         self._new: list[pa.Table] = []
         self._due = 0.0
         self._number, self._open = 0, schema.empty_table()
@@ -32,18 +42,25 @@ class PartWriter:
 
     @property
     def _name(self) -> str:
-        return f"{self._table}/part-{self._number:06}.parquet"
+        return self._name_of(self._number)
 
     def add(self, rows: pa.Table) -> None:
         if len(rows):
             self._new.append(rows)
 
     def commit(self) -> None:
-        if self._new:
-            rows = pa.concat_tables([self._open, pa.concat_tables(self._new).combine_chunks()])
-            size = self._folder.write_table(self._name, rows)
-            self._open, self._new = rows, []
-            self._seal_if_full(size)
+        if not self._new:
+            return
+        new = pa.concat_tables(self._new)
+        if self._helpers and (count := self._helpers.parts_for(new.get_total_buffer_size())):
+            first = self._number + bool(len(self._open))
+            self._helpers.store(new, [self._name_of(first + index) for index in range(count)])
+            self._number, self._open, self._new = first + count, new.schema.empty_table(), []
+            return
+        rows = pa.concat_tables([self._open, new.combine_chunks()])
+        size = self._folder.write_table(self._name, rows)
+        self._open, self._new = rows, []
+        self._seal_if_full(size)
 
     def commit_every(self, seconds: float) -> None:
         if monotonic() >= self._due:
@@ -59,6 +76,9 @@ class PartWriter:
         if name == self._name:
             self._open = new
 
+    def _name_of(self, number: int) -> str:
+        return f"{self._table}/part-{number:06}.parquet"
+
     def _seal_if_full(self, size: int, stored: str | None = None) -> None:
         if stored and size < SEAL_BYTES:
             self._open = self._folder.read_table(stored)
@@ -72,8 +92,9 @@ class Writer:
     `failed` maps the id of each stored sample that will be tried again to its file.
     """
 
-    def __init__(self, folder: RunFolder, failed: dict[str, str]) -> None:
-        self._samples, self._traces = PartWriter(folder, "samples", SAMPLES), PartWriter(folder, "traces", TRACES)
+    def __init__(self, folder: RunFolder, failed: dict[str, str], helpers: Helpers | None = None) -> None:
+        self._samples = PartWriter(folder, "samples", SAMPLES, helpers)
+        self._traces = PartWriter(folder, "traces", TRACES, helpers)
         self._failed = failed
         self._added: deque[tuple[pa.Table, pa.Table]] = deque()
         self._thread = ThreadPoolExecutor(1, "commit")
@@ -88,7 +109,7 @@ class Writer:
     def commit_if_due(self) -> None:
         if self._last.done() or self._bytes >= MOST_UNCOMMITTED:
             self._last.result()
-            if monotonic() >= self._due:
+            if monotonic() >= self._due or self._bytes >= MOST_UNCOMMITTED / 2:
                 self._bytes, self._last = 0, self._thread.submit(self._commit)
 
     def commit(self) -> None:

@@ -29,7 +29,7 @@ FIRST_REPLAYS = 256  # if none of so many units can be replayed, the others are 
 def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, *, development: bool = False) -> None:
     """Decode the plan, or its development sweeps, whose replicas then stay loaded for the rest."""
     part, noun = (plan.development(), "development samples") if development else (plan, "samples")
-    writer = Writer(folder, backlog.failed)
+    writer = Writer(folder, backlog.failed, launcher.writers(folder))
     try:
         with launcher.meter.stage(part.samples, part.samples - backlog.samples(), noun) as progress:
             with_weights = (groups for groups in _unfinished(part, backlog) if not groups[0].model.spec.runs_in_driver)

@@ -12,7 +12,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.job.schema import Replicas
 from acts_ray.runtime.allotment import Allotment, Room
-from acts_ray.support.errors import InputError, describe
+from acts_ray.runtime.connection import cause_of
+from acts_ray.support.errors import InputError
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ def on_each_node(function: Callable[..., T], *arguments: object) -> Iterator[tup
         try:
             found = ray.get(call, timeout=300)
         except RayError as error:
-            found = describe(getattr(error, "cause", None) or error)
+            found = cause_of(error)
         yield f"{kind} {node['NodeManagerAddress']} ({node['NodeID'][-6:]})", node["Resources"], found
 
 

@@ -4,12 +4,29 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import ray
+from ray.exceptions import RayError
 
-from acts_ray.runtime.address import choose_address
+from acts_ray.runtime.address import NEW, choose_address
 from acts_ray.support.errors import ActsError, describe
 from acts_ray.support.termination import sigterm_handler_kept
+
+_NICENESS = "RAY_worker_niceness"
+
+
+def unhindered() -> dict[str, Any] | None:
+    """Give the runtime environment of an actor, unless its worker needs none, and so can be one that Ray has ready.
+
+    Ray's workers have a niceness of 15, at which one gets a thirtieth of a core that another process wants.
+    """
+    return None if os.environ.get(_NICENESS) == "0" else {"env_vars": {_NICENESS: "0"}}
+
+
+def cause_of(error: RayError) -> str:
+    cause = getattr(error, "cause", None)
+    return describe(cause) if isinstance(cause, Exception) else f"{describe(error):.400}"
 
 
 @contextmanager
@@ -21,7 +38,8 @@ def connected() -> Iterator[None]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
     try:
-        address = choose_address()
+        if (address := choose_address()) == NEW:
+            os.environ.setdefault(_NICENESS, "0")
         with sigterm_handler_kept():
             ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
     except ActsError:

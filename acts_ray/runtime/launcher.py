@@ -1,7 +1,7 @@
 """Runs the work of a stage where a run asks for it: on Ray, or in this process."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 from acts_analysis.io.usage import ModelUsage
 from acts_ray.job.inputs import Inputs
 from acts_ray.job.models import Model
+from acts_ray.results.folder import RunFolder
 from acts_ray.results.meter import Meter
+from acts_ray.results.writer import Helpers
 from acts_ray.runtime.allotment import Allotment, Room
 from acts_ray.runtime.assignment import Assignment, Sink
 from acts_ray.runtime.local_pool import LocalPool
@@ -106,6 +108,10 @@ class Launcher:
     def allot(self, model: Model) -> Allotment:
         return Allotment()
 
+    def writers(self, folder: RunFolder) -> Helpers | None:
+        """One process decodes too slowly to need any."""
+        return None
+
     def _pool(self) -> Pool:
         return LocalPool(self.inputs.user_code)
 
@@ -134,6 +140,12 @@ class RayLauncher(Launcher):
             return Allotment()
         with self.inputs.source.errors(), at(*model.place):
             return cluster.allot(model.spec, self.inputs.job.replicas)
+
+    def writers(self, folder: RunFolder) -> Helpers:
+        from acts_ray.runtime.writers import Writers
+
+        self.check(weights=False)  # so that they end before Ray is left
+        return self._stack.enter_context(closing(Writers(folder)))
 
     @cached_property
     def _metrics(self) -> "Metrics":

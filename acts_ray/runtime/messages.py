@@ -37,13 +37,15 @@ class Delivery(NamedTuple):
 
 
 def pack(rows: Sequence[Row], schema: pa.Schema) -> bytes:
+    return packed(to_table(rows, schema)).to_pybytes() if rows else b""
+
+
+def packed(rows: pa.Table) -> pa.Buffer:
     """Ray would take milliseconds for a table, which it walks column by column in Python."""
-    if not rows:
-        return b""
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, schema) as stream:
-        stream.write_table(to_table(rows, schema))
-    return sink.getvalue().to_pybytes()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write_table(rows)
+    return sink.getvalue()
 
 
 def unpack(rows: bytes, schema: pa.Schema) -> pa.Table:

@@ -10,6 +10,8 @@ _RATE_S = 30.0  # over which a rate is remembered
 _STEADY_S = 15.0  # over which a forecast follows a change
 _FIRST_S = 1.0  # of work, before a rate means anything
 _FIRST_TOKENS = 4  # and for each running unit, since the time until then goes into prompts
+_SPELL_S = 30.0  # over which a rate is set against the best so far
+_COLLAPSE = 4  # times more slowly
 
 
 class Pace:
@@ -40,6 +42,31 @@ class Pace:
         rest = min(allowance, tokens * max(1.0, running / self._finished) if self._finished else inf) + running
         rate = self._recent_tokens / self._recent_seconds
         return rest / rate, (self._tokens + rest) / (running + self._finished) / rate
+
+
+class Slowdown:
+    """Notices when a model's replicas, with work in hand, decode far more slowly than they have."""
+
+    def __init__(self) -> None:
+        self._best = 0.0
+        self._since: tuple[float, int, int] | None = None  # a time, and the tokens and the replicas then
+        self._has_told = False
+
+    def update(self, *, tokens: int, fed: int) -> str | None:
+        """Give a warning, once for each fall. `fed` counts the replicas, or is 0 if any has no unit waiting."""
+        now = monotonic()
+        if self._since is None or self._since[2] != fed:
+            self._since = now, tokens, fed
+        if not fed or now - self._since[0] < _SPELL_S:
+            return None
+        rate, self._since = (tokens - self._since[1]) / (now - self._since[0]) / fed, (now, tokens, fed)
+        had_told, self._has_told, self._best = self._has_told, rate < self._best / _COLLAPSE, max(self._best, rate)
+        if had_told or not self._has_told:
+            return None
+        return (
+            f"a replica now decodes {rate:,.0f} tokens a second, and has done {self._best:,.0f}. Unless the prompts or "
+            "traces have become much longer, something else is using its machine"
+        )
 
 
 class Countdown:

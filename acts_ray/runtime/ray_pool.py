@@ -11,11 +11,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from acts_ray.decoding.decoder import IDLE
 from acts_ray.runtime import watchdog
+from acts_ray.runtime.connection import cause_of, unhindered
 from acts_ray.runtime.messages import Delivery, Order
 from acts_ray.runtime.pool import POLL_S, Handle, Pool
 from acts_ray.runtime.replica import Replica
 from acts_ray.runtime.worker import Setup
-from acts_ray.support.errors import describe
 
 POLLS_A_SECOND = 200  # in a large pool, over all its replicas
 CLOSE_S = 2.0  # for a replica to tidy up before it is killed
@@ -53,8 +53,7 @@ class RayPool(Pool):
             try:
                 delivery: Delivery = ray.get(call)
             except RayError as error:
-                cause = getattr(error, "cause", None)
-                yield handle, describe(cause) if isinstance(cause, Exception) else f"{describe(error):.400}"
+                yield handle, cause_of(error)
             else:
                 yield handle, delivery
 
@@ -77,7 +76,9 @@ class RayPool(Pool):
 
     def _start(self, name: str, setup: Setup, title: str, cpus: int) -> Any:
         """An actor that does not fit stays pending, which is what makes Ray's autoscaler add a node."""
-        actor = _Actor.options(name=f"{title} ({name[:8]})", num_cpus=cpus, num_gpus=setup.spec.gpus)
+        actor = _Actor.options(
+            name=f"{title} ({name[:8]})", num_cpus=cpus, num_gpus=setup.spec.gpus, runtime_env=unhindered()
+        )
         return actor.remote(name, setup, self.user_code, title)
 
     def _activity(self, handle: Handle, remove: bool) -> tuple[int, float]:

@@ -153,6 +153,7 @@ class Scheduler:
         now = monotonic()
         gap, self._reviewed = now - self._reviewed, now
         for each in self._active:
+            each.watch_rate()
             for handle in list(each.handles):
                 if gap > STALL_S:  # that silence was the driver's own
                     handle.progressed = min(handle.progressed + gap, now)

@@ -17,10 +17,10 @@ from acts_ray.results.rows import to_table
 from acts_ray.runtime.allotment import Allotment
 from acts_ray.runtime.assignment import Assignment, Sink
 from acts_ray.runtime.messages import Delivery, Order, unpack
-from acts_ray.runtime.pace import Pace
+from acts_ray.runtime.pace import Pace, Slowdown
 from acts_ray.runtime.pool import Handle, Pool
 from acts_ray.runtime.queue import Ticketed
-from acts_ray.support.progress import Progress
+from acts_ray.support.progress import Progress, note
 
 MOST_HELD = 8192
 _OF_TRACES = ("decoded_tokens", "submitted_tokens", "cached_tokens")
@@ -41,7 +41,7 @@ class Workload:
         self.stays = assignment.stays
         self._dropped, self._retries = assignment.dropped, assignment.retries
         self.handles: list[Handle] = []
-        self.pace = Pace()
+        self.pace, self._slowdown = Pace(), Slowdown()
         self.counts: Counter[str] = Counter()  # in this stage: rows, tokens of its traces, lost replicas
         self.banned: dict[str, str] = {}  # method -> why
         self.load_failures = 0  # in a row
@@ -94,6 +94,12 @@ class Workload:
             usage.loading_gpu_hours += hours * gpus
         elif handle.held:
             self.pace.add(seconds=seconds)
+
+    def watch_rate(self) -> None:
+        loaded = [handle for handle in self.handles if handle.max_batch]
+        fed = len(loaded) if all(handle.occupancy.waiting for handle in loaded) else 0
+        if warning := self._slowdown.update(tokens=self.usage.decoded_tokens, fed=fed):
+            note(f"warning: {self.model.name}: {warning}")
 
     def dispatch(self) -> None:
         """Give each replica that has answered its next order."""

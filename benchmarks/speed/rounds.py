@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from statistics import median
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -26,3 +26,11 @@ def spread(values: Iterable[float], form: str = ",.0f") -> str:
 def ratio(above: Iterable[float], below: Iterable[float], form: str = ".2f") -> str:
     """Taken within each round."""
     return spread((a / b for a, b in zip(above, below, strict=True)), form)
+
+
+class Figure(NamedTuple):
+    """A row of the table that the benchmarks print."""
+
+    work: str
+    measured: str
+    target: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from time import process_time
+from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 from acts_ray.decoding.call import Call
@@ -59,21 +59,20 @@ def time_tree(chat_format: ChatFormat, calls: list[Call], options: SimOptions, c
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             nonlocal in_sim
-            start = process_time()
+            start = perf_counter()  # to read the CPU's time can cost as much as a token
             result = function(*arguments)
-            in_sim += process_time() - start
+            in_sim += perf_counter() - start
             return result
 
         return call
 
     vars(engine).update(add=timed(engine.add), step=timed(engine.step))
     runner = Runner(engine, chat_format, CONTEXT)
-    work, start = units(chat_format, calls, count), process_time()
+    work, start, began = units(chat_format, calls, count), process_time(), perf_counter()
     for tree_run in runner.run(work):
         assert not any(run.error for run in tree_run.policies)
         list(tree_run.tree.new_segments())
-    seconds = process_time() - start
-    return Timing(runner.decoded / seconds, in_sim / seconds)
+    return Timing(runner.decoded / (process_time() - start), in_sim / (perf_counter() - began))
 
 
 def at_length(length: int, tokens: int, **overrides: Any) -> Callable[[], Timing]:

@@ -134,6 +134,22 @@ def replica_killed(sweep):
     sweep.says("lost a replica", before + 1)
 
 
+def writer_killed(sweep):
+    before = sweep.said("lost a writer")
+    sweep.cluster.kill(until(sweep.cluster.writers, "a writer"))
+    sweep.says("lost a writer", before + 1)
+
+
+def driver_killed_while_writers_store(sweep):
+    until(sweep.cluster.writers, "a writer")
+    before = len(sweep.rows("traces"))
+    until(lambda: len(sweep.rows("traces")) > before, "a commit")
+    sweep.store.halted.clear()
+    sweep.store.halt_at = f"PUT /{sweep.out[5:]}/traces/".encode()
+    assert sweep.store.halted.wait(60)
+    _kill_driver(sweep)
+
+
 def node_killed(sweep):
     before = sweep.said("its node is gone")
     sweep.cluster.add_worker(sweep.cluster.kill_worker(_working(sweep).node))
@@ -206,6 +222,10 @@ def driver_killed_in_mid_write(sweep):
     else:  # it blocks on opening a pipe: after the traces, and before their samples
         _plant(lambda: os.mkfifo(Path(sweep.out, NEXT_PART)))
         until(lambda: set(sweep.rows("traces")["unit_id"]) - set(sweep.rows("samples")["unit_id"]), "more traces")
+    _kill_driver(sweep)
+
+
+def _kill_driver(sweep):
     sweep.cluster.kill(each for each in sweep.cluster.processes() if "-m acts_ray run" in each.title)
     sweep.store.halt_at = None
     sweep.ends(4 if sweep.submitted else -signal.SIGKILL)
@@ -247,5 +267,5 @@ def poisonous_unit(sweep):
 
 def possible(sweep):
     faults = [replica_killed, node_killed, node_drained, pod_evicted, engine_raises, engine_hangs, model_cannot_load]
-    faults.append(driver_killed_in_mid_write)
+    faults += [writer_killed, driver_killed_in_mid_write, *[driver_killed_while_writers_store] * sweep.on_s3]
     return [*faults, job_stopped if sweep.submitted else ctrl_c, storage_down if sweep.on_s3 else disk_full]

@@ -145,9 +145,12 @@ class Cluster:
     def replicas(self):
         return [process for process in self.processes() if process.title.startswith("ray::RayReplica")]
 
+    def writers(self):
+        return [process for process in self.processes() if process.title.startswith("ray::PartStorer")]
+
     def leftovers(self):
-        """Replicas, graders and drivers."""
-        return self.replicas() + [process for process in self.processes() if "-m acts_ray" in process.title]
+        """Replicas, writers, graders and drivers."""
+        return self.replicas() + self.writers() + [each for each in self.processes() if "-m acts_ray" in each.title]
 
     def kill(self, processes):
         for process in processes:

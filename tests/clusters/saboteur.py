@@ -48,3 +48,14 @@ if "acts_ray.runtime.replica" in sys.modules and "default_worker" in sys.argv[0]
     ORDERS = Path(os.environ["ACTS_TEST_ORDERS"])
     sys.modules["acts_ray.runtime.replica"].SAVE_S = 0.2  # so that faults meet traces that are stored in part
     SimEngine.__init__, SimEngine.add, SimEngine.step = load, add, step
+
+elif "acts_ray.cli.app" in sys.modules and "ACTS_TEST_ORDERS" in os.environ:
+    from acts_ray.results.writer import PartWriter
+    from acts_ray.runtime import writers
+
+    def with_writers_for_traces(part_writer, folder, table, schema, helpers=None, original=PartWriter.__init__):
+        """The samples stay in one part, so that a fault can lie in wait for its next version."""
+        original(part_writer, folder, table, schema, helpers if table == "traces" else None)
+
+    writers.LEAST_BYTES, writers.PART_BYTES, writers.MOST_WRITERS = 0, 20_000, 2
+    PartWriter.__init__ = with_writers_for_traces

@@ -29,8 +29,8 @@ def suffer(sweep, *troubles, submitted):
 
 def test_a_submitted_sweep_on_s3_ends_whole(sweep_into, undisturbed, s3):
     sweep = sweep_into(s3)
-    troubles = faults.node_killed, faults.node_drained, faults.storage_down, faults.driver_killed_in_mid_write
-    suffer(sweep, *troubles, submitted=True)
+    troubles = faults.node_killed, faults.node_drained, faults.writer_killed, faults.storage_down
+    suffer(sweep, *troubles, faults.driver_killed_in_mid_write, submitted=True)
     sweep.check(undisturbed)
 
 

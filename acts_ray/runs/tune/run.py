@@ -59,7 +59,9 @@ def _tune(plan: Plan, folder: RunFolder, launcher: Launcher) -> None:
         steering = Steering(fields, contests, tabulate(manifest.read(folder)), sorter)
         for name in folder.parts("samples"):
             steering.take(folder.read_table(name, COLUMNS), quietly=True)
-        writer = _SteeredWriter(folder, steering, others)
+        writer = _SteeredWriter(
+            folder, Writer(folder, {}, launcher.writers(folder) if backlog.samples() else None), steering, others
+        )
         writer.commit()  # the order and the bars are stored before anything is decoded
         try:
             _decode(plan, fields, steering, backlog, writer, launcher)
@@ -100,9 +102,9 @@ def _seen(folder: RunFolder) -> set[tuple[str, str]]:
 class _SteeredWriter:
     """Stores samples and hands them to the referees. `others` are the contests that the job no longer has."""
 
-    def __init__(self, folder: RunFolder, steering: Steering, others: Sequence[Contest]) -> None:
+    def __init__(self, folder: RunFolder, writer: Writer, steering: Steering, others: Sequence[Contest]) -> None:
         self._folder, self._steering, self._others = folder, steering, others
-        self._writer, self._stored = Writer(folder, {}), monotonic()
+        self._writer, self._stored = writer, monotonic()
 
     def add(self, samples: pa.Table, traces: pa.Table) -> None:
         self._writer.add(samples, traces)

@@ -1,0 +1,47 @@
+"""A run beside other busy processes."""
+
+import os
+import subprocess
+import sys
+
+import ray
+
+from acts_ray.runtime import pace
+from acts_ray.runtime.connection import unhindered
+
+
+def test_an_actor_gets_an_ordinary_priority_where_the_cluster_has_not_set_one(ray_cluster, monkeypatch):
+    def niceness(environment):
+        return ray.get(ray.remote(runtime_env=environment)(lambda: os.nice(0)).remote())
+
+    monkeypatch.delenv("RAY_worker_niceness")
+    assert niceness(unhindered()) == os.nice(0) < niceness({"env_vars": {"RAY_worker_niceness": "15"}})
+
+
+def test_threads_that_wait_do_not_spin_unless_the_user_says_so():
+    def policy(**given):
+        environment = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"} | given
+        code = "import acts_ray, os, sys; print(os.environ['OMP_WAIT_POLICY'], 'torch' in sys.modules)"
+        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+
+    assert (policy(), policy(OMP_WAIT_POLICY="ACTIVE")) == (["PASSIVE", "False"], ["ACTIVE", "False"])
+
+
+def warnings_of(spells, monkeypatch):
+    """Each spell of a minute has a rate for each replica, and the replicas that have units waiting."""
+    now, tokens, slowdown, found = 0.0, 0, pace.Slowdown(), []
+    monkeypatch.setattr(pace, "monotonic", lambda: now)
+    for rate, fed in spells:
+        for _ in range(60):
+            now, tokens = now + 1, tokens + rate * max(1, fed)
+            found += filter(None, [slowdown.update(tokens=tokens, fed=fed)])
+    return found
+
+
+def test_each_collapse_of_the_rate_gets_one_warning(monkeypatch):
+    first, _ = warnings_of([(400, 1), (20, 1), (20, 1), (400, 1), (0, 1)], monkeypatch)
+    assert "has done 400" in first
+
+
+def test_the_end_of_a_run_or_the_loss_of_replicas_is_no_collapse(monkeypatch):
+    assert not warnings_of([(400, 8), (400, 1), (200, 1), (5, 0), (5, 0)], monkeypatch)
