@@ -69,3 +69,7 @@ class Usage:
     forks: int = 0
     steps: int = 0
     events: list[Event] = field(default_factory=list)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.think_tokens + self.answer_tokens + self.probe_tokens

@@ -77,6 +77,10 @@ class Runner:
             del self.running[tree_run]
             self._decoder.cancel(tree_run)
 
+    def forget(self) -> None:
+        """Empty the prefix cache. No job is running."""
+        self._decoder.requests.forget()
+
     def drop(self, keys: frozenset[str]) -> None:
         """End the calls with these keys, now and in later jobs, with the error `Dropped`."""
         self._decoder.drop(keys)
@@ -129,6 +133,6 @@ class Runner:
             if self.running and is_full:
                 break
             if self._alone:
-                requests.forget()
+                self.forget()
             job, claim = self._queue.popleft()
             self.running[self._decoder.start(job)] = claim

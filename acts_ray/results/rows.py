@@ -48,7 +48,7 @@ def with_outcome(row: Row, outcome: Outcome, usage: Usage, *, prompt_tokens: int
         "think_tokens": usage.think_tokens,
         "answer_tokens": usage.answer_tokens,
         "probe_tokens": usage.probe_tokens,
-        "total_tokens": usage.think_tokens + usage.answer_tokens + usage.probe_tokens,
+        "total_tokens": usage.total_tokens,
         "sampled_tokens": usage.sampled_tokens,
         "input_tokens": prompt_tokens + usage.written_tokens if usage.calls else 0,
         "reread_tokens": max(0, usage.calls - 1) * prompt_tokens + usage.trace_tokens,

@@ -53,7 +53,7 @@ def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:
     """Finish the units that need no token beyond their stored trace, without loading the weights."""
     model, (work, units) = groups[0].model, _work(groups, backlog)
     note(f"{model.name}: replaying the stored traces of {counted(units, 'unit')}, with no weights")
-    setup, first, before = _setup(model, groups), min(units, FIRST_REPLAYS), backlog.samples(groups)
+    setup, first, before = setup_of(model, groups), min(units, FIRST_REPLAYS), backlog.samples(groups)
     return Assignment(
         model=model,
         setup=replace(setup, spec=replace(setup.spec, gpus=0), replay=True),
@@ -73,7 +73,7 @@ def assignment(plan: Plan, groups: Sequence[Group], queue: WorkQueue) -> Assignm
     note(f"{model.name}: {model.spec.describe()}, profile {model.chat_format.profile.name}, {counted(units, 'unit')}")
     if plan.sweeps:  # one replica is to serve both splits, whichever count is chosen
         groups = [group for group in (*plan.groups, *(sweep.largest for sweep in plan.sweeps)) if group.model is model]
-    return Assignment(model=model, setup=_setup(model, groups), queue=queue)
+    return Assignment(model=model, setup=setup_of(model, groups), queue=queue)
 
 
 def _work(groups: Sequence[Group], backlog: Backlog) -> tuple[Iterator[WorkItem], int]:
@@ -84,7 +84,7 @@ def _methods(groups: Sequence[Group]) -> list[str]:
     return sorted({name for group in groups for config in group.configs for name in config.methods})
 
 
-def _setup(model: Model, groups: Sequence[Group]) -> SampleSetup:
+def setup_of(model: Model, groups: Sequence[Group]) -> SampleSetup:
     configs = [config for group in groups for config in group.configs]
     methods = _methods(groups)
     margin = USER_METHOD_ROOM if any(map(is_plugin, methods)) else 16

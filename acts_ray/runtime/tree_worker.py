@@ -67,6 +67,12 @@ class TreeWorker(Generic[W]):
     def give_back(self, count: int) -> Output:
         return Output(returned=[self.tickets.pop(job)[0] for job in self._runner.give_back(count)])
 
+    def clear(self) -> None:
+        """Give up all units, and empty the prefix cache."""
+        self._runner.cancel(self.tickets)
+        self._runner.forget()
+        self.tickets.clear()
+
     def close(self) -> None:
         self._runner.close()
 
