@@ -25,6 +25,7 @@ Policy = tuple[Group, Config]
 @dataclass(frozen=True, kw_only=True)
 class Throughput:
     billed_per_second: float  # tokens, as `total_tokens` counts them
+    probe_share: float  # of those
     samples: int  # that ended while the clock ran
     batch: int
     repeats_prompts: bool  # the task has too few, so the prefix cache served some whole
@@ -54,7 +55,7 @@ def time_policies(policies: Sequence[Policy]) -> list[Throughput]:
 def _time(worker: SampleWorker, group: Group, config: Config) -> Throughput:
     """The clock runs while units both start and end, as on a busy server."""
     note(f"{group.model.name}: timing {config.label}")
-    units, ended, decoded, billed = enumerate(_units(group, config)), 0, 0, 0
+    units, ended, decoded, billed, probed = enumerate(_units(group, config)), 0, 0, 0, 0
     width, start = 0, None  # the most units that have run at once; the time, tokens and ended units at the start
     while start is None or ended - start[2] < max(_FEWEST, _TURNS * width):
         wanted = max(0, worker.max_batch - worker.occupancy().waiting)
@@ -63,7 +64,8 @@ def _time(worker: SampleWorker, group: Group, config: Config) -> Throughput:
             (run,) = tree_run.policies
             if run.error:
                 raise ActsError(f"{config.label} failed, so it has no time: {run.error}")
-            ended, decoded, billed = ended + 1, decoded + tree_run.decoded, billed + run.usage.total_tokens
+            ended, decoded = ended + 1, decoded + tree_run.decoded
+            billed, probed = billed + run.usage.total_tokens, probed + run.usage.probe_tokens
         if start is None:
             width = max(width, worker.occupancy().running)
             start = (perf_counter(), worker.decoded, ended) if ended >= max(1, width) else None
@@ -72,6 +74,7 @@ def _time(worker: SampleWorker, group: Group, config: Config) -> Throughput:
     worker.clear()
     return Throughput(
         billed_per_second=rate * billed / max(1, decoded),
+        probe_share=probed / max(1, billed),
         samples=ended - start[2],
         batch=worker.max_batch,
         repeats_prompts=started > len(group.cases),

@@ -13,7 +13,7 @@ import ray
 import acts_ray
 from acts_ray.results.meter import HOUR
 from acts_ray.results.status import Status
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
 
 GPUS, BATCH, STEP_S, LOAD_S = 16, 8, 0.05, 10
@@ -47,7 +47,7 @@ def _run(job: dict[str, Any]) -> tuple[float, Status]:
         return perf_counter() - start, status
 
 
-def busy(setting: Setting) -> Iterator[str]:
+def busy(setting: Setting) -> Iterator[Figure | str]:
     with logical_gpus(GPUS):
         runs = [_run(checkpoints(LENGTHS, 1000)) for _ in range(setting.rounds)]
 
@@ -55,18 +55,18 @@ def busy(setting: Setting) -> Iterator[str]:
         return spread((gpu_seconds(status) / (GPUS * seconds) for seconds, status in runs), ".1%")
 
     working = share(lambda status: HOUR * (status.gpu_hours - status.loading_gpu_hours))
-    yield f"loaded replicas held {working} of the GPU time; the target is 90%"
+    yield Figure("GPU time that loaded replicas held", working, "90%")
     yield f"loading took {share(lambda status: HOUR * status.loading_gpu_hours)}"
     yield f"the tokens would fill every batch for {share(lambda status: status.decoded_tokens * STEP_S / BATCH)}"
     loads = spread(sum(model.loads for model in status.models) for _, status in runs)
     yield f"{loads} loads of {len(LENGTHS)} models, in {spread(seconds for seconds, _ in runs)} s"
 
 
-def small(setting: Setting) -> Iterator[str]:
+def small(setting: Setting) -> Iterator[Figure | str]:
     """The one model is the slowest of the three."""
     with logical_gpus(4):
         _run(checkpoints([1], 1))
         sides = (partial(_run, checkpoints(lengths, 8)) for lengths in ([400], [400, 390, 380]))
         one, three = ([seconds for seconds, _ in runs] for runs in side_by_side(setting.rounds, *sides))
-    yield f"three models take {ratio(three, one)} times one's time; the target is 1.3"
+    yield Figure("Three small models against the slowest alone", f"{ratio(three, one)} times its time", "1.3")
     yield f"{spread(three)} s against {spread(one)} s"

@@ -21,7 +21,7 @@ from acts_ray.job.groups import Group
 from benchmarks.speed.commands import run, timed
 from benchmarks.speed.plain import peer_environment
 from benchmarks.speed.prompts import plan_of, spec_of, texts
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
 
 DEMOS, TOKENS = [0, 2, 4, 8], 256
@@ -34,7 +34,7 @@ class Result(NamedTuple):
     replies: pl.DataFrame  # demos, index, response, correct
 
 
-def measure(setting: Setting) -> Iterator[str]:
+def measure(setting: Setting) -> Iterator[Figure | str]:
     job = {
         "models": setting.entry(engine="vllm", profile="plain"),
         "tasks": "gsm8k",
@@ -49,7 +49,7 @@ def measure(setting: Setting) -> Iterator[str]:
     for about, theirs in ("as its users would", usual), ("with our prompts, in one command", best):
         whole = ratio((each.seconds for each in theirs), (each.seconds for each in ours))
         loaded = ratio((e.seconds - e.loading for e in theirs), (e.seconds - e.loading for e in ours))
-        yield f"lm-eval {about}: we are {whole} times as fast, and {loaded} with loading left out"
+        yield Figure(f"Against lm-eval {about}", f"{whole} times as fast; {loaded} without loading")
     tokenizer = groups[0].model.chat_format.tokenizer
     for name, results in ("ours", ours), ("theirs", usual), ("theirs with our prompts", best):
         replies = results[0].replies

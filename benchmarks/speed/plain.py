@@ -1,66 +1,59 @@
-"""One greedy configuration through Ray, grading and Parquet, against bare `LLM.generate` on the same prompts."""
+"""One configuration with its grading and Parquet, against bare `LLM.generate` on the same prompts and seeds."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 
+from acts_ray.decoding.tree import first_branch_id
 from acts_ray.engines.vllm.loader import ENVIRONMENT, engine_arguments
+from acts_ray.job.work import WorkItem
+from acts_ray.support.hashing import digest
 from benchmarks.speed.commands import run, timed
 from benchmarks.speed.prompts import plan_of, spec_of, token_ids
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
 
-TOKENS = 256
+TOKENS = 128
+SAMPLING = {"temperature": 0.6, "top_p": 0.95}
 
 
-def measure(setting: Setting) -> Iterator[str]:
-    setting = replace(setting, instances=4 * setting.instances)  # several batches, as one configuration is cheap
-    job = {
-        "models": setting.entry(engine="vllm", profile="plain"),
-        "tasks": "gsm8k",
-        "budget": {"answer": TOKENS},
-        "sampling": {"temperature": 0},
-        "replicas": 1,
-    }
+def measure(setting: Setting) -> Iterator[Figure | str]:
+    setting = replace(setting, instances=4 * setting.instances)  # two batches
+    job = {"models": setting.entry(engine="vllm", profile="plain"), "tasks": "gsm8k", "replicas": 1}
+    job |= {"budget": {"answer": TOKENS}, "sampling": SAMPLING}
     (group,) = plan_of(job, setting).groups
-    spec = spec_of(group, group.context + 16)
-    given = {"engine": engine_arguments(spec), "prompts": token_ids(group), "eos": sorted(group.model.chat_format.eos)}
+    spec, sampling, prefix = spec_of(group, group.context + 16), group.configs[0].sampling, group.prompt_prefix(0)
+    branches = (first_branch_id(WorkItem(prefix, case, 0, (0,)).key, sampling) for case in group.cases)
+    given = {
+        "engine": engine_arguments(spec),
+        "prompts": token_ids(group),
+        "seeds": [int(digest(int(branch[:15], 16), 0)[:15], 16) for branch in branches],  # as our engine makes them
+        "sampling": sampling.describe() | {"max_tokens": TOKENS, "stop_token_ids": sorted(group.chat_format.eos)},
+        "watch": group.chat_format.watch,
+    }
 
-    def ours() -> float:
-        done = run(job, "--no-report", *setting.data)
+    def ours(*options: str) -> float:
+        done = run(job, "--no-report", *options, *setting.data)
         return done.status.decoded_tokens / done.working
 
-    def bare() -> float:
+    def bare() -> list[float]:
         with tempfile.TemporaryDirectory() as scratch:
             (file := Path(scratch, "given.json")).write_text(json.dumps(given))
-            timed(["-m", __name__, file], peer_environment(spec.gpus))
-            return float(file.read_text())
+            timed(["-m", "benchmarks.speed.bare_vllm", file], peer_environment(spec.gpus))
+            return json.loads(file.read_text())
 
-    through, alone = side_by_side(setting.rounds, ours, bare)
-    yield f"{ratio(through, alone)} of its speed; the target is 0.95"
-    yield f"{spread(through)} against {spread(alone)} tokens a second"
-
-
-def peer_environment(gpus: float) -> dict[str, str]:
-    """With a GPU, vLLM keeps its own default, a second process for the engine."""
-    return {name: value for name, value in ENVIRONMENT.items() if not (gpus and "MULTIPROCESSING" in name)}
+    local, theirs, through = side_by_side(setting.rounds, partial(ours, "--local"), bare, ours)
+    alone, watching = zip(*theirs, strict=True)
+    yield Figure("One configuration with `--local`, against bare vLLM", f"{ratio(local, alone)} of its speed", "0.97")
+    yield Figure("The same through Ray", ratio(through, alone), "0.92")
+    yield Figure("Bare vLLM itself, once it is asked for the signal", ratio(watching, alone))
+    yield f"tokens a second: {', '.join(map(spread, (local, through, watching, alone)))}"
 
 
-def _generate(file: Path) -> None:
-    from vllm import LLM, SamplingParams
-
-    given = json.loads(file.read_text())
-    llm = LLM(**given["engine"])
-    llm.generate({"prompt_token_ids": [0]}, SamplingParams(temperature=0, max_tokens=2), use_tqdm=False)
-    params = SamplingParams(temperature=0, max_tokens=TOKENS, stop_token_ids=given["eos"])
-    start = perf_counter()
-    outputs = llm.generate([{"prompt_token_ids": ids} for ids in given["prompts"]], params, use_tqdm=False)
-    file.write_text(str(sum(len(output.outputs[0].token_ids) for output in outputs) / (perf_counter() - start)))
-
-
-if __name__ == "__main__":
-    _generate(Path(sys.argv[1]))
+def peer_environment(gpus: float) -> dict[str, str | None]:
+    """A peer keeps its own defaults: threads that spin, and with a GPU a second process for the engine."""
+    ours = {name: value for name, value in ENVIRONMENT.items() if not (gpus and "MULTIPROCESSING" in name)}
+    return {**ours, "OMP_WAIT_POLICY": None}

@@ -5,13 +5,13 @@ from pathlib import Path
 from time import perf_counter
 
 from benchmarks.speed.commands import run
-from benchmarks.speed.rounds import spread
+from benchmarks.speed.rounds import Figure, spread
 from benchmarks.speed.setting import Setting, shipped
 
 POOL = "trace-pools/probed/Qwen3-8B/aime24.json"  # in the data folder
 
 
-def measure(setting: Setting) -> Iterator[str]:
+def measure(setting: Setting) -> Iterator[Figure | str]:
     if not setting.data_dir or not (path := setting.data_dir.resolve() / POOL).is_file():
         yield f"skipped: it needs {POOL} under --data-dir"
         return
@@ -21,4 +21,4 @@ def measure(setting: Setting) -> Iterator[str]:
     for _ in range(setting.rounds):
         start, samples = perf_counter(), run(job).status.samples_done
         times.append(perf_counter() - start)
-    yield f"{samples:,} samples and their report in {spread(times)} s; the target is 60"
+    yield Figure(f"{samples:,} samples of a pool, and their report", f"{spread(times)} s", "60 s")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.speed.commands import run
-from benchmarks.speed.rounds import spread
+from benchmarks.speed.rounds import Figure, spread
 from benchmarks.speed.setting import Setting
 
 FIFTY = {"name": "n_spike", "threshold": [0.01, 0.03, 0.1, 0.3, 0.5], "n": list(range(1, 11))}
@@ -22,9 +22,10 @@ def short_job(methods: Any, seeds: int) -> dict[str, Any]:
     }
 
 
-def measure(setting: Setting) -> Iterator[str]:
-    for about, job in ("one configuration", short_job("baseline", 80)), ("50 in a unit", short_job(FIFTY, 5)):
+def measure(setting: Setting) -> Iterator[Figure]:
+    jobs = ("one configuration", short_job("baseline", 80), "10,000"), ("50 in a unit", short_job(FIFTY, 5), "")
+    for about, job, target in jobs:
         runs = [run(job, "--no-report") for _ in range(setting.rounds)]
         speed, status = spread(each.status.samples_done / each.working for each in runs), runs[0].status
         length = status.sampled_tokens / status.samples_done
-        yield f"{about}: {speed} samples a second, of {length:.0f} tokens each; the target is 5,000"
+        yield Figure(f"Replies of {length:.0f} tokens, with {about}", f"{speed} samples a second", target)

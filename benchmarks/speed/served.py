@@ -14,7 +14,7 @@ from acts_ray.engines.server.discovery import open_api
 from acts_ray.job.groups import Group
 from benchmarks.speed.commands import run
 from benchmarks.speed.prompts import plan_of, token_ids
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting, shipped
 from servers.real import vllm_server
 
@@ -22,7 +22,7 @@ TOKENS = 256
 IN_FLIGHT = 64
 
 
-def plain(setting: Setting) -> Iterator[str]:
+def plain(setting: Setting) -> Iterator[Figure | str]:
     """The plain client does not stream, and asks for no probabilities. All sides find the prompts in the cache."""
     setting = replace(setting, instances=4 * setting.instances)
     with _served(setting) as model:
@@ -38,13 +38,13 @@ def plain(setting: Setting) -> Iterator[str]:
         clients = (partial(_client, group, tokens=TOKENS, signal=signal) for signal in (False, True))
         alone, through, watching = side_by_side(setting.rounds, next(clients), ours, next(clients))
     speeds, starts = zip(*through, strict=True)
-    yield f"{ratio(speeds, alone)} of its speed; the target is 0.95"
-    yield f"{ratio(speeds, watching)} of its speed when it asks for the signal too"
+    yield Figure("One configuration against a plain client", f"{ratio(speeds, alone)} of its speed", "0.95")
+    yield Figure("Against that client, asking for the signal too", ratio(speeds, watching))
     yield f"{spread(speeds)} against {spread(alone)} and {spread(watching)} tokens a second"
-    yield f"decoding begins {spread(starts, '.1f')} s after the command; the target is 5"
+    yield Figure("From the command to the first request", f"{spread(starts, '.1f')} s", "5 s")
 
 
-def table4(setting: Setting) -> Iterator[str]:
+def table4(setting: Setting) -> Iterator[Figure | str]:
     """The judge is simulated. Its time is not counted, and neither is the start of a command."""
     with _served(setting) as model:
         job = shipped("acts-table4") | {"models": [model, {"id": "sim", "evaluate": False}]}
@@ -60,7 +60,7 @@ def table4(setting: Setting) -> Iterator[str]:
         sides = (partial(measure, sweeps) for sweeps in ([policies], [[each] for each in policies]))
         together, apart = (list(zip(*side, strict=True)) for side in side_by_side(setting.rounds, *sides))
     faster = ratio(apart[0], together[0], ".1f")
-    yield f"{len(policies)} policies: {faster} times as fast as each alone; the target is 8"
+    yield Figure(f"{len(policies)} policies against each alone", f"{faster} times less time", "8")
     for name, (seconds, tokens) in {"together": together, "alone": apart}.items():
         yield f"{name}: {spread(tokens)} tokens in {spread(seconds)} s"
 

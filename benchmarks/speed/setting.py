@@ -7,6 +7,7 @@ from typing import Any
 
 from acts_ray.job.source import read
 from acts_ray.support.errors import ActsError
+from benchmarks.speed.rounds import Figure
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,13 @@ def shipped(name: str) -> dict[str, Any]:
     return dict(read(name).data)
 
 
-def print_lines(benchmark: str, setting: Setting) -> None:
-    module, _, function = benchmark.partition(":")
+def figures_of(benchmark: str, setting: Setting) -> list[Figure]:
+    """Run a benchmark, and print its figures and its remarks as they come."""
+    (module, _, function), figures = benchmark.partition(":"), []
     try:
-        for line in getattr(import_module(f"benchmarks.speed.{module}"), function)(setting):
-            print(f"  {line}", flush=True)
+        for found in getattr(import_module(f"benchmarks.speed.{module}"), function)(setting):
+            print(f"  {found.work}: {found.measured}" if isinstance(found, Figure) else f"  {found}", flush=True)
+            figures += [found] if isinstance(found, Figure) else []
     except ActsError as error:
         raise SystemExit(f"error: {error}") from None
+    return figures

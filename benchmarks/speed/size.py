@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.speed.commands import acts, run
+from benchmarks.speed.rounds import Figure
 from benchmarks.speed.scheduler import FIFTY, INSTANCES, short_job
 from benchmarks.speed.setting import Setting
 
 
-def measure(setting: Setting) -> Iterator[str]:
+def measure(setting: Setting) -> Iterator[Figure | str]:
     """The small sweep runs before and after the large one, which is too long to repeat."""
     costs = []
     for samples in setting.samples // 10, setting.samples, setting.samples // 10:
@@ -24,4 +25,4 @@ def measure(setting: Setting) -> Iterator[str]:
             f"{1e6 * costs[-1]:.0f} µs each, the driver at most {first.command.peak / 1e9:.2f} GB; "
             f"resumed with one more seed in {again.seconds:.0f} s and {again.peak / 1e9:.2f} GB"
         )
-    yield f"a sample of the large sweep takes {2 * costs[1] / (costs[0] + costs[2]):.2f} times as long"
+    yield Figure("A sample of the large sweep", f"{2 * costs[1] / (costs[0] + costs[2]):.2f} times the time", "1")

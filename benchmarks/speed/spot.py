@@ -13,7 +13,7 @@ from acts_analysis.io.usage import read_pulse
 from acts_ray.results.meter import HOUR
 from acts_ray.results.status import read_status
 from acts_ray.runtime.replica import SAVE_S
-from benchmarks.speed.rounds import side_by_side, spread
+from benchmarks.speed.rounds import Figure, side_by_side, spread
 from benchmarks.speed.setting import Setting
 from tests.clusters.nodes import Cluster, until
 
@@ -58,12 +58,10 @@ def _lose_a_node(*, notice: bool) -> Loss:
     return Loss(status.wasted_tokens, status.wasted_tokens / rate, status.wasted_tokens / status.decoded_tokens, pause)
 
 
-def measure(setting: Setting) -> Iterator[str]:
+def measure(setting: Setting) -> Iterator[Figure | str]:
     sides = side_by_side(setting.rounds, partial(_lose_a_node, notice=False), partial(_lose_a_node, notice=True))
     for about, target, losses in zip(["killed", "drained"], ["30 s", "next to none"], sides, strict=True):
         tokens, seconds, shares, pauses = zip(*losses, strict=True)
-        yield (
-            f"{about}: {spread(tokens)} tokens wasted, or {spread(shares, '.1%')} of the job and "
-            f"{spread(seconds, '.1f')} s of its decoding; the target is {target}. "
-            f"The next replica had loaded after {spread(pauses)} s"
-        )
+        wasted = f"{spread(seconds, '.1f')} s of its decoding wasted: {spread(tokens)} tokens"
+        yield Figure(f"A node is {about}", wasted, target)
+        yield f"that is {spread(shares, '.1%')} of the job; the next replica had loaded after {spread(pauses)} s"

@@ -18,10 +18,9 @@ from acts_ray.decoding.decoder import IDLE
 from acts_ray.grading import GradingProcess
 from acts_ray.results.backlog import Backlog
 from acts_ray.results.folder import RunFolder
-from acts_ray.runs.decode import assignment
+from acts_ray.runs.decode import setup_of
 from acts_ray.runs.plan import make_plan
 from acts_ray.runtime.messages import pack
-from acts_ray.runtime.queue import WorkQueue
 from acts_ray.runtime.replica import SAVE_S, YOUNG_OBJECTS
 from acts_ray.runtime.worker import Output
 from benchmarks.speed.rounds import Figure, spread
@@ -80,7 +79,7 @@ def milliseconds(setting: Setting, methods: Any) -> float:
     with TemporaryDirectory() as out, GradingProcess() as grader, patch("acts_ray.engines.vllm.engine.load") as load:
         load.return_value = engine
         waiting = enumerate(Backlog(plan, RunFolder(Path(out))).work(plan.groups[0]))
-        setup = assignment(plan, plan.groups, WorkQueue(iter(()), 0)).setup
+        setup = setup_of(plan.models[0], plan.groups)
         worker = replace(setup, spec=replace(setup.spec, gpus=0)).load([IDLE, 0])
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)

@@ -15,13 +15,13 @@ from acts_ray.engines.torch.model import device_of
 from acts_ray.formats.sampling import GREEDY
 from acts_ray.methods.registry import METHODS
 from benchmarks.speed.prompts import plan_of, token_ids
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
 from benchmarks.speed.setting import Setting
 
 BATCH, TOKENS = 32, 192
 
 
-def measure(setting: Setting) -> Iterator[str]:
+def measure(setting: Setting) -> Iterator[Figure | str]:
     job = {"models": setting.entry(engine="torch", profile="plain"), "tasks": "gsm8k"}
     (group,) = plan_of(job | {"budget": {"answer": TOKENS}}, replace(setting, instances=2 * setting.instances)).groups
     chat_format, spec = group.model.chat_format, replace(group.model.spec, context=group.context, max_batch=BATCH)
@@ -54,6 +54,6 @@ def measure(setting: Setting) -> Iterator[str]:
     prompts = token_ids(group)
     ours(prompts[:2], 4), theirs(prompts[:2], 4)
     engines, plain = side_by_side(setting.rounds, lambda: ours(prompts, TOKENS), lambda: theirs(prompts, TOKENS))
-    yield f"{ratio(engines, plain)} times its speed; the target is 1.3"
+    yield Figure("The torch engine against `generate`", f"{ratio(engines, plain)} times its speed", "1.3")
     yield f"{spread(engines)} against {spread(plain)} useful tokens a second"
     yield f"{len(prompts)} replies of {spread(lengths)} tokens, in {spec.dtype} on {device}"

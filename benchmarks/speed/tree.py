@@ -1,6 +1,7 @@
 """The trace tree alone, on sim with no step time: its speed on one core, and how that changes with a trace's length."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
@@ -13,8 +14,9 @@ from acts_ray.engines.sim_options import SimOptions
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.methods.registry import METHODS
 from acts_ray.runs.plan import make_plan
+from acts_ray.runtime.replica import YOUNG_OBJECTS
 from benchmarks.speed.paged_sim import PagedSim
-from benchmarks.speed.rounds import ratio, side_by_side, spread
+from benchmarks.speed.rounds import Figure, side_by_side, spread
 from benchmarks.speed.setting import Setting
 
 CONTEXT = 131_072
@@ -98,25 +100,18 @@ def evictions(method_entries: list[Any], after: list[Any] | None = None) -> str:
     )
 
 
-def measure(setting: Setting) -> list[str]:
-    rounds, (chat_format, calls) = setting.rounds, sweep()
-    time_tree(chat_format, calls, SimOptions(), 1)  # fills the tables of tokens
-    timings = [time_tree(chat_format, calls, SimOptions(think_length=SHORT), 32) for _ in range(rounds)]
-    lines = [
-        f"{len(calls)} configurations of Table 5: {spread(t.speed for t in timings)} decoded "
-        f"tokens a second on one core, of whose time sim takes {spread((t.sim_share for t in timings), '.0%')}; "
-        "the target is 100,000"
-    ]
-    for name, tokens, overrides in (
-        ("those configurations", THINKING_TOKENS, {}),
-        (f"{len(RESTLESS)} methods that act at every spike or paragraph", THINKING_TOKENS // 2, {"methods": RESTLESS}),
+def measure(setting: Setting) -> Iterator[Figure | str]:
+    time_tree(*sweep(), SimOptions(), 1)  # fills the tables of tokens
+    gc.freeze()  # as a replica does
+    gc.set_threshold(YOUNG_OBJECTS)
+    for name, tokens, overrides, target in (
+        ("the 51 configurations of `acts-table5`", THINKING_TOKENS, {}, ""),
+        ("four methods that act at every spike or paragraph", THINKING_TOKENS // 2, {"methods": RESTLESS}, "150,000"),
     ):
-        sides = side_by_side(rounds, *(at_length(length, tokens, **overrides) for length in (SHORT, LONG)))
+        sides = side_by_side(setting.rounds, *(at_length(length, tokens, **overrides) for length in (SHORT, LONG)))
         short, long = ([timing.speed for timing in side] for side in sides)
-        lines.append(
-            f"{LONG:,}-token traces against {SHORT:,}, {name}: {ratio(long, short)} of the speed, "
-            f"{spread(long)} against {spread(short)} tokens a second"
-        )
-    lines.append(f"forks in a simulated cache: {evictions(['prophet_lookback', {'name': 'fork', 'min_score': 5}])}")
-    lines.append(f"trials added to a finished run: {evictions([{'name': 'answer_agreement', 'n': 8}], ['baseline'])}")
-    return lines
+        found = f"{spread(short)} tokens a second on traces of {SHORT:,}, and {spread(long)} on {LONG:,}"
+        share = spread((timing.sim_share for timing in sides[0]), ".0%")
+        yield Figure(f"The trace tree on one core, with {name}", f"{found}; `sim` takes {share} of the time", target)
+    yield f"forks in a simulated cache: {evictions(['prophet_lookback', {'name': 'fork', 'min_score': 5}])}"
+    yield f"trials added to a finished run: {evictions([{'name': 'answer_agreement', 'n': 8}], ['baseline'])}"
