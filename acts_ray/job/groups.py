@@ -172,7 +172,16 @@ class Group:
         texts = [self.prefix(ordering) + before for ordering in range(len(self.orderings))]
         numbers = {paragraph: number for number, paragraph in enumerate(texts[0].split(PARAGRAPH))}
         reordered = [[numbers.get(each, each) for each in text.split(PARAGRAPH)] for text in texts[1:]]
-        return {"before": texts[0], "reordered": reordered, "after": after, "stop": self.stop, "labels": labels}
+        is_shared = all(each.history == first.history for each in self.dataset.task.instances)
+        return {
+            "history": [turn._asdict() for turn in first.history if is_shared],
+            "before": texts[0],
+            "reordered": reordered,
+            "after": after,
+            "stop": self.stop,
+            "labels": labels,
+            "is_cut": self.cuts is not None and bool(np.isin(self.cuts, (WHOLE, SKIPPED), invert=True).any()),
+        }
 
     def prompt_prefix(self, ordering: int, cut: int = WHOLE) -> PromptPrefix:
         task = self.dataset.task

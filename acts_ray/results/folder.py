@@ -122,11 +122,12 @@ class RunFolder:
     def add_parts(self, parts: Mapping[str, Checksum], store: Callable[[], Collection[str]]) -> Collection[str]:
         """List new parts, have another process store them, and give those that it did. The rest may be absent."""
         with self._one_write:
-            self.checksums().update({name: [None, new] for name, new in parts.items()})
+            checksums = self.checksums()
+            checksums |= {name: [*checksums.get(name, [None]), new] for name, new in parts.items()}
             self.save_checksums()
         stored = store()
         with self._one_write:
-            self.checksums().update({name: [parts[name]] for name in stored})
+            checksums |= {name: [parts[name]] for name in stored}
             self.save_checksums()
         return stored
 

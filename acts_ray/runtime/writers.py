@@ -114,7 +114,7 @@ class Writers:
         # As an argument, since Ray's dashboard shows an actor's environment.
         environment = {name: value for name, value in os.environ.items() if name.startswith(_STORE_SETTINGS)}
         placed = _Actor.options(scheduling_strategy=here, runtime_env=unhindered())
-        actor = placed.remote(self._folder.path, self._folder.holder, environment)
+        actor = placed.remote(self._folder.path.resolve(), self._folder.holder, environment)
         return _Writer(actor=actor, started=actor.__ray_ready__.remote())
 
     def _ready(self) -> list[_Writer]:

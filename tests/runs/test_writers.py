@@ -1,12 +1,15 @@
 """Large commits go through writer actors. Here every commit counts as large."""
 
 import json
+import shutil
 
 import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
 import acts_ray
+from acts_analysis.io.checksums import checksum
+from acts_analysis.io.schemas import TRACES
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.status import read_status
 from acts_ray.runtime import writers
@@ -40,8 +43,9 @@ def assert_whole(run, plain):
     assert trace_tokens(run) == trace_tokens(plain)
 
 
-def test_writers_store_a_run_that_can_grow(ray_cluster, eager, plain, tmp_path):
-    acts_ray.run(JOB | {"budget": {"think": 60, "answer": 48}, "seeds": 1}, out=tmp_path, report=False)
+def test_writers_store_a_run_that_can_grow(ray_cluster, eager, plain, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # which is not where Ray's workers start
+    acts_ray.run(JOB | {"seeds": 1}, out=".", report=False)
     assert not [name for name in eager if name.startswith(("samples", "traces"))]
     assert len(list(tmp_path.glob("traces/*.parquet"))) > 1
     run_locally(JOB, out=tmp_path, report=False)
@@ -66,3 +70,14 @@ def test_each_part_of_a_commit_holds_whole_traces(plain, count):
     units = [set(part["unit_id"].to_pylist()) for part in parts]
     assert sum(map(len, parts)) == len(rows) and sum(map(len, units)) == len(set().union(*units)) == 80
     assert max(map(len, units)) <= 2.5 * 80 / count
+
+
+def test_a_kill_before_a_writer_replaces_an_empty_part_leaves_the_run_sound(plain, tmp_path):
+    def killed():
+        raise KeyboardInterrupt
+
+    folder, name = RunFolder(shutil.copytree(plain, tmp_path / "run")), "traces/part-000001.parquet"
+    folder.write_table(name, TRACES.empty_table())
+    with pytest.raises(KeyboardInterrupt):
+        folder.add_parts({name: checksum(b"its next version")}, killed)
+    assert read_status(folder.path).is_complete

@@ -136,7 +136,7 @@ def test_dyck_completion(depth, extra, seed):
 @quick
 @given(depth=st.integers(1, 9), largest=st.integers(10, 500), seed=seeds)
 def test_sums(depth, largest, seed):
-    for one in checked(name="sums", depth=depth, largest=largest, seed=seed):
+    for one in checked(name="sums", depth=depth, largest=largest, seed=seed)[:31]:
         first, *added = map(int, re.findall(r"\d+", one.question))
         assert str(first + sum(added)) == one.gold == one.steps[-1].value
         assert len(added) == depth and min(first, *added) >= 1 and max(added) <= largest

@@ -99,10 +99,10 @@ def test_a_cap_needs_none_of_its_runs_own_code(policy, tmp_path):
     assert acts_ray.generate(prompts=["Why?"], policy=edited(policy, tmp_path, "grader: number", "grader: gone:grade"))
 
 
-def recommended(folder, **changes):
+def recommended(folder, task="modarith", **changes):
     job = write_job(
         folder,
-        tasks={"name": "modarith", "size": 8},
+        tasks={"name": task, "size": 8},
         budget={"think": 30, "answer": 32} | changes.pop("budget", {}),
         **changes,
     )
@@ -131,3 +131,19 @@ def test_a_prompt_that_the_run_would_have_cut_is_not_sent_whole(tmp_path):
     with pytest.raises(InputError, match="over the budget's cap of 200"):
         acts_ray.generate(prompts=["What is 1 + 1?"], policy=policy)
     assert "were cut to fit" in acts("export", policy, "--to", "vllm").err
+
+
+def test_a_remedy_that_no_prompt_needed_is_no_bar_to_export(tmp_path):
+    _, policy = recommended(tmp_path, prompts={"style": "raw", "overflow": "drop_demos"}, budget={"prompt": 2000})
+    assert acts("export", policy, "--to", "vllm").code == 0
+
+
+@pytest.mark.parametrize("demos", [0, 2])
+def test_turns_that_every_question_had_go_with_the_policy(tmp_path, demos):
+    job, policy = recommended(tmp_path, "sums", prompts={"style": "raw", "demos": demos})
+    instance = make_plan(job).datasets[0].task.instances[0]
+    (reply,) = acts_ray.generate(prompts=[instance.question], policy=policy)
+    assert [reply.prompt_tokens] == samples(tmp_path / "run").filter(instance_id=instance.id)["prompt_tokens"].to_list()
+    if not demos:
+        messages = json.loads(acts("export", policy, "--to", "vllm", "--json").out)["request"]["messages"]
+        assert [turn["content"] for turn in messages] == [*(turn.content for turn in instance.history), "QUESTION"]

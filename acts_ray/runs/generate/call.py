@@ -10,7 +10,7 @@ from acts_ray.runs.generate.arguments import Chat, make_jobs, naming_arguments, 
 from acts_ray.runs.generate.model_cache import ModelCache
 from acts_ray.runs.generate.replies import Generation, Reply, choose, read_reply
 from acts_ray.runs.policy.file import Wording, read_policy
-from acts_ray.runs.policy.use import check_is_measured, settings_of, worded
+from acts_ray.runs.policy.use import chat_for, check_is_measured, settings_of
 from acts_ray.support.errors import ActsError, InputError
 
 _cache = ModelCache()
@@ -62,7 +62,7 @@ def generate(
             resolved = _cache.resolve(entry)
             if measured:
                 check_is_measured(resolved, measured)
-            chats = [(history, worded(text, wording, seed)) for history, text in chats]
+            chats = [chat_for(history, text, wording, seed) for history, text in chats]
             jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric, stop=wording.stop)
         if not jobs:
             return []

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from acts_ray.formats.messages import Message, with_system
 from acts_ray.formats.profiles import PROFILES
 from acts_ray.runs.policy.file import Policy
-from acts_ray.runs.policy.use import settings_of, worded
+from acts_ray.runs.policy.use import chat_for, settings_of
 from acts_ray.support.errors import InputError, unknown
 
 QUESTION = "QUESTION"  # stands for the user's text
@@ -44,7 +45,7 @@ def export(policy: Policy, server: str) -> Exported:
         )
     if policy.wording and policy.wording.reordered:
         raise InputError(f"it was measured over several orderings, and a request has one; {_ONLY_HERE}")
-    if (policy.prompt or {}).get("overflow") in ("drop_demos", "shorten"):
+    if policy.wording and policy.wording.is_cut:
         raise InputError("its demonstrations were cut to fit each prompt, which no server does; tune fewer of them")
     family, thinks = PROFILES.get(profile["name"]), bool(profile["close"] or profile["ask"])
     switch = {} if family is None else family.off if method["name"] == "no_thinking" else family.on
@@ -68,13 +69,14 @@ def export(policy: Policy, server: str) -> Exported:
 
 def _request(policy: Policy, server: str) -> dict[str, Any]:
     assert policy.wording and policy.model.entry
-    system, turns = (policy.prompt or {}).get("system"), [{"role": "user", "content": worded(QUESTION, policy.wording)}]
+    history, question = chat_for((), QUESTION, policy.wording)
+    turns = with_system((*history, Message("user", question)), (policy.prompt or {}).get("system"))
     sampling = dict(policy.sampling or {})
     if server == "llama.cpp":
         sampling["repeat_penalty"] = sampling.pop("repetition_penalty", 1.0)
     else:
         sampling["top_k"] = sampling.get("top_k") or -1
-    messages = [*([{"role": "system", "content": system}] if system else []), *turns]
+    messages = [turn._asdict() for turn in turns]
     return {"model": policy.model.entry["id"], "messages": messages, **sampling}
 
 

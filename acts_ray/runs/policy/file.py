@@ -29,11 +29,13 @@ Row = Mapping[str, Any]
 class Wording(Settings):
     """What a run put around each question."""
 
+    history: Sequence[dict[str, str]] = ()  # the turns before it, if every question had the same
     before: str = ""
     reordered: Sequence[str] = ()  # `before` in each further ordering of its demonstrations
     after: str = ""
     stop: str | None = None  # a pattern that ends a reply
     labels: list[str] | None = None
+    is_cut: bool = False  # some prompts lost demonstrations, or parts of them, to fit a cap
 
 
 class Measured(Settings):

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from acts_ray.formats.messages import History, read_chat
 from acts_ray.job.models import Model
 from acts_ray.runs.policy.file import Policy, Wording
-from acts_ray.support.errors import InputError
+from acts_ray.support.errors import InputError, at
 from acts_ray.support.hashing import digest
 from acts_ray.support.progress import note
 from acts_ray.tasks.labels import asking_for
@@ -33,6 +34,14 @@ def worded(question: str, wording: Wording, seed: int = 0) -> str:
     orderings = [wording.before, *wording.reordered]
     before = orderings[int(digest("ordering", question, seed), 16) % len(orderings)]
     return before + (asking_for(question, wording.labels) if wording.labels else question) + wording.after
+
+
+def chat_for(history: History, question: str, wording: Wording, seed: int = 0) -> tuple[History, str]:
+    """A question that comes with no turns of its own gets those that all the run's had."""
+    if not history and wording.history:
+        with at("policy"):
+            history, _ = read_chat([*wording.history, {"role": "user", "content": question}])
+    return history, worded(question, wording, seed)
 
 
 def check_is_measured(model: Model, policy: Policy) -> None:

@@ -105,8 +105,14 @@ def _generate(entry: GeneratedEntry, family: Family) -> Task:
     # The draws are already a seeded sample, and the first `limit` of them are balanced too.
     instances = _draw(family, count, draws, taken)
     state = STATE_NAMES[entry.name]
+    demos = [replace(each, history=()) for each in pool]  # a demonstration is one question
     return Task(
-        name=name, grader=family.grader, instances=instances, revision=revision_of(pool), pool=lambda: pool, state=state
+        name=name,
+        grader=family.grader,
+        instances=instances,
+        revision=revision_of(pool),
+        pool=lambda: demos,
+        state=state,
     )
 
 
