@@ -76,6 +76,7 @@ def update(folder: RunFolder, plan: Plan) -> None:
                     key: getattr(dataset.task, key)
                     for key in ("name", "split", "suite", "revision", "grader", "metric")
                 },
+                "commits": dict(dataset.task.commits),
                 "judge": dataset.judge and dataset.judge.name,
                 "grader_identity": dataset.grader_identity,
                 "gaps": list(dataset.task.gaps),

@@ -1,13 +1,14 @@
 """What all entries of a job's `tasks` have in common."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from acts_ray.support.settings import Settings
+from acts_ray.tasks.readers.hub import Commits
 from acts_ray.tasks.task import Task, TaskInfo
 
 Text = Annotated[str, Field(min_length=1)]
@@ -31,6 +32,7 @@ class Entry(Settings):
 class Places:
     folder: Path  # of the job file
     data_dir: Path | None
+    commits: Commits = field(default_factory=dict)  # filled in as the entry reads from the Hub
 
     def resolve(self, path: str) -> Path:
         return self.folder / Path(path).expanduser()

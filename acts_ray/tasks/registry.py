@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, unknown
 from acts_ray.support.settings import expand
-from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, proofwriter, spans
+from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, mmlu_pro, proofwriter, spans
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith, sums
 from acts_ray.tasks.generated.generator import GeneratedEntry
@@ -17,7 +18,7 @@ from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
 from acts_ray.tasks.user.table import load_table
 
-_BENCHMARKS = (maths, choices, bbh, proofwriter, spans, longctx, alpacaeval)
+_BENCHMARKS = (maths, choices, mmlu_pro, bbh, proofwriter, spans, longctx, alpacaeval)
 _GENERATORS = (dyck, logictree, modarith, deduction, distractor, sums)
 _OF_OWN_TASKS = {"input", "target", "grader", "hub"}
 BUILTINS = {builtin.info.name: builtin for module in _BENCHMARKS + _GENERATORS for builtin in module.BUILTINS}
@@ -34,11 +35,15 @@ def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None)
     names = entry["name"] if isinstance(entry["name"], list) else [entry["name"]]
     if not names or not all(isinstance(name, str) and name for name in names):
         raise InputError(f"should be a task's name or a list of names, got {entry['name']!r:.80}", "name")
-    places = Places(folder, data_dir)
-    tasks = [task for name in dict.fromkeys(names) for task in _load(name, {**entry, "name": name}, places)]
+    if entry.get("revision") and entry.get("path") and not any(map(plugins.is_plugin, names)):
+        raise InputError("is for a data set on the Hub, and `path` names a local one", "revision")
+    tasks = []
+    for name in dict.fromkeys(names):
+        places = Places(folder, data_dir)
+        tasks += [_with_commits(task, entry, places) for task in _load(name, {**entry, "name": name}, places)]
     for name, count in Counter(task.name for task in tasks).items():
         if count > 1:
-            axes = [key for key in ("limit", "path", "pool", "grader") if isinstance(entry.get(key), list)]
+            axes = [key for key in ("limit", "path", "pool", "grader", "revision") if isinstance(entry.get(key), list)]
             cause = f"the entry gives {count} tasks named {name}, whose results could not be told apart"
             raise InputError(f"{cause}; give one value here" if axes else cause, *axes[:1])
     return list(map(with_labels, tasks))
@@ -53,12 +58,19 @@ def generated_entries(entry: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any]
                 yield settings.model_dump(exclude_unset=True), settings.count
 
 
+def _with_commits(task: Task, entry: Mapping[str, Any], places: Places) -> Task:
+    if entry.get("revision") and places.data_dir and not places.commits and not plugins.is_plugin(task.name):
+        gap = f"it is read from --data-dir, so nothing shows that it is revision {entry['revision']}"
+        task = replace(task, gaps=(*task.gaps, gap))
+    return replace(task, commits=places.commits)
+
+
 def _load(name: str, entry: Mapping[str, Any], places: Places) -> list[Task]:
     builtin, has_source = BUILTINS.get(name), "path" in entry or "hub" in entry
-    # A generator reads no file, so a user's own task keeps its name when a new generator takes it.
-    if builtin and not (has_source and issubclass(builtin.schema, GeneratedEntry)):
+    # A task with data and a grader of its own keeps its name when a new built-in one takes it.
+    if builtin and not (has_source and "grader" in entry):
         if key := min(entry.keys() & _OF_OWN_TASKS, default=None):
-            raise InputError(f"{name} is built in and takes no `{key}`; give a task of your own another name", key)
+            raise InputError(f"{name} is built in and takes no `{key}`; your own task needs `grader` and `path`", key)
         return [task for settings in expand(builtin.schema, entry) for task in builtin.load(settings, places)]
     if plugins.is_plugin(name):
         return load_function(name, entry, places)

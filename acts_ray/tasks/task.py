@@ -48,6 +48,7 @@ class Task:
     grader: str  # a built-in grader, `module:function`, or `judge`
     instances: Sequence[Instance]
     revision: str  # of the data, for the manifest
+    commits: Mapping[str, str] = field(default_factory=dict)  # of the Hub's repositories; its pool may add one
     # Loads the demonstrations, none of them a test instance; called only if a prompt has some. None: it has no pool.
     pool: Callable[[], Sequence[Instance]] | None = None
     metric: str = "accuracy"  # or `f1`, `win_rate` or `agreement`

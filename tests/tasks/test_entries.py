@@ -16,7 +16,7 @@ from acts_ray.tasks import catalogue
         ({"name": "modarith", "dept": 2}, ("dept",), "did you mean 'depth'"),
         ({"name": "modarith", "limit": 0}, ("limit",), "greater than or equal to 1"),
         ({"name": "modarith", "limit": [2, 3]}, ("limit",), "could not be told apart"),
-        ({"name": "math", "path": "a.csv", "input": "q"}, ("input",), "another name"),
+        ({"name": "math", "path": "a.csv", "input": "q"}, ("input",), "needs `grader` and `path`"),
         ({"name": "math", "levels": [6]}, ("levels",), "less than or equal to 5"),
         ({"name": "bbh", "subtask": "navigat"}, ("subtask",), "did you mean 'navigate'"),
         ({"name": "gsm8k", "path": "gone.jsonl"}, ("path",), "no file"),
@@ -40,7 +40,7 @@ def test_a_data_folder_without_the_benchmark_says_what_belongs_there(refusal, tm
 
 def test_the_manual_covers_the_catalogue(pytestconfig):
     manual = "".join(page.read_text(encoding="utf-8") for page in (pytestconfig.rootpath / "docs").glob("*tasks.md"))
-    assert len(catalogue()) == 21
+    assert len(catalogue()) == 24
     for info in catalogue():
         assert f"`{info.name}`" in manual and info.source in manual
 

@@ -1,9 +1,13 @@
-"""The real `datasets` library, on local folders that stand in for Hub repositories."""
+"""The real `datasets` library, on local folders and a local server that stand in for the Hub."""
 
+import json
 import socket
 import time
 
 import pytest
+
+import acts_ray
+from tasks.hub_server import HubServer
 
 pytestmark = pytest.mark.usefixtures("offline_datasets")
 
@@ -29,6 +33,96 @@ def repository(write):
 def as_hub(monkeypatch, tmp_path):
     """`datasets` takes an id for a folder of that name, if the working directory has one."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def point_at(monkeypatch, offline_datasets):
+    from huggingface_hub import HfFileSystem, constants
+
+    def pointed(endpoint):
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(offline_datasets.config, "HF_ENDPOINT", endpoint)
+        monkeypatch.setattr(offline_datasets.config, "USE_PARQUET_EXPORT", False)  # which is another host's
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(offline_datasets.config, "HF_HUB_OFFLINE", False)
+        HfFileSystem.clear_instance_cache()
+
+    return pointed
+
+
+@pytest.fixture
+def hub(point_at):
+    with HubServer() as server:
+        point_at(server.url)
+        yield server
+
+
+@pytest.fixture
+def two_commits(hub, repository, tmp_path):
+    """Gives a repository whose tag `v1` has the answer 4, and whose newest commit has 5."""
+
+    def pushed(name, suffix="parquet"):
+        commits = []
+        for answer, tag in (4, "v1"), (5, "v2"):
+            splits = {split: [{"question": f"{split}?", "answer": f"#### {answer}"}] for split in ("test", "train")}
+            commits.append(hub.push(name, tmp_path / repository(tag, "main", splits, suffix), tag))
+        return commits
+
+    return pushed
+
+
+OWN = {"name": "sums", "hub": "lab/sums", "grader": "number", "pool_split": "train"}
+
+
+@pytest.mark.parametrize(("entry", "suffix"), [({"name": "gsm8k"}, "parquet"), (OWN, "parquet"), (OWN, "jsonl")])
+def test_a_task_reads_its_revision_and_records_the_commit(load, refusal, two_commits, entry, suffix):
+    old, new = two_commits(name := entry.get("hub", "openai/gsm8k"), suffix)
+    for asked, gold, commit in ({}, "5", new), ({"revision": "v1"}, "4", old), ({"revision": old}, "4", old):
+        task = load(**entry, **asked)
+        assert ([task.instances[0].gold, task.pool()[0].gold], task.commits) == ([gold, gold], {name: commit})
+    assert "check the `revision`" in str(refusal(**entry, revision="v3"))
+
+
+def test_an_earlier_download_never_stands_in_for_another_revision(load, refusal, two_commits, offline_datasets):
+    old, new = two_commits("openai/gsm8k")
+    load(name="gsm8k", revision="v2")
+    offline_datasets.config.HF_HUB_OFFLINE = True
+    assert load(name="gsm8k").commits == load(name="gsm8k", revision="v2").commits == {"openai/gsm8k": new}
+    for revision in old, "v1":
+        assert f"what could be had is {new}" in str(refusal(name="gsm8k", revision=revision))
+
+
+def test_the_manifest_has_the_commit(two_commits, tmp_path):
+    old, _ = two_commits("openai/gsm8k")
+    job = {"models": "sim", "tasks": {"name": "gsm8k", "revision": "v1"}}
+    acts_ray.run(job, out=tmp_path / "run", local=True)
+    assert json.loads((tmp_path / "run/manifest.json").read_text())["tasks"][0]["commits"] == {"openai/gsm8k": old}
+    assert f"openai/gsm8k@{old}" in (tmp_path / "run/report/index.html").read_text()
+
+
+def test_local_data_does_not_pass_for_a_revision(load, refusal, write, tmp_path):
+    path = write("data/gsm8k/test.jsonl", GSM8K["test"])
+    assert "names a local one" in str(refusal(name="gsm8k", path=path, revision="v1"))
+    assert "nothing shows that it is revision v1" in load(name="gsm8k", data_dir=tmp_path / "data", revision="v1").gaps[-1]
+
+
+def test_mmlu_pro_has_demonstrations_of_each_category(load_all, repository, as_hub):
+    def row(number, category, working=""):
+        asked = {"question": f"{category} {number} {bool(working)}?", "options": ["x", "y", "N/A"], "answer": "B"}
+        return {"question_id": number, **asked, "answer_index": 1, "cot_content": working, "category": category}
+
+    working = "A: Let's think step by step. It is y. The answer is (B)."
+    splits = {"test": [row(0, "law"), row(1, "computer science")]}
+    splits["validation"] = [row(0, "computer science", working), row(1, "law", working)]
+    repository("TIGER-Lab/MMLU-Pro", "default", splits)
+    (whole,), (law, computing) = load_all(name="mmlu_pro"), load_all(name="mmlu_pro", category=["law", "Computer Science"])
+    assert [(one.id, one.gold, list(one.options)) for one in whole.instances] == [(n, "B", ["A", "B"]) for n in "01"]
+    assert (law.name, computing.name, law.suite) == ("mmlu_pro/law", "mmlu_pro/computer_science", "mmlu_pro")
+    assert [(demo.question[:5], demo.solution) for demo in law.pool()] == [("law 1", "It is y.")]
+    assert len(whole.pool()) == 2
 
 
 def test_a_benchmark_is_the_same_from_the_hub_a_copy_and_a_file(load, write, repository, as_hub):
@@ -75,19 +169,11 @@ def test_an_unreachable_data_set_says_what_to_do(refusal, name):
 
 
 @pytest.mark.parametrize("name", ["gsm8k", "alpacaeval"])
-def test_a_hub_that_is_down_is_named(refusal, monkeypatch, offline_datasets, name):
-    from huggingface_hub import constants
-
+def test_a_hub_that_is_down_is_named(refusal, monkeypatch, point_at, name):
     monkeypatch.setattr(time, "sleep", lambda _: None)  # the Hub's client backs off for about 20 seconds
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
-        endpoint = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/{revision}/{filename}")
-        monkeypatch.setattr(offline_datasets.config, "HF_ENDPOINT", endpoint)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(offline_datasets.config, "HF_HUB_OFFLINE", False)
+        point_at(f"http://127.0.0.1:{not_listening.getsockname()[1]}")
         assert "check the id, the network" in str(refusal(name=name))
 
 
@@ -100,11 +186,11 @@ def test_a_gated_data_set_says_what_to_do(refusal, monkeypatch, offline_datasets
 
 
 def test_a_loading_script_is_never_run(load, refusal, write, as_hub, monkeypatch, offline_datasets, tmp_path):
-    write("baber/logiqa2/README.md", "")
-    write("baber/logiqa2/logiqa2.py", "open('ran', 'w')")
-    assert "scripts are no longer supported" in str(refusal(name="logiqa2", path="baber/logiqa2"))
+    write("jeggers/logiqa2_formatted/README.md", "")
+    write("jeggers/logiqa2_formatted/logiqa2_formatted.py", "open('ran', 'w')")
+    assert "scripts are no longer supported" in str(refusal(name="logiqa2", path="jeggers/logiqa2_formatted"))
 
-    write("branch/logiqa2/test/0000.parquet", [{"text": "T", "question": "Q", "options": ["a", "b"], "answer": 1}])
+    write("branch/default/test/0000.parquet", [{"text": "T", "question": "Q", "options": ["a", "b"], "answer": 1}])
     real = offline_datasets.load_dataset
 
     def with_branch(path, *args, revision=None, **kwargs):

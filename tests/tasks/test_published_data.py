@@ -17,6 +17,8 @@ WHOLE_SETS = {
     "aime2023": 30,
     "aime2024": 30,
     "aime2025": 30,
+    "aime2026": 30,
+    "hmmt2025": 30,
     "arc-challenge": 1172,
     "logiqa2": 1572,
     "bbh": 6511,
@@ -51,6 +53,19 @@ def test_every_choice_is_printed_in_its_question():
         for one in task.instances if task.grader == "choice" else ():
             assert one.gold in one.options
             assert all(f"\n({key}) {text}" in one.question for key, text in one.options.items())
+
+
+def test_a_contests_problem_has_no_instruction():
+    for name in "aime2026", "hmmt2025":
+        assert not any("boxed" in one.question for one in tasks(name)[0].instances)
+
+
+def test_mmlu_pro_is_one_task_or_one_for_each_category():
+    (whole,), each = tasks("mmlu_pro"), load_tasks({"name": "mmlu_pro", "category": "each"}, folder=DATA, data_dir=DATA)
+    assert [len(task.instances) for task in each] == [50] * 14 and "published set has 12,032" in whole.gaps[0]
+    assert {one.id for task in each for one in task.instances} == {one.id for one in whole.instances}
+    rubrics = [Rubric(grader="choice", accepted=(one.gold,), options=one.options) for one in whole.instances]
+    assert not self_mismatches(rubrics)
 
 
 def test_aime_ids_are_the_exams_numbers():

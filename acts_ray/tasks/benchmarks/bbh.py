@@ -131,7 +131,7 @@ def _prompt(entry: BbhEntry, places: Places, subtask: str) -> tuple[str, str]:
         return file_text(file), str(file)
     if places.data_dir:
         return file_text(file := places.data_dir / "bbh" / name), str(file)
-    for row in hub_rows(_PROMPTS):
+    for row in hub_rows(_PROMPTS, places.commits):
         if row.text("dataset_name") == subtask:
             return row.text("chain_of_thought_prompt"), row.place
     raise InputError(f"{_PROMPTS.id} has no demonstrations for {subtask}")

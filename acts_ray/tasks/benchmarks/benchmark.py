@@ -7,7 +7,7 @@ from typing import Any
 
 from acts_ray.support.errors import InputError, at
 from acts_ray.tasks.benchmarks.source import Source, is_hub_copy
-from acts_ray.tasks.entry import Builtin, Entry, Places, Text
+from acts_ray.tasks.entry import Builtin, Entry, Name, Places, Text
 from acts_ray.tasks.instances import identified, lazy_pool, revision_of, sample
 from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task, TaskInfo
@@ -20,6 +20,7 @@ Parser = Callable[[Row], Iterable[Instance]]  # a row may hold several questions
 class BenchmarkEntry(Entry):
     path: Text | None = None
     pool: Text | None = None
+    revision: Name | None = None
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ class Benchmark:
     def load(self, entry: BenchmarkEntry, places: Places) -> list[Task]:
         return [self.task(entry, places, self.read(entry, places))]
 
+    def rows(self, entry: BenchmarkEntry, places: Places) -> Iterator[Row]:
+        return self.test.rows(places.resolve(entry.path) if entry.path else None, places, entry.revision)
+
     def read(self, entry: BenchmarkEntry, places: Places) -> list[Instance]:
         """The whole test set."""
         with at("path" if entry.path else "name"):
-            rows = self.test.rows(places.resolve(entry.path) if entry.path else None, places.data_dir)
-            return identified(_once(instance for row in rows for instance in self.parse(row)))
+            return identified(_once(instance for row in self.rows(entry, places) for instance in self.parse(row)))
 
     def task(
         self,
@@ -102,8 +105,9 @@ class Benchmark:
                 path = beside
         parse = self.parse_demo or self.parse
         test_ids = {instance.id for instance in whole}
+        revision = entry.revision if source.hub.id == self.test.hub.id else None
         with at("pool"):
-            demos = (instance for row in source.rows(path, places.data_dir) for instance in parse(row))
+            demos = (instance for row in source.rows(path, places, revision) for instance in parse(row))
             return list(islice((demo for demo in demos if demo.id not in test_ids), POOL_SIZE))
 
 

@@ -14,7 +14,7 @@ from acts_ray.tasks.readers.row import Row
 from acts_ray.tasks.task import Instance, Task
 
 
-def _choice(
+def choice_instance(
     row: Row, stem: str, texts: Sequence[str], right: int, meta: Mapping[str, object], passage: str = ""
 ) -> Instance:
     if not 0 <= right < len(texts) <= MAX_CHOICES:
@@ -32,7 +32,7 @@ def parse_arc(row: Row) -> Iterator[Instance]:
     # Some questions number their choices; all are lettered here, as the prompt asks for a letter.
     labels, key = [choice.text("label") for choice in choices], row.text("answerKey")
     texts = [choice.text("text") for choice in choices]
-    instance = _choice(row, body.text("question", "stem"), texts, labels.index(key) if key in labels else -1, {})
+    instance = choice_instance(row, body.text("question", "stem"), texts, labels.index(key) if key in labels else -1, {})
     yield replace(instance, id=row.optional("id"))
 
 
@@ -42,7 +42,7 @@ def parse_logiqa(row: Row) -> Iterator[Instance]:
     kinds = row.get("type") if row.has("type") else None
     types = sorted(kind for kind, applies in kinds.items() if applies) if isinstance(kinds, Mapping) else []
     meta = {"type": ", ".join(types)} if types else {}
-    yield _choice(row, stem or passage, row.texts("options"), row.integer("answer"), meta, passage if stem else "")
+    yield choice_instance(row, stem or passage, row.texts("options"), row.integer("answer"), meta, passage if stem else "")
 
 
 def parse_gpqa(row: Row, seed: int = 0) -> Iterator[Instance]:
@@ -51,7 +51,7 @@ def parse_gpqa(row: Row, seed: int = 0) -> Iterator[Instance]:
     order = shuffled(range(len(texts)), "gpqa", seed, fold(stem))
     strata = {"subject": row.optional("High-level domain"), "subdomain": row.optional("Subdomain")}
     meta = {key: value for key, value in strata.items() if value}
-    instance = _choice(row, stem, [texts[index] for index in order], order.index(0), meta)
+    instance = choice_instance(row, stem, [texts[index] for index in order], order.index(0), meta)
     # The other GPQA files contain Diamond's questions; the id keeps them out of a pool even if they were reworded.
     yield replace(instance, id=row.optional("Record ID"), solution=row.optional("Explanation"))
 
@@ -88,15 +88,16 @@ ARC = Benchmark(
         ["ARC-Challenge-Dev.jsonl", "validation*"],
     ),
 )
+_LOGIQA_ID = "jeggers/logiqa2_formatted"  # a Parquet copy; the one that lm-eval names needs a loading script
 LOGIQA = Benchmark(
     name="logiqa2",
     description="LogiQA 2.0: logical reading comprehension (Liu et al.)",
     licence="CC BY-NC-SA 4.0",
     grader="choice",
     size=1572,
-    test=Source(Hub("baber/logiqa2", "logiqa2"), "logiqa2", ["test.*"]),
+    test=Source(Hub(_LOGIQA_ID), "logiqa2", ["test.*"]),
     parse=parse_logiqa,
-    demos=Source(Hub("baber/logiqa2", "logiqa2", "validation"), "logiqa2", ["dev.*", "dev_first*", "validation.*"]),
+    demos=Source(Hub(_LOGIQA_ID, split="validation"), "logiqa2", ["dev.*", "dev_first*", "validation.*"]),
 )
 
 BUILTINS = [GPQA.builtin(GpqaEntry, load_gpqa), ARC.builtin(), LOGIQA.builtin()]

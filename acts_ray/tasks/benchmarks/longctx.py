@@ -85,7 +85,7 @@ def parse_unpadded(row: Row) -> Iterator[Instance]:
 
 def load_longctx(entry: LongContextEntry, places: Places) -> list[Task]:
     with at("path" if entry.path else "name"):
-        rows = LONGCTX.test.rows(places.resolve(entry.path) if entry.path else None, places.data_dir)
+        rows = LONGCTX.rows(entry, places)
         read = (replace(one, id=one.id or fingerprint(_unpadded(one))) for one in map(read_hotpot, rows))
         questions = {question.id: question for question in read}
     capped = entry.model_copy(update={"limit": min(entry.limit or SIZE, SIZE)})

@@ -1,4 +1,4 @@
-"""GSM8K, MATH and AIME."""
+"""GSM8K, MATH, AIME and HMMT."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,6 +17,7 @@ from acts_ray.tasks.solutions import unbox, without_calculator
 from acts_ray.tasks.task import Instance, Task
 
 _AIME_NUMBER = re.compile(r"(\d{4})(?:_AIME_|-)(I{1,2})(?:_Problems/Problem_|-)(\d+)")
+_INSTRUCTION = re.compile(r"\s*Please reason step by step, and put your final answer within \\boxed\{\}\.\Z")
 
 
 def parse_gsm8k(row: Row) -> Iterator[Instance]:
@@ -50,11 +51,20 @@ def parse_aime(row: Row, year: int) -> Iterator[Instance]:
     found = _AIME_NUMBER.search(f"{row.optional('id')} {row.optional('url')}")
     if (row.optional("year") or (found[1] if found else str(year))) != str(year):
         return
-    # Copies spell the LaTeX differently, so the problem's number is the better id. The Hub's 2025 has none.
-    number = f"{year}-{found[2]}-{int(found[3])}" if found and year != 2025 else ""
+    # Copies spell the LaTeX differently, so the problem's number is the better id. The Hub's later years have none.
+    number = f"{year}-{found[2]}-{int(found[3])}" if found and year < 2025 else ""
     if row.has("aime_number"):
         number = f"{year}-{'I' * min(row.integer('aime_number'), 2)}-{row.integer('problem_number') or 15}"
-    yield Instance(number, row.text("problem", "question"), str(row.integer("answer")))
+    yield Instance(number, _problem(row), str(row.integer("answer")))
+
+
+def parse_hmmt(row: Row) -> Iterator[Instance]:
+    yield Instance("", _problem(row), row.text("answer"))
+
+
+def _problem(row: Row) -> str:
+    """Some copies end each problem with an instruction, which is the prompt's to give."""
+    return _INSTRUCTION.sub("", row.text("problem", "question", "prompt"))
 
 
 class MathEntry(BenchmarkEntry):
@@ -120,6 +130,17 @@ MATH500 = replace(
     size=500,
     test=Source(Hub("HuggingFaceH4/MATH-500", "default"), "math500", ["test.*"]),
 )
+HMMT = Benchmark(
+    name="hmmt2025",
+    description="The 30 individual problems of the Harvard-MIT Mathematics Tournament of February 2025",
+    licence="© HMMT; MathArena's copy is CC BY-NC-SA 4.0",
+    grader="math",
+    size=30,
+    test=Source(Hub("MathArena/hmmt_feb_2025", split="train"), "hmmt2025", ["test.*", "train.*"]),
+    parse=parse_hmmt,
+    demos=MATH_TRAIN,
+    parse_demo=partial(parse_math, demo=True),
+)
 
 BUILTINS = [
     GSM8K.builtin(),
@@ -128,4 +149,6 @@ BUILTINS = [
     _aime(2023, Hub("AI-MO/aimo-validation-aime", split="train")),
     _aime(2024, Hub("Maxwell-Jia/AIME_2024", split="train")),
     _aime(2025, Hub("math-ai/aime25")),
+    _aime(2026, Hub("math-ai/aime26")),
+    HMMT.builtin(),
 ]

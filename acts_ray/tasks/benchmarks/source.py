@@ -1,11 +1,12 @@
 """Finds a split of a benchmark: in the entry's `path`, in the data folder, or on the Hub."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acts_analysis.io.files.limits import SUFFIXES
 from acts_ray.support.errors import InputError
+from acts_ray.tasks.entry import Places
 from acts_ray.tasks.readers.files import file_rows
 from acts_ray.tasks.readers.hub import Hub, hub_file, hub_rows
 from acts_ray.tasks.readers.row import Row
@@ -20,14 +21,15 @@ class Source:
     folder: str  # in the data folder
     patterns: Sequence[str]  # of file names in that folder; the first that matches anything gives the files
 
-    def rows(self, path: Path | None, data_dir: Path | None) -> Iterator[Row]:
+    def rows(self, path: Path | None, places: Places, revision: str | None) -> Iterator[Row]:
         if path is not None and not path.is_dir():
             return file_rows(path, COLUMNS)
         if path is not None:
             return self._folder_rows(path)
-        if data_dir is not None:
-            return self._folder_rows(data_dir / self.folder)
-        return file_rows(hub_file(self.hub.id, self.hub.file), COLUMNS) if self.hub.file else hub_rows(self.hub)
+        if places.data_dir is not None:
+            return self._folder_rows(places.data_dir / self.folder)
+        hub = replace(self.hub, revision=revision)
+        return file_rows(hub_file(hub, places.commits), COLUMNS) if hub.file else hub_rows(hub, places.commits)
 
     def files(self, folder: Path) -> list[Path]:
         for pattern in self.patterns:
@@ -42,7 +44,7 @@ class Source:
         if files := self.files(folder):
             return (row for file in files for row in file_rows(file, COLUMNS))
         if is_hub_copy(folder) and not self.hub.file:
-            return hub_rows(self.hub, folder)
+            return hub_rows(self.hub, {}, folder)
         raise InputError(
             f"found no {' or '.join(self.patterns)} in {folder}; put the file or a copy of the Hub's {self.hub.id} "
             "there, name a file in the task's entry, or leave out --data-dir and `path:` to use the Hub"

@@ -29,6 +29,7 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average")
 class TableEntry(GradedEntry):
     path: Text | None = None
     hub: Text | None = None
+    revision: Name | None = None
     config: Text | None = None
     split: Text = "test"
     pool_split: Text | None = None
@@ -83,7 +84,8 @@ def _load(entry: TableEntry, name: str, places: Places) -> Task:
         check_keys(entry, path)
 
     def split_rows(split: str) -> Iterator[Row]:
-        return rows_as_typed(Hub(entry.hub or "", entry.config, split), path, entry.used_columns)
+        hub = Hub(entry.hub or "", entry.config, split, revision=entry.revision)
+        return rows_as_typed(hub, places.commits, path, entry.used_columns)
 
     def demos() -> list[Draft]:
         if entry.pool:

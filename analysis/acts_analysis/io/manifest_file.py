@@ -40,6 +40,7 @@ class TaskEntry(_Entry):
     split: str
     suite: str | None
     revision: str
+    commits: dict[str, str] = {}  # of the Hub's repositories that it was read from, by id
     grader: str
     metric: str
     judge: str | None

@@ -27,7 +27,9 @@ def blocks(data: Data) -> Iterator[Block]:
         if source.manifest and source.path:
             raw = source.manifest.raw
             yield _table(raw["models"], _MODEL, f"The models of {source.path.resolve().name}")
-            yield _table(raw["tasks"], _TASK | {"revision": "revision"}, "Its tasks")
+            tasks = [task | {"hub": ", ".join(map("@".join, task["commits"].items()))} for task in raw["tasks"]]
+            hub = {"hub": "on the Hub"} if any(task["hub"] for task in tasks) else {}
+            yield _table(tasks, _TASK | {"revision": "revision"} | hub, "Its tasks")
             if libraries := raw["libraries"]:
                 yield Note(", ".join(f"{name} {version}" for name, version in libraries.items()))
 
