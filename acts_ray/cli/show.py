@@ -10,6 +10,7 @@ from acts_analysis.io.layout import RETIRED
 from acts_analysis.io.manifest import open_run
 from acts_analysis.io.metrics import NO_GOLD
 from acts_ray.cli.output import console, print_table, say
+from acts_ray.grading import Rubric
 from acts_ray.results.cut_offs import is_pruned
 from acts_ray.results.folder import RunFolder
 from acts_ray.results.rows import Row
@@ -117,6 +118,8 @@ def _print_verdict(row: Row) -> None:
         say(f"none: {row['grade_error'] or 'not judged or verified yet'}")
     elif row["metric"] == "win_rate":
         say(f"the judge prefers this response with probability {row['score']:.3f}")
+    elif Rubric.from_json(row["grading"]).grader == "judge":
+        say(f"{_CLASSES[row['error_class']]}, as judged against: {row['gold']}")
     else:
         verdict = _CLASSES[row["error_class"]] + (f", by a {row['step_error']} error" if row["step_error"] else "")
         verdict += ", in another format" if row["correct"] and not row["correct_strict"] else ""

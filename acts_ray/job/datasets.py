@@ -107,7 +107,8 @@ class Dataset:
     ) -> grading.Rubric:
         task = self.task
         # A judge's reference is long, and already in the `gold` column.
-        accepted: tuple[str, ...] = (digest(instance.gold),) if self.judge else (instance.gold, *instance.accepted)
+        accepted = (instance.gold, *instance.accepted)
+        accepted = (digest(*accepted, *task.standard.key()),) if self.judge else accepted
         accepted = accepted if task.has_gold else ()
         version = self.judge.identity if self.judge else self.grader_version
         return grading.Rubric(

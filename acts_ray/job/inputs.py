@@ -18,6 +18,7 @@ from acts_ray.job.schema import JobFile
 from acts_ray.job.size import check_generated
 from acts_ray.job.source import Source
 from acts_ray.job.variant import Variant
+from acts_ray.prompts import briefs
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.settings import check
@@ -92,7 +93,8 @@ def _of_models(
     for dataset in datasets:
         if dataset.task.grader == "judge":
             with at(*dataset.place):
-                dataset.judge = resolve_judge(dataset.settings.judge, resolved)
+                brief = briefs.PREFERENCE if dataset.task.metric == "win_rate" else briefs.GRADE
+                dataset.judge = resolve_judge(dataset.settings.judge, resolved, brief)
     return resolved, datasets
 
 

@@ -29,7 +29,7 @@ from acts_ray.results.status import Status, read_status
 from acts_ray.runs import demo_choice, tracking
 from acts_ray.runs.decode import decode
 from acts_ray.runs.plan import continuing, make_plan
-from acts_ray.runs.scoring.judge import JudgeStage
+from acts_ray.runs.scoring.judge import judge_stage
 from acts_ray.runs.scoring.stage import ScoringStage
 from acts_ray.runs.scoring.verifier import VerifierStage
 from acts_ray.runtime.launcher import Launcher, RayLauncher
@@ -165,4 +165,4 @@ def _complete(plan: Plan, folder: RunFolder, launcher: Launcher, *, development:
 def _scoring_stages(plan: Plan, folder: RunFolder) -> Iterator[ScoringStage]:
     verifiers = {config.verifier for group in plan.groups for config in group.configs}
     yield from (VerifierStage(plan, folder, model) for model in plan.models if model.name in verifiers)
-    yield from (JudgeStage(plan, folder, dataset, dataset.judge) for dataset in plan.datasets if dataset.judge)
+    yield from (judge_stage(plan, folder, dataset, dataset.judge) for dataset in plan.datasets if dataset.judge)

@@ -42,6 +42,16 @@ class Instance:
     spans: Sequence[Sequence[str]] = ()
 
 
+class Standard(NamedTuple):
+    """What a judge holds a reply against. By default, that is the gold answer as a reference."""
+
+    gold_is_rubric: bool = False
+    rubric: str | None = None  # for every question
+
+    def key(self) -> list[object]:
+        return [] if self == Standard() else [list(self)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Task:
     name: str  # the `task` column; it carries the settings that change the instances
@@ -53,6 +63,7 @@ class Task:
     pool: Callable[[], Sequence[Instance]] | None = None
     metric: str = "accuracy"  # or `f1`, `win_rate` or `agreement`
     pass_at: float = 1.0  # the `score` from which an answer is correct
+    standard: Standard = field(default_factory=Standard)
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning

@@ -6,11 +6,12 @@ import polars as pl
 
 from acts_analysis.io.schemas import RATINGS
 from acts_ray.decoding.outcome import Rating
-from acts_ray.formats.chat_format import RATING_CUE, VERIFY
+from acts_ray.formats.chat_format import RATING_CUE
 from acts_ray.formats.messages import transcript
 from acts_ray.grading import GradingProcess
 from acts_ray.job.models import Model
 from acts_ray.job.plan import Plan
+from acts_ray.prompts import briefs
 from acts_ray.results import rows as result_rows
 from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
@@ -22,7 +23,6 @@ from acts_ray.support.hashing import digest
 from acts_ray.support.progress import Progress
 
 _SPENT = ("prompt_tokens", "total_tokens")
-_PROMPT = "<problem>\n{problem}\n</problem>\n\n<reply>\n{reply}\n</reply>\n\n" + VERIFY
 
 
 class VerifierStage(ScoringStage):
@@ -54,7 +54,7 @@ class VerifierStage(ScoringStage):
         group = self._groups[sample["config_id"]]
         case = self._cases[group][sample["instance_hash"]]
         problem = transcript(case.history, group.style.prefix(()) + case.query)
-        prompts = (_PROMPT.format(problem=problem, reply=candidate["text"]) for candidate in sample["candidates"])
+        prompts = (briefs.rating(problem, candidate["text"]) for candidate in sample["candidates"])
         return [
             (digest(self.model.identity, prompt, self._plan.job.timing), prompt)
             for prompt in self._paid(sample, prompts)

@@ -22,7 +22,7 @@ from acts_ray.tasks.instances import (
     with_options,
 )
 from acts_ray.tasks.readers.row import Row
-from acts_ray.tasks.task import Instance, Task
+from acts_ray.tasks.task import Instance, Standard, Task
 from acts_ray.tasks.user.answers import Case, choice_golds, label_gold, label_set
 from acts_ray.tasks.user.choices import choices_within
 
@@ -31,7 +31,8 @@ class GradedEntry(Entry):
     grader: Text
     metric: Literal["accuracy", "f1"] = "accuracy"
     labels: list[Name] | None = None
-    target_is: Literal["letter", "text", "index0", "index1", "any"] | None = None
+    target_is: Literal["letter", "text", "index0", "index1", "any", "rubric"] | None = None
+    rubric: Text | None = None
     pool: Text | None = None
 
 
@@ -48,12 +49,14 @@ def check_grader(entry: GradedEntry, places: Places) -> None:
     if plugins.is_plugin(entry.grader):
         with at("grader"):
             plugins.load(entry.grader, places.folder)
-    elif entry.grader not in GRADERS:
-        raise InputError(unknown("grader", entry.grader, [*GRADERS, "module:function"]), "grader")
+    elif entry.grader not in (*GRADERS, "judge"):
+        raise InputError(unknown("grader", entry.grader, [*GRADERS, "judge", "module:function"]), "grader")
     elif entry.metric == "f1" and entry.grader != "span":
         raise InputError("only the `span` grader, or your own, gives an F1 score", "metric")
     if entry.labels is not None and entry.grader != "label":
         raise InputError("`labels` is for the `label` grader", "labels")
+    if entry.grader != "judge" and (entry.rubric or entry.target_is == "rubric"):
+        raise InputError("a rubric is for `grader: judge`", "rubric" if entry.rubric else "target_is")
     if entry.target_is == "any" and entry.grader in ("choice", "label"):
         raise InputError(f"the `{entry.grader}` grader takes one answer for each question", "target_is")
     if entry.pool and not places.resolve(entry.pool).is_file():
@@ -64,6 +67,8 @@ def check_without_gold(entry: GradedEntry, idle: Iterable[str]) -> None:
     """`idle` are the keys that mean something only beside a gold answer."""
     for key in entry.changed(idle):
         raise InputError("has no effect with `target: null`, which gives no gold answers", key)
+    if entry.grader == "judge" and not entry.rubric:
+        raise InputError("with `target: null`, the judge needs a `rubric` to grade by", "grader")
     if entry.grader == "label" and not entry.labels:
         raise InputError("with `target: null`, the `label` grader needs a list of all the `labels`", "grader")
 
@@ -77,6 +82,12 @@ def build_task(
 ) -> Task:
     if not drafts:
         raise InputError(f"{entry.name} has no test questions")
+    standard = Standard(gold_is_rubric=entry.target_is == "rubric", rubric=entry.rubric)
+    if standard.gold_is_rubric and demos:
+        raise InputError("a demonstration shows its target as the reply, and here that is a rubric", "pool")
+    if entry.rubric and not any(draft.instance.gold for draft in drafts):
+        drafts = [replace(draft, instance=replace(draft.instance, gold=entry.rubric)) for draft in drafts]
+        standard = Standard(gold_is_rubric=True)
     golds = [draft.instance.gold for draft in drafts if draft.instance.gold]
     labels = label_set(golds, entry.labels) if entry.grader == "label" else {}
     _check_ids(drafts)
@@ -93,6 +104,7 @@ def build_task(
         revision=revision_of(whole),
         pool=lazy_pool(load_pool, whole) if demos else None,
         metric=entry.metric if golds else NO_GOLD,
+        standard=standard,
         notes=tuple(_notes(whole)),
         state=tuple(state),
     )
@@ -116,7 +128,7 @@ def _check_ids(drafts: Sequence[Draft]) -> None:
 def _finish(entry: GradedEntry, drafts: Sequence[Draft], labels: Mapping[str, str]) -> list[Instance]:
     if entry.grader == "choice" or any(draft.instance.options for draft in drafts):
         return _with_choices(entry, drafts)
-    if entry.target_is not in (None, "text", "any"):
+    if entry.target_is not in (None, "text", "any", "rubric"):
         raise InputError(f"`target_is: {entry.target_is}` is for questions with choices", "target_is")
     if entry.grader == "label":
         options = dict.fromkeys(labels.values(), "")
