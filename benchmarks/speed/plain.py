@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -39,21 +39,26 @@ def measure(setting: Setting) -> Iterator[Figure | str]:
         done = run(job, "--no-report", *options, *setting.data)
         return done.status.decoded_tokens / done.working
 
-    def bare() -> list[float]:
+    def bare(environment: Mapping[str, str | None], *, with_signal: bool) -> float:
         with tempfile.TemporaryDirectory() as scratch:
-            (file := Path(scratch, "given.json")).write_text(json.dumps(given))
-            timed(["-m", "benchmarks.speed.bare_vllm", file], peer_environment(spec.gpus))
-            return json.loads(file.read_text())
+            (file := Path(scratch, "given.json")).write_text(json.dumps(given | {"with_signal": with_signal}))
+            timed(["-m", "benchmarks.speed.bare_vllm", file], environment)
+            return float(file.read_text())
 
-    local, theirs, through = side_by_side(setting.rounds, partial(ours, "--local"), bare, ours)
-    alone, watching = zip(*theirs, strict=True)
+    local, alone, through, as_ours = side_by_side(
+        setting.rounds,
+        partial(ours, "--local"),
+        partial(bare, peer_environment(spec.gpus), with_signal=False),
+        ours,
+        partial(bare, ENVIRONMENT, with_signal=True),
+    )
     yield Figure("One configuration with `--local`, against bare vLLM", f"{ratio(local, alone)} of its speed", "0.97")
     yield Figure("The same through Ray", ratio(through, alone), "0.92")
-    yield Figure("Bare vLLM itself, once it is asked for the signal", ratio(watching, alone))
-    yield f"tokens a second: {', '.join(map(spread, (local, through, watching, alone)))}"
+    yield Figure("Bare vLLM itself, asked for the signal and with our environment", ratio(as_ours, alone))
+    yield f"tokens a second: {', '.join(map(spread, (local, through, as_ours, alone)))}"
 
 
 def peer_environment(gpus: float) -> dict[str, str | None]:
     """A peer keeps its own defaults: threads that spin, and with a GPU a second process for the engine."""
     ours = {name: value for name, value in ENVIRONMENT.items() if not (gpus and "MULTIPROCESSING" in name)}
-    return {**ours, "OMP_WAIT_POLICY": None}
+    return {**ours, "OMP_WAIT_POLICY": None, "GOMP_SPINCOUNT": None}

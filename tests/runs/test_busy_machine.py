@@ -1,9 +1,11 @@
 """A run beside other busy processes."""
 
 import os
+import re
 import subprocess
 import sys
 
+import pytest
 import ray
 
 from acts_ray.runtime import pace
@@ -18,13 +20,17 @@ def test_an_actor_gets_an_ordinary_priority_where_the_cluster_has_not_set_one(ra
     assert niceness(unhindered()) == os.nice(0) < niceness({"env_vars": {"RAY_worker_niceness": "15"}})
 
 
-def test_threads_that_wait_do_not_spin_unless_the_user_says_so():
-    def policy(**given):
-        environment = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"} | given
-        code = "import acts_ray, os, sys; print(os.environ['OMP_WAIT_POLICY'], 'torch' in sys.modules)"
-        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU's OpenMP has a count of spins")
+def test_threads_that_wait_spin_only_briefly_unless_the_user_says_otherwise():
+    def spins(**given):
+        environment = {key: value for key, value in os.environ.items() if "OMP_" not in key} | given
+        command = [sys.executable, "-c", "import acts_ray, torch"]
+        shown = subprocess.run(
+            command, env=environment | {"OMP_DISPLAY_ENV": "verbose"}, capture_output=True, text=True
+        )
+        return int(re.search(r"GOMP_SPINCOUNT = '(\d+)'", shown.stderr)[1])
 
-    assert (policy(), policy(OMP_WAIT_POLICY="ACTIVE")) == (["PASSIVE", "False"], ["ACTIVE", "False"])
+    assert 0 < spins() < 10_000 < 1_000_000 < spins(OMP_WAIT_POLICY="ACTIVE")
 
 
 def warnings_of(spells, monkeypatch):
