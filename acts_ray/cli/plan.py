@@ -157,5 +157,5 @@ def _print_prompts(plan: "Plan") -> None:
             case, task = group.cases[instance], group.dataset.task
             tokens = group.tokens(case, 0, cut)
             say(f"── {group.model.name} on {task.name}, {task.split} instance {case.id}", "bold")
-            say(f"── {config.label}, demos={len(group.demos)}, {len(tokens):,} tokens", "bold")
+            say(f"── {config.label}, demos={group.demo_count}, {len(tokens):,} tokens", "bold")
             print(printable(chat_format.decode(tokens)), end="\n\n")  # not through Rich, which would expand tabs

@@ -73,7 +73,7 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
         unbooked = reader.run.ledger.unpaid((place.branch, "thought"), 0, thought.tokens)
         reader.purse.pay(think=unbooked, answer=-unbooked)  # a whole reply is read as one answer
     return Candidate(
-        text=(thought.cue + _answer_text(reader)).strip(),
+        text=_reply_text(reader, thought),
         logprob=reader.mean_logprob,
         position=thought.tokens,
         truncated=was_cut or cut_off,
@@ -81,6 +81,15 @@ async def finish(reader: Reader, sample: int, *, after: Routine | None = None) -
         end=place.offset + 1 if reader.stopping else place.offset,
         cut_off=cut_off,
     )
+
+
+def _reply_text(reader: Reader, thought: Thought) -> str:
+    text, chat_format = _answer_text(reader), reader.chat_format
+    if not reader.phase.matcher.is_verbatim:
+        return (thought.cue + text).strip()
+    # A cue of the profile's is ours and not the model's. Any other is what followed the model's own marker.
+    text = text if thought.cue == chat_format.profile.cue else thought.cue + text
+    return text.lstrip() if chat_format.family.thinks and chat_format.framing.templated else text
 
 
 def _answer_text(reader: Reader) -> str:

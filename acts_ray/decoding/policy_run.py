@@ -1,6 +1,5 @@
 """One method's run on one tree. The decoder drives its coroutines, since asyncio would cost more than a token does."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future
@@ -13,6 +12,7 @@ from acts_ray.decoding.ledger import Ledger
 from acts_ray.decoding.outcome import Event, EventKind, Usage
 from acts_ray.decoding.tree import Tree
 from acts_ray.formats.chat_format import ChatFormat
+from acts_ray.formats.stops import Stop
 from acts_ray.grading.sorting import Groups, Text
 from acts_ray.support.errors import ActsError
 
@@ -59,7 +59,7 @@ class PolicyRun:
     call: Call
     tree: Tree
     context: int  # the longest sequence that the engine takes
-    stop: re.Pattern[str] | None  # ends an answer
+    stop: Stop | None  # ends an answer
     schedule: Callable[[Routine], None]
     interrupt: Callable[[Read], None]  # ends the wait for a read at once
     sort: Callable[[tuple[Text, ...]], Sorting]

@@ -1,6 +1,5 @@
 """What a runner is given, and what it gives back."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -12,6 +11,7 @@ from acts_ray.decoding.policy_run import PolicyRun
 from acts_ray.decoding.tree import Tree
 from acts_ray.engines.base import Crib
 from acts_ray.formats.messages import Framing
+from acts_ray.formats.stops import Stop
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,7 +22,7 @@ class TreeJob:
     prompt: Sequence[int]
     calls: Sequence[Call]
     framing: Framing = Framing()  # noqa: RUF009 (a tuple); the prompt was made with it
-    stop: re.Pattern[str] | None = None  # ends an answer; the text is cut where its last group starts
+    stop: Stop | None = None  # ends an answer
     stored: Sequence[Mapping[str, Any]] = ()  # segments that an earlier run decoded
     crib: Crib | None = None
     rubric: str | None = None  # tells a voting method which answers are the same

@@ -1,6 +1,5 @@
 """A profile in one tokenizer's ids."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cache, cached_property, lru_cache
@@ -12,6 +11,7 @@ from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.pieces import Pieces, TokenSet
 from acts_ray.formats.profiles import Profile
 from acts_ray.formats.prompt_writer import PromptWriter
+from acts_ray.formats.stops import Stop, StopPattern, StopStrings
 from acts_ray.formats.tokenizer import Tokenizer
 from acts_ray.formats.trials import TRIAL_CUE, TRIAL_TOKENS
 from acts_ray.support.errors import InputError
@@ -58,7 +58,7 @@ class ChatFormat:
         # Each gives one object for the same argument, so that what that has worked out is kept.
         self.framed: Callable[[Framing], ChatFormat] = cache(self._framed)
         self.with_closing: Callable[[str | None], ChatFormat] = cache(self._with_closing)
-        self.answer_end: Callable[[re.Pattern[str] | None], EndMatcher] = cache(self._answer_end)
+        self.answer_end: Callable[[Stop | None], EndMatcher] = cache(self._answer_end)
 
     def prompt(self, text: str, history: History = ()) -> list[int]:
         return self.writer.encode(text, history)
@@ -98,7 +98,7 @@ class ChatFormat:
 
     def follow_up(self, question: str) -> str:
         """Give what ends a reply, asks for a rating of it, and leads up to the digit."""
-        turn = self.writer.next_turn(question) if self.tokenizer.template else f"\n\n{question}\n"
+        turn = self.writer.next_turn(question) if self.writer.has_template else f"\n\n{question}\n"
         return turn + self.writer.opening + self.profile.close.removeprefix("\n") + RATING_CUE
 
     def reserve(self, answer_budget: int, question: str = CRITIQUE) -> int:
@@ -130,8 +130,11 @@ class ChatFormat:
         written = (len(self.closing(self.encode("." + "\n" * there))) for there in range(3))
         self.longest_closing = max(*written, self._longest_own_closing) if self.profile.thinks else 0  # in tokens
 
-    def _answer_end(self, pattern: re.Pattern[str] | None) -> EndMatcher:
-        return EndMatcher(self._pieces, tokens=self.eos, pattern=pattern)
+    def _answer_end(self, stop: Stop | None) -> EndMatcher:
+        if isinstance(stop, tuple):
+            strings = StopStrings(stop, after_thinking=self.family.thinks and self.framing.templated)
+            return EndMatcher(self._pieces, tokens=self.eos, stop=strings)
+        return EndMatcher(self._pieces, tokens=self.eos, stop=StopPattern(stop) if stop else None)
 
     def _is_token(self, text: str) -> bool:
         return bool(tokens := self.encode(text)) and self.decode(tokens[-1:]).strip() == text.strip()

@@ -1,13 +1,13 @@
-"""Finds where the thinking or an answer ends: at one token, at a marker of several, or at a pattern in the text."""
+"""Finds where the thinking or an answer ends: at one token, at a marker of several, or at a stop in the text."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from acts_ray.formats.pieces import Pieces, TokenSet
+from acts_ray.formats.stops import StopPattern, StopStrings
 
-_WINDOW = 48  # tokens in which to look for a pattern before decoding the whole text
+_WINDOW = 48  # tokens in which to look for a stop before decoding the whole text
 
 
 class End(NamedTuple):
@@ -16,7 +16,7 @@ class End(NamedTuple):
     length: int = 1  # in tokens
     lead: str = ""
     trail: str = ""
-    is_text: bool = False  # a pattern ended here, so the token is part of the text
+    is_text: bool = False  # a stop ended here, so the token is part of the text
 
 
 class Doubt(Enum):
@@ -30,10 +30,10 @@ class EndMatcher:
         *,
         tokens: Collection[int],
         markers: Sequence[str] = (),
-        pattern: re.Pattern[str] | None = None,
+        stop: StopPattern | StopStrings | None = None,
     ) -> None:
-        """A `pattern` must end in a colon or a newline, so that only such tokens are looked at."""
-        self._pieces, self._markers, self._pattern = pieces, markers, pattern
+        self._pieces, self._markers, self._stop = pieces, markers, stop
+        self.is_verbatim = isinstance(stop, StopStrings)  # the task's own filters read the text, spaces and all
         self.tokens = frozenset(tokens)  # each is an end by itself
         self.may_end = TokenSet(self._may_end)
 
@@ -46,20 +46,18 @@ class EndMatcher:
             return End()
         if self._markers and (found := self._marker(ahead)):
             return found
-        tails = ([*behind(count), ahead[0]] for count in (min(before, _WINDOW), before))
-        if self._pattern and all(self._pattern.search(self._pieces.decode(tail)) for tail in tails):
-            return End(is_text=True)
-        return None
+        if not self._stop or not self._stop.may_be_in(self._pieces.decode([*behind(min(before, _WINDOW)), ahead[0]])):
+            return None
+        return None if self._stop.start(self._pieces.decode([*behind(before), ahead[0]])) is None else End(is_text=True)
 
     def cut(self, text: str) -> str:
-        """Take off what the pattern found, from where its last group starts."""
-        match = self._pattern and self._pattern.search(text)
-        return text[: match.start(match.lastindex or 0)] if match else text
+        """Take off the stop, and what follows it."""
+        return text[: self._stop.start(text)] if self._stop else text
 
     def _may_end(self, token: int) -> bool:
         if token in self.tokens or (self._markers and self._marker([token])):
             return True
-        return bool(self._pattern and {":", "\n"} & set(self._pieces[token]))
+        return bool(self._stop and self._stop.may_end_with(self._pieces[token]))
 
     def _marker(self, ahead: Sequence[int]) -> End | Doubt | None:
         """Compare text, since a model may spell a marker with other tokens than its tokenizer would."""

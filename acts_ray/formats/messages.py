@@ -24,6 +24,7 @@ class Framing(NamedTuple):
     system: str | None = None
     template: tuple[tuple[str, Any], ...] = ()  # variables of the chat template, on top of the model's
     thinking: bool = True  # false asks for none, in whatever way the model allows
+    templated: bool = True  # false sends the text as it is, for the model to continue
 
 
 def read_chat(given: Sequence[object]) -> tuple[History, str]:

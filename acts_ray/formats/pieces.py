@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from acts_ray.formats.tokenizer import Tokenizer
 
-_PARTIAL = "\ufffd"  # what a token that holds only some bytes of a character decodes to
+PARTIAL = "\ufffd"  # what a token that holds only some bytes of a character decodes to
 _LONGEST_RUN = 8  # of such tokens; bytes that have made no character by then never will
 
 
@@ -33,12 +33,12 @@ class Pieces(dict[int, str]):
     def of(self, tokens: Sequence[int]) -> list[str]:
         """A character that spans several tokens goes with the last of them."""
         pieces = list(map(self.__getitem__, tokens))
-        if _PARTIAL not in "".join(pieces):
+        if PARTIAL not in "".join(pieces):
             return pieces
         start = 0
         for end in range(1, len(tokens) + 1):
             text = pieces[start] if end == start + 1 else self._text(tokens[start:end])
-            if not text.endswith(_PARTIAL) or end - start == _LONGEST_RUN or end == len(tokens):
+            if not text.endswith(PARTIAL) or end - start == _LONGEST_RUN or end == len(tokens):
                 pieces[start:end] = [""] * (end - start - 1) + [text]
                 start = end
         return pieces
@@ -46,10 +46,10 @@ class Pieces(dict[int, str]):
     def of_stretch(self, tokens: Sequence[int], start: int, end: int, *, goes_on: bool = False) -> list[str]:
         """A character that began before `start` is spelled whole. With `goes_on`, an unfinished one is left to come."""
         first = start
-        while first > 0 and _PARTIAL in self[tokens[first - 1]]:
+        while first > 0 and PARTIAL in self[tokens[first - 1]]:
             first -= 1
         pieces = self.of(tokens[first:end])[start - first :]
-        if goes_on and pieces[-1].endswith(_PARTIAL):
+        if goes_on and pieces[-1].endswith(PARTIAL):
             pieces[-1] = ""
         return pieces
 

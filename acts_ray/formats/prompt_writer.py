@@ -13,7 +13,10 @@ _QUESTION, _REPLY = Message("user", "?"), Message("assistant", "\0")
 
 class PromptWriter:
     def __init__(self, profile: Profile, tokenizer: Tokenizer, framing: Framing) -> None:
+        profile = profile if framing.templated else Profile("plain")
         self._profile, self._tokenizer, self._system = profile, tokenizer, framing.system
+        self.has_template = bool(tokenizer.template) and framing.templated
+        self._line_end = "\n" if framing.templated else ""  # after the question, where there is no template
         own = {**tokenizer.variables, **dict(framing.template)}
         # A family's templates may know the switch by different names. To set one of them is to set all.
         switched = [value for key, value in own.items() if key in {*profile.on, *profile.off}]
@@ -45,8 +48,9 @@ class PromptWriter:
         """Encode `text` as the user's next turn. What a user wrote stays text, even where it names a special token."""
         tokenizer = self._tokenizer
         turns = self._turns([*history, Message("user", text)])
-        if not tokenizer.template:
-            return [*tokenizer.bos, *tokenizer.encode(text + "\n", literal=True), *tokenizer.encode(self.opening)]
+        if not self.has_template:
+            question = tokenizer.encode(text + self._line_end, literal=True)
+            return [*tokenizer.bos, *question, *tokenizer.encode(self.opening)]
         escape = Escape(tokenizer, [turn.content for turn in turns])
         rendered = self._render([turn._replace(content=escape.hide(turn.content)) for turn in turns])
         if history and self._is_closed(rendered) != self._template_skips:
@@ -55,26 +59,27 @@ class PromptWriter:
 
     def next_turn(self, question: str) -> str:
         """Give what ends a reply, puts a question, and leads up to the next reply."""
-        if not self._tokenizer.template:
+        if not self.has_template:
             raise InputError(f"profile {self._profile.name!r} needs a chat template, and this model has none")
         return self._render(self._turns([_QUESTION, _REPLY, Message("user", question)])).partition(_REPLY.content)[2]
 
     def wording(self) -> list[str]:
         """Give its prompts for a question and for a chat, which stand for all."""
-        if not self._tokenizer.template:
-            return [self.opening]
+        if not self.has_template:
+            return [self.opening] if self._line_end else ["as it is"]
         return [self._sample + self.opening, self._render(self._turns([_QUESTION, _REPLY, _QUESTION]))]
 
     @cached_property
     def _sample(self) -> str:
         turns = self._turns([_QUESTION])
-        return self._render(turns) if self._tokenizer.template else ""
+        return self._render(turns) if self.has_template else ""
 
     def _turns(self, chat: Sequence[Message]) -> History:
         """Put the system prompt first, and drop the thinking of earlier replies, as every maker advises."""
         turns = with_system(tuple(chat), self._system)
-        if len(turns) > 1 and not self._tokenizer.template:
-            raise InputError("a system prompt or a chat needs a chat template, and this model has none")
+        if len(turns) > 1 and not self.has_template:
+            cause = "this model has none" if self._line_end else "`apply_chat_template` is false"
+            raise InputError(f"a system prompt or a chat needs a chat template, and {cause}")
         return tuple(
             turn._replace(content=self._answer(turn.content)) if turn.role == "assistant" else turn for turn in turns
         )

@@ -9,11 +9,12 @@ from acts_ray.grading.guard import Fault
 
 WITH_SPELLINGS = ("number", "math", "span")  # any other grader has one text for each answer
 GRADERS = ("number", "math", "choice", "span", "label", "exact")
+HARNESS = "lm_eval"  # the grader of a task of that library
 VERSION = 4  # raise it whenever some response would get another verdict
 
 Format = Literal["boxed", "line", "any"]  # `any`: the prompt asked for none
 
-_LEFT_OUT_IF_EMPTY = ("fields", "state", "proof", "spans")
+_LEFT_OUT_IF_EMPTY = ("fields", "state", "proof", "spans", "scoring", "doc")
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -36,6 +37,9 @@ class Rubric:
     state: tuple[str, ...] = ()  # the variables that it should set
     proof: Mapping[str, Any] = field(default_factory=dict)  # of a generated task, to find a trace's first bad step
     spans: Sequence[Sequence[str]] = ()  # for F1: each accepted answer as its spans, where the data gives them
+    # For a task of lm-evaluation-harness, as JSON: its filter and its metric, and the document that they read.
+    scoring: str = ""
+    doc: str = ""
 
     def __post_init__(self) -> None:
         if self.format is None:

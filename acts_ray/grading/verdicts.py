@@ -5,15 +5,18 @@ from functools import lru_cache
 from acts_ray.grading.custom import Custom
 from acts_ray.grading.graders import Grader
 from acts_ray.grading.guard import Fault, Guard
+from acts_ray.grading.harness import Harness
 from acts_ray.grading.locate.endings import is_only_an_option
 from acts_ray.grading.parse.values import Value
 from acts_ray.grading.picks import PICKS, WITHOUT_GRADER, Ballots
-from acts_ray.grading.records import Rubric, Submission, Verdict, ungraded
+from acts_ray.grading.records import HARNESS, Rubric, Submission, Verdict, ungraded
 from acts_ray.grading.schema import adheres, format_score
 from acts_ray.grading.steps import first_bad_step
 from acts_ray.grading.votes import Ballot, agreements, chains, grouped
 from acts_ray.support.errors import ActsError, describe, unknown
 from acts_ray.support.plugins import is_plugin
+
+AnyGrader = Grader | Custom | Harness
 
 
 class Examiner:
@@ -64,7 +67,7 @@ class Examiner:
             return PICKS[submission.pick](known)
         grader, ballots = self._ballots(submission, cut_off, faults)
         # A user's grader sees the gold answer, so two texts with one ballot may get different verdicts.
-        wordings = texts if isinstance(grader, Custom) else [""] * len(texts)
+        wordings = [""] * len(texts) if isinstance(grader, Grader) else texts
         groups = grouped(ballots, wordings, self._agreements(grader, ballots, faults))
         formatted = [self._adheres(text, grader, each.formatted) for text, each in zip(texts, ballots, strict=True)]
         return PICKS[submission.pick](known._replace(formatted=formatted, groups=groups))
@@ -78,15 +81,13 @@ class Examiner:
 
     def _ballots(
         self, submission: Submission, cut_off: list[bool], faults: list[Fault]
-    ) -> tuple[Grader | Custom, list[Ballot]]:
+    ) -> tuple[AnyGrader, list[Ballot]]:
         rubric = self._without_gold(submission.rubric)
         ballots = [self._ballot(rubric, text, cut) for text, cut in zip(submission.texts, cut_off, strict=True)]
         faults += [ballot.fault for ballot in ballots if ballot.fault]
         return self._grader(rubric), ballots
 
-    def _agreements(
-        self, grader: Grader | Custom, ballots: list[Ballot], faults: list[Fault]
-    ) -> dict[Value, set[Value]]:
+    def _agreements(self, grader: AnyGrader, ballots: list[Ballot], faults: list[Fault]) -> dict[Value, set[Value]]:
         return agreements({each.answer for each in ballots if each.answer}, grader.same, self._guard, faults)
 
     def _answers_only(self, submission: Submission, cut_off: list[bool], chosen: int) -> Verdict:
@@ -130,8 +131,10 @@ class Examiner:
             step_error=first_bad_step(asked.proof, text) if asked.proof and mark.answer and not mark.correct else None,
         )
 
-    def _new_grader(self, stored: str) -> Grader | Custom:
+    def _new_grader(self, stored: str) -> AnyGrader:
         rubric = Rubric.from_json(stored)
-        return (
-            Custom(rubric, self._guard, self._import_path) if is_plugin(rubric.grader) else Grader(rubric, self._guard)
-        )
+        if rubric.grader == HARNESS:
+            return Harness(rubric, self._guard, self._import_path)
+        if is_plugin(rubric.grader):
+            return Custom(rubric, self._guard, self._import_path)
+        return Grader(rubric, self._guard)

@@ -1,12 +1,11 @@
 """A head trial's prompt as tokens, and its reply as text."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from acts_ray.formats.chat_format import ChatFormat
-from acts_ray.formats.ends import EndMatcher
 from acts_ray.formats.messages import Framing, History
+from acts_ray.formats.stops import Stop
 
 Tokens = tuple[int, ...]
 
@@ -19,19 +18,18 @@ class Prompter:
         self.split = lru_cache(4096)(self._split)
         self._before_query = lru_cache(16)(lambda framing, prefix: self._tokens(framing, prefix + "\1", ()))
 
-    def ends(self, stop: str | None, reply: Sequence[int]) -> bool:
-        matcher, before = self._matcher(stop), len(reply) - 1
+    def ends(self, stop: Stop | None, reply: Sequence[int]) -> bool:
+        matcher, before = self.chat_format.answer_end(stop), len(reply) - 1
         return matcher.may_end[reply[-1]] and bool(
             matcher.match(reply[-1:], lambda n: reply[before - n : before], before)
         )
 
-    def text(self, stop: str | None, reply: Sequence[int]) -> str:
+    def text(self, stop: Stop | None, reply: Sequence[int]) -> str:
         chat_format = self.chat_format
-        text = self._matcher(stop).cut(chat_format.decode(reply[:-1] if reply[-1] in chat_format.eos else reply))
+        text = chat_format.answer_end(stop).cut(
+            chat_format.decode(reply[:-1] if reply[-1] in chat_format.eos else reply)
+        )
         return ((chat_format.profile.cue if chat_format.profile.close else "") + text).strip()
-
-    def _matcher(self, stop: str | None) -> EndMatcher:
-        return self.chat_format.answer_end(re.compile(stop) if stop else None)
 
     def _tokens(self, framing: Framing, text: str, history: History) -> Tokens:
         chat_format = self.chat_format.framed(framing)

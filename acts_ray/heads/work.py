@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from acts_ray.formats.messages import Framing
+from acts_ray.formats.stops import Stop
 from acts_ray.grading import GradingProcess, Submission
 from acts_ray.heads.conditions import REPLYING, Condition
 from acts_ray.job.work import Case
@@ -21,7 +22,7 @@ class Frame:
     names: Mapping[str, str]
     framing: Framing = Framing()  # noqa: RUF009 (a tuple)
     prefix: str = ""
-    stop: str | None = None
+    stop: Stop | None = None
     answer: int = 0
     donor: str = ""  # the prefix with many demonstrations
 

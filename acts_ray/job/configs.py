@@ -26,6 +26,7 @@ def make_groups(
     groups: dict[str, Group] = {}
     by_id: dict[str, int] = {}
     labels = set()
+    _check_template(model, dataset)
     for variant in applicable(model, variants):
         if (key := (variant.prompt, variant.asks_for_thinking)) not in by_prompt:
             with at("prompts"):
@@ -77,8 +78,9 @@ def configure(group: Group, variant: Variant) -> Config:
     # A total that no sample can reach decides nothing, so it stays out of the id.
     total = variant.budget.total if _may_reach_total(group, variant, verifier_name) else None
     limits = [*([{"total": total}] if total else []), *variant.budget.later_fields()]
+    scored = [group.dataset.identity] if group.dataset.task.borrowed else []
     return Config(
-        id=digest(group.id, method, sampling.key(), think, answer, job.timing == "isolated", prompt, *limits),
+        id=digest(group.id, method, sampling.key(), think, answer, job.timing == "isolated", prompt, *limits, *scored),
         method=variant.method,
         settings=settings,
         each=variant.each and (variant.each.name, variant.each.settings),
@@ -97,6 +99,12 @@ def configure(group: Group, variant: Variant) -> Config:
         total=total,
         verifier_wording=group.verifier_wording(verifier_name) if verifier_name and total else 0,
     )
+
+
+def _check_template(model: Model, dataset: Dataset) -> None:
+    borrowed = dataset.task.borrowed
+    if borrowed and borrowed.templated and not model.chat_format.tokenizer.template:
+        raise InputError(f"{model.name} has no chat template; set `apply_chat_template: false`", *dataset.place)
 
 
 def _check(group: Group, variant: Variant) -> None:

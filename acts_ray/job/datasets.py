@@ -51,9 +51,13 @@ class Dataset:
         """Give a copy for other instances, with nothing that was worked out for these."""
         return replace(self, task=task, _styles={}, _cases={}, _lengths={}, _draws={})
 
-    def with_own_demos(self, variants: Sequence[Variant]) -> list[Variant]:
-        count = self.settings.demos
-        return [variant if count is None else variant.with_demos(count) for variant in variants]
+    def own_variants(self, variants: Sequence[Variant]) -> list[Variant]:
+        """Give the variants with what the task decides: its count of demonstrations, or its whole wording."""
+        count, borrowed = self.settings.demos, self.task.borrowed
+        variants = [variant if count is None else variant.with_demos(count) for variant in variants]
+        return (
+            [variant.with_raw_prompts(templated=borrowed.templated) for variant in variants] if borrowed else variants
+        )
 
     def style(self, prompt: PromptEntry) -> Style:
         """Give the same object for the same style, so that what is made from it can be kept by its id."""
@@ -123,11 +127,15 @@ class Dataset:
             state=state,
             proof=instance.proof,
             spans=instance.spans,
+            scoring=task.borrowed.scoring if task.borrowed else "",
+            doc=instance.doc,
         )
 
     def demos(self, count: int, demo_seed: int) -> Sequence[Instance]:
         if not count:
             return ()
+        if self.task.borrowed:
+            raise InputError(f"lm-eval draws the examples of {self.task.name}; set its `num_fewshot`, and `demos: 0`")
         if self.task.pool is None:
             raise InputError(f"{self.task.name} has no demonstrations of its own; name a file of them with `pool`")
         if demo_seed not in self._draws:
@@ -178,7 +186,7 @@ def read_datasets(section: Section[TaskEntry], folder: Path, data_dir: Path | No
                     raise InputError(f"two tasks are called {task.name!r}")
                 if "judge" in given and task.grader != "judge":
                     raise InputError(f"{task.name} has its own grader, and takes no judge", "judge")
-                version = grader_version(task.grader, folder)
+                version = grader_version(task.grader, folder) + (f"+{task.borrowed.version}" if task.borrowed else "")
                 datasets[task.name] = Dataset(
                     task=task, identity=task.name, place=place, grader_version=version, settings=settings
                 )

@@ -44,6 +44,8 @@ def development_split(dataset: Dataset, settings: Development, variants: Sequenc
     task, most = dataset.task, max(settings.demos)
     if dataset.judge:
         raise InputError(f"`demos: auto` needs short answers, and {task.name} is judged")
+    if task.borrowed:
+        raise InputError(f"`demos: auto` draws from a pool, and lm-eval draws the examples of {task.name}")
     if task.pool is None:
         raise InputError(f"`demos: auto` needs a pool for {task.name}; name a file with `pool`")
     pool = task.pool()

@@ -33,7 +33,7 @@ def with_readable_golds(datasets: Sequence[Dataset], variants: Sequence[Variant]
 
 
 def _formats(dataset: Dataset, variants: Sequence[Variant]) -> list[str]:
-    if dataset.task.grader == "judge" or not dataset.task.has_gold:
+    if dataset.task.grader == "judge" or dataset.task.borrowed or not dataset.task.has_gold:
         return []
     with at(*dataset.place):
         return sorted({dataset.style(prompt).format for prompt in dict.fromkeys(each.prompt for each in variants)})

@@ -50,7 +50,7 @@ class Group:
         with at(*self.dataset.place):
             self.style = self.dataset.style(self.prompt)
             self.demos = self.dataset.demos(count, seed)
-        self.stop = self.style.stop(count)
+        self.stop = task.borrowed.stop if task.borrowed else self.style.stop(count)
         self.orderings = orderings(count, self.job.orderings, seed)
         wording = self.style.prefix(self.demos), self.style.query(_PROBE), self.stop
         # These act on each query in its own way, so one query does not show them.
@@ -60,11 +60,18 @@ class Group:
         framed = [] if own is usual or own.wording() == usual.wording() else own.wording()
         self.pool = self.model.pools.get(task.name)
         source = digest(self.model.identity, self.pool.revision) if self.pool else self.model.identity
-        self.id = digest(source, self.dataset.identity, task.split, self.prompt.style, seed, wording, altered, *framed)
+        # The groups of a borrowed task's filters have one id, and so read the same traces.
+        questions = task.borrowed.prompts if task.borrowed else self.dataset.identity
+        self.id = digest(source, questions, task.split, self.prompt.style, seed, wording, altered, *framed)
 
     @property
     def cases(self) -> list[Case]:
         return self.dataset.cases(self.style)
+
+    @property
+    def demo_count(self) -> int:
+        """A borrowed task has its examples in each instance, and none in the prefix."""
+        return borrowed.examples if (borrowed := self.dataset.task.borrowed) else len(self.demos)
 
     @cached_property
     def ruler(self) -> Ruler:
@@ -179,6 +186,7 @@ class Group:
             "reordered": reordered,
             "after": after,
             "stop": self.stop,
+            **({} if self.chat_format.framing.templated else {"templated": False}),
             "labels": labels,
             "is_cut": self.cuts is not None and bool(np.isin(self.cuts, (WHOLE, SKIPPED), invert=True).any()),
         }
@@ -192,8 +200,8 @@ class Group:
             "split": task.split,
             "metric": task.metric,
             "prompt": self.prompt.style,
-            "demos": len(self.demos),
-            "demos_used": overflow.demos_used(len(self.demos), cut),
+            "demos": self.demo_count,
+            "demos_used": overflow.demos_used(self.demo_count, cut),
             "overflow": overflow.name(cut),
             "demo_seed": self.prompt.demo_seed,
             "ordering": ordering,

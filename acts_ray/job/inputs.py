@@ -64,6 +64,8 @@ def load_inputs(source: Source, data_dir: Path | None, limit: int | None) -> Inp
         _of_pools(job, variants, folder, limit) if job.pools else _of_models(job, variants, folder, data_dir, limit)
     )
     code = _sources({dataset.task.grader for dataset in datasets}, folder) | code
+    for borrowed in filter(None, (dataset.task.borrowed for dataset in datasets)):
+        code |= borrowed.sources
     return Inputs(
         source=source,
         job=job,

@@ -8,11 +8,13 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
+from acts_ray.grading import HARNESS
 from acts_ray.job.schema import JobFile, MethodEntry, TaskEntry
 from acts_ray.job.section import SHORTHAND, Section
 from acts_ray.methods.registry import METHODS
 from acts_ray.methods.spec import spec_of
 from acts_ray.support.settings import schema_of, takes_list
+from acts_ray.tasks.harness.load import HarnessEntry
 from acts_ray.tasks.registry import BUILTINS
 from acts_ray.tasks.user.table import TableEntry
 
@@ -92,7 +94,11 @@ def _tasks() -> Schema:
     entry = _by_name([*names, {"type": "string"}], TaskEntry.model_fields, settings)
     is_table = {"properties": {"name": {"type": "string", "not": {"anyOf": [{"enum": list(BUILTINS)}, _OWN_CODE]}}}}
     entry["allOf"].append({"if": is_table, "then": _own_settings(TableEntry.model_fields, entry)})
-    return entry
+    is_borrowed = {"required": [HARNESS]}
+    borrowed = _mapping(HarnessEntry.model_fields, axes=True)
+    borrowed["properties"]["demos"] = entry["properties"]["demos"]
+    named = {key: entry.pop(key) for key in ("required", "allOf")}
+    return entry | {"if": is_borrowed, "then": borrowed, "else": named}
 
 
 def _by_name(

@@ -65,7 +65,7 @@ def _prompts_sent(group: Group) -> int:
 def _check(group: Group, config: Config, variant: Variant, lengths: np.ndarray) -> None:
     model, chat_format, length = group.model, group.format_for(variant), int(lengths.max())
     instance = group.cases[lengths.max(0).argmax()].id
-    what = f"the prompt for {group.dataset.task.name} instance {instance} with {len(group.demos)} demonstrations"
+    what = f"the prompt for {group.dataset.task.name} instance {instance} with {group.demo_count} demonstrations"
     what += f" has {length:,} tokens"
     if (cap := config.prompt_budget) is not None and length > cap:
         source = "" if variant.budget.prompt else " that budget.total leaves"

@@ -69,6 +69,8 @@ def _check_part(model: Model, variant: Variant) -> None:
         cause = f"{model.name} has none; `profile: prompted` gives any chat model one"
         if chat_format.family.thinks:
             cause = "`watch: eos` leaves it none" if profile.thinks else "`template` or `system` switches it off"
+        if not variant.templated:
+            cause = "with `apply_chat_template: false` there is none"
         raise InputError(f"{needy} needs a thinking phase, and {cause}")
     if trigger == "boundary" and (fault := chat_format.boundary_fault):
         raise InputError(f"`boundary` cannot work on {model.name}: {fault}; try `every: paragraph`", *trigger_keys)
@@ -88,6 +90,8 @@ def _check_whole_replies(model: Model, variant: Variant) -> None:
     traits, endpoint = variant.traits, f"{model.name} is a chat endpoint"
     if traits.declared and (traits.trigger or traits.needs & {"thinking", "pauses"}):
         raise InputError(f"{variant.method} steps into a reply, and {endpoint}, which gives only whole ones")
+    if not variant.templated:
+        raise InputError(f"`apply_chat_template: false` sends text to be continued, and {endpoint}")
     if not variant.asks_for_thinking:
         raise InputError(
             f"{variant.method} needs the model's switch for thinking, and {endpoint}; run `baseline` with that switch "

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from acts_ray.job.datasets import job_settings
+from acts_ray.grading import HARNESS
+from acts_ray.job.datasets import job_settings, task_entry
 from acts_ray.job.model_entries import typed_entries
 from acts_ray.job.origins import in_store
 from acts_ray.job.patterns import has_wildcard
@@ -20,6 +21,8 @@ from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.settings import check
 from acts_ray.tasks.entry import PATH_KEYS, Places
+from acts_ray.tasks.harness.files import is_path
+from acts_ray.tasks.harness.load import user_files
 from acts_ray.tasks.registry import BUILTINS
 
 MAX_BYTES = 90_000_000  # Ray's job server takes 100 MiB in one request, uncompressed
@@ -118,8 +121,10 @@ def _typed_paths(source: Source, job: JobFile) -> Iterator[tuple[tuple[str, tupl
     """For each key that names data, give its dotted place, what it says, and the paths that this stands for."""
     places = Places(source.folder, None)
     for place, entry in (job.pools or job.tasks).entries():
-        for key in PATH_KEYS:
+        for key in (*PATH_KEYS, HARNESS, "include_path"):
             given = _texts(entry.get(key))
+            if key == HARNESS and not all(map(is_path, given)):
+                continue
             paths = [_absolute(places.resolve(text)) for text in given]
             for text, path in zip(given, paths, strict=True):
                 if not path.exists() and not text.startswith("/"):  # an absolute path may be the cluster's
@@ -135,6 +140,9 @@ def _code(source: Source, job: JobFile) -> Iterator[Path]:
             for name in filter(plugins.is_plugin, names):
                 with at(*place):
                     yield from (source.folder / path for path in plugins.sources(name, source.folder))
+            if HARNESS in entry:
+                with at(*place):
+                    yield from map(_absolute, user_files(task_entry(entry, None), source.folder))
 
 
 def _each_names(given: object) -> list[str]:

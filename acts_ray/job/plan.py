@@ -104,7 +104,7 @@ class Plan:
             variants = [step for sweep in sweeps if sweep.development is dataset for step in sweep.steps.values()]
             if dataset.task.split != "dev":
                 chosen = (sweep for sweep in sweeps if sweep.dataset is dataset and sweep in choices)
-                variants = dataset.with_own_demos(self.variants)
+                variants = dataset.own_variants(self.variants)
                 variants += [sweep.at(choices[sweep]["demos"]) for sweep in chosen]
             groups += make_groups(self.job, model, dataset, variants, by_name)
         plan = replace(self, choices=choices, groups=groups)

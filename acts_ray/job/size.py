@@ -42,7 +42,7 @@ def check_generated(
         with at(*place):
             (task,) = load_tasks(entry | {"limit": 1}, folder=folder, data_dir=None)
         dataset = Dataset(task=task, identity=task.name, place=place, grader_version="", settings=settings)
-        fixed = dataset.with_own_demos([variant for variant in variants if variant.prompt.demos != "auto"])
+        fixed = dataset.own_variants([variant for variant in variants if variant.prompt.demos != "auto"])
         for model in (model for model in by_name.values() if model.evaluate):
             samples += count * sum(group.samples for group in make_groups(job, model, dataset, fixed, by_name))
         check_samples(samples, at_least=True)

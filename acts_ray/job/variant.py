@@ -50,6 +50,7 @@ class Variant:
     code: str | None = None  # stands for a user's source in ids
     auto: bool = False  # its number of demonstrations was chosen on a development split
     seeds: int | None = None  # in place of the job's
+    templated: bool = True  # false where the task sends its prompts as they are
 
     @property
     def method(self) -> str:
@@ -91,7 +92,7 @@ class Variant:
 
     @property
     def framing(self) -> Framing:
-        return framing_of(self.prompt, thinking=self.asks_for_thinking)
+        return framing_of(self.prompt, thinking=self.asks_for_thinking)._replace(templated=self.templated)
 
     def format_for(self, model_format: ChatFormat) -> ChatFormat:
         """Give a model's format as this variant uses it."""
@@ -113,6 +114,11 @@ class Variant:
     def with_demos(self, count: int, *, auto: bool = False) -> "Variant":
         changes = {"demos": count, "demo_seed": self.prompt.demo_seed if count else 0}
         return replace(self, prompt=self.prompt.model_copy(update=changes), auto=auto)
+
+    def with_raw_prompts(self, *, templated: bool) -> "Variant":
+        kept = self.prompt.model_dump(include={"system", "template", "demos"})
+        prompt = PromptEntry(style="raw", **kept)
+        return replace(self, prompt=prompt, templated=templated, shown=self.shown - {"style"})
 
     def sampling_for(self, profile: Profile) -> Sampling:
         own = self.sampling.model_dump(exclude_none=True)

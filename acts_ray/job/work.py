@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from acts_ray.decoding.call import Call, Stopping
 from acts_ray.formats.messages import Framing, History
 from acts_ray.formats.sampling import Sampling
+from acts_ray.formats.stops import Stop
 from acts_ray.methods.registry import call_of, find
 from acts_ray.methods.spec import Bound, Traits
 from acts_ray.support.hashing import digest
@@ -75,7 +76,7 @@ class PromptPrefix:
     ordering: int
     framing: Framing
     text: str
-    stop: str | None
+    stop: Stop | None
     configs: Sequence[Config]
     columns: Mapping[str, Any]  # the same in all of its samples
     share: bool

@@ -110,13 +110,13 @@ class Backlog:
 
     def _unfinished_units(self, name: str) -> pl.Series:
         """A unit that gains a method must read its old branches: decoding them again could give other tokens."""
-        groups, found = {group.id: group for group in self._groups}, [pl.Series(dtype=pl.String)]
+        found = [pl.Series(dtype=pl.String)]
         rows = pl.DataFrame(self._folder.read_table(name, ["unit_id", "prompt_id", *_PLACE])).unique("unit_id")
-        for (prompt_id,), units in rows.group_by("prompt_id"):
-            if group := groups.get(prompt_id):
-                places = _indices(units := self._in_plan(group, units))
-                self._traced[group][places] = True
-                found.append(units["unit_id"].filter(self._todo[group][places].any(-1)))
+        by_prompt = rows.partition_by("prompt_id", as_dict=True)
+        for group in (group for group in self._groups if (group.id,) in by_prompt):
+            places = _indices(units := self._in_plan(group, by_prompt[group.id,]))
+            self._traced[group][places] = True
+            found.append(units["unit_id"].filter(self._todo[group][places].any(-1)))
         return pl.concat(found)
 
     def _in_plan(self, group: Group, rows: pl.DataFrame) -> pl.DataFrame:

@@ -12,19 +12,16 @@ from acts_ray.support.errors import InputError
 
 
 def check_stored(folder: RunFolder, plan: Plan, backlog: Backlog) -> None:
-    needy = {
-        group.id: (group, indices)
+    needy = [
+        (group, index)
         for group in plan.groups
-        if (indices := [index for index, each in enumerate(group.configs) if "confidence" in each.traits.needs])
-        and group.share
-        and backlog.units(group)
-    }
+        for index, config in enumerate(group.configs)
+        if "confidence" in config.traits.needs and group.share and backlog.units(group)
+    ]
     for name in folder.parts("traces") if needy else ():
         rows = pl.DataFrame(folder.read_table(name, ["prompt_id", "unit_id", "branch_id", "kind", "watch"]))
-        rows = rows.filter(pl.col("prompt_id").is_in(needy), ~pl.col("watch").list.contains(CONFIDENCE), kind="start")
-        for prompt_id, unit_id, branch_id in rows.select("prompt_id", "unit_id", "branch_id").iter_rows():
-            group, indices = needy[prompt_id]
-            for index in indices:
-                if first_branch_id(unit_id, group.configs[index].sampling) == branch_id:
-                    method = group.configs[index].method
-                    raise InputError(f"{method} cannot join {folder}: {NO_CONFIDENCE}", *group.variants[index].place)
+        rows = rows.filter(~pl.col("watch").list.contains(CONFIDENCE), kind="start")
+        for group, index in needy:
+            config, starts = group.configs[index], rows.filter(prompt_id=group.id).select("unit_id", "branch_id")
+            if any(first_branch_id(unit, config.sampling) == branch for unit, branch in starts.iter_rows()):
+                raise InputError(f"{config.method} cannot join {folder}: {NO_CONFIDENCE}", *group.variants[index].place)

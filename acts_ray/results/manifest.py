@@ -182,7 +182,7 @@ def _entry(group: Group, config: Config) -> dict[str, Any]:
         "prompt": group.prompt.style,
         "prompt_params": json.loads(config.prompt_params),
         "prompt_budget": config.prompt_budget,
-        "demos": group.prompt.demos,
+        "demos": group.demo_count,
         "demo_seed": group.prompt.demo_seed,
         "demo_ids": [demo.id for demo in group.demos],
         "orderings": len(group.orderings),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 import pyarrow as pa
 
@@ -29,24 +29,33 @@ FIRST_REPLAYS = 256  # if none of so many units can be replayed, the others are 
 def decode(plan: Plan, folder: RunFolder, backlog: Backlog, launcher: Launcher, *, development: bool = False) -> None:
     """Decode the plan, or its development sweeps, whose replicas then stay loaded for the rest."""
     part, noun = (plan.development(), "development samples") if development else (plan, "samples")
-    writer = Writer(folder, backlog.failed, launcher.writers(folder))
-    try:
-        with launcher.meter.stage(part.samples, part.samples - backlog.samples(), noun) as progress:
-            with_weights = (groups for groups in _unfinished(part, backlog) if not groups[0].model.spec.runs_in_driver)
-            traced = [groups for groups in with_weights if all(map(backlog.is_traced, groups))]
-            launcher.run([_replay(groups, backlog) for groups in traced], _BacklogWriter(writer, backlog), progress)
-            rest = (
-                assignment(plan, groups, WorkQueue(*_work(groups, backlog))) for groups in _unfinished(part, backlog)
-            )
-            launcher.run([replace(each, stays=development) for each in rest], writer, progress)
-    finally:
-        writer.commit()
+    with launcher.meter.stage(part.samples, part.samples - backlog.samples(), noun) as progress:
+        for number, wave in enumerate(_waves([group for group in part.groups if backlog.units(group)])):
+            backlog = Backlog(part, folder) if number else backlog
+            writer = Writer(folder, backlog.failed, launcher.writers(folder))
+            try:
+                with_weights = (own for own in _unfinished(plan, wave, backlog) if not own[0].model.spec.runs_in_driver)
+                replays = [_replay(own, backlog) for own in with_weights if all(map(backlog.is_traced, own))]
+                launcher.run(replays, _BacklogWriter(writer, backlog), progress)
+                queues = ((own, WorkQueue(*_work(own, backlog))) for own in _unfinished(plan, wave, backlog))
+                rest = [replace(assignment(plan, own, queue), stays=development) for own, queue in queues]
+                launcher.run(rest, writer, progress)
+            finally:
+                writer.commit()
 
 
-def _unfinished(plan: Plan, backlog: Backlog) -> list[list[Group]]:
-    """Give the groups that have work, for each model that has any."""
-    left = [group for group in plan.groups if backlog.units(group)]
-    return [groups for model in plan.models if (groups := [group for group in left if group.model is model])]
+def _waves(groups: Sequence[Group]) -> list[list[Group]]:
+    """Part the groups that share their traces, so that each reads what those before it have stored."""
+    by_id: dict[str, list[Group]] = {}
+    for group in groups:
+        by_id.setdefault(group.id, []).append(group)
+    return [list(filter(None, wave)) for wave in zip_longest(*by_id.values())]
+
+
+def _unfinished(plan: Plan, groups: Sequence[Group], backlog: Backlog) -> list[list[Group]]:
+    """Give those of the groups that have work, for each model that has any."""
+    left = [group for group in groups if backlog.units(group)]
+    return [own for model in plan.models if (own := [group for group in left if group.model is model])]
 
 
 def _replay(groups: Sequence[Group], backlog: Backlog) -> Assignment:

@@ -1,6 +1,5 @@
 """A replica's work on samples: methods read trace trees, and their results are graded."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -61,7 +60,7 @@ class SampleWorker(TreeWorker[WorkItem]):
             prompt=self.prompt(prefix.framing, prefix.text + work.case.query, work.case.history),
             framing=prefix.framing,
             calls=[self._call(prefix.configs[index], work.case) for index in work.configs],
-            stop=re.compile(prefix.stop) if prefix.stop else None,
+            stop=prefix.stop,
             stored=work.stored,
             crib=self._crib(work),
             rubric=work.case.rubric,

@@ -11,6 +11,7 @@ from typing import Any
 from acts_ray.support.errors import InputError, describe, unknown
 
 _OURS = ("acts_ray", "acts_analysis")
+_UP = "__up__"  # stands for `..` where files are unpacked, so that none lands outside their folder
 
 
 def is_plugin(name: str) -> bool:
@@ -62,8 +63,17 @@ def installed_source(name: str) -> bytes:
 
 def unpack(packed: Mapping[str, bytes], folder: Path) -> None:
     for relative, source in packed.items():
-        (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-        (folder / relative).write_bytes(source)
+        (path := _inside(relative, folder)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source)
+
+
+def located(relative: str, folder: Path) -> Path:
+    """Find a path from the job's folder, or from the folder into which its code was unpacked."""
+    return _inside(relative, folder) if (folder / _UP).exists() else folder.resolve() / relative
+
+
+def _inside(relative: str, folder: Path) -> Path:
+    return folder.joinpath(*(_UP if part == ".." else part for part in relative.split("/")))
 
 
 def _look_in(folder: Path, name: str) -> None:

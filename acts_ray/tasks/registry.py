@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from acts_ray.grading import HARNESS
 from acts_ray.support import plugins
 from acts_ray.support.errors import InputError, unknown
 from acts_ray.support.settings import expand
@@ -13,6 +14,7 @@ from acts_ray.tasks.benchmarks import alpacaeval, bbh, choices, longctx, maths, 
 from acts_ray.tasks.entry import Places
 from acts_ray.tasks.generated import deduction, distractor, dyck, logictree, modarith, sums
 from acts_ray.tasks.generated.generator import GeneratedEntry
+from acts_ray.tasks.harness.load import load_harness
 from acts_ray.tasks.labels import with_labels
 from acts_ray.tasks.task import Task, TaskInfo
 from acts_ray.tasks.user.function import load_function
@@ -20,7 +22,7 @@ from acts_ray.tasks.user.table import load_table
 
 _BENCHMARKS = (maths, choices, mmlu_pro, bbh, proofwriter, spans, longctx, alpacaeval)
 _GENERATORS = (dyck, logictree, modarith, deduction, distractor, sums)
-_OF_OWN_TASKS = {"input", "target", "grader", "hub"}
+_OF_OWN_TASKS = {"input", "target", "grader", "hub", HARNESS}
 BUILTINS = {builtin.info.name: builtin for module in _BENCHMARKS + _GENERATORS for builtin in module.BUILTINS}
 
 
@@ -30,8 +32,18 @@ def catalogue() -> list[TaskInfo]:
 
 def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None) -> list[Task]:
     """Every task of one entry. Its paths are relative to `folder`; benchmarks come from `data_dir`, or the Hub."""
-    if not isinstance(entry, Mapping) or "name" not in entry:
-        raise InputError(f"a task is a mapping with a `name`, got {entry!r:.80}")
+    if not isinstance(entry, Mapping) or not entry.keys() & {"name", HARNESS}:
+        raise InputError(f"a task is a mapping with a `name` or `{HARNESS}`, got {entry!r:.80}")
+    tasks = load_harness(entry, Places(folder, None)) if HARNESS in entry else _named(entry, folder, data_dir)
+    for name, count in Counter(task.name for task in tasks).items():
+        if count > 1:
+            axes = [key for key in ("limit", "path", "pool", "grader", "revision") if isinstance(entry.get(key), list)]
+            cause = f"the entry gives {count} tasks named {name}, whose results could not be told apart"
+            raise InputError(f"{cause}; give one value here" if axes else cause, *axes[:1])
+    return list(map(with_labels, tasks))
+
+
+def _named(entry: Mapping[str, Any], folder: Path, data_dir: Path | None) -> list[Task]:
     names = entry["name"] if isinstance(entry["name"], list) else [entry["name"]]
     if not names or not all(isinstance(name, str) and name for name in names):
         raise InputError(f"should be a task's name or a list of names, got {entry['name']!r:.80}", "name")
@@ -41,12 +53,7 @@ def load_tasks(entry: Mapping[str, Any], *, folder: Path, data_dir: Path | None)
     for name in dict.fromkeys(names):
         places = Places(folder, data_dir)
         tasks += [_with_commits(task, entry, places) for task in _load(name, {**entry, "name": name}, places)]
-    for name, count in Counter(task.name for task in tasks).items():
-        if count > 1:
-            axes = [key for key in ("limit", "path", "pool", "grader", "revision") if isinstance(entry.get(key), list)]
-            cause = f"the entry gives {count} tasks named {name}, whose results could not be told apart"
-            raise InputError(f"{cause}; give one value here" if axes else cause, *axes[:1])
-    return list(map(with_labels, tasks))
+    return tasks
 
 
 def generated_entries(entry: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], int]]:

@@ -40,6 +40,7 @@ class Instance:
     proof: Mapping[str, Any] = field(default_factory=dict)  # JSON, from which grading finds a trace's first bad step
     # For F1: each accepted answer, the gold included, as its spans. Where this is empty, an "and" makes a list.
     spans: Sequence[Sequence[str]] = ()
+    doc: str = ""  # of a borrowed task: the JSON of the document, which its filters and metrics read
 
 
 class Standard(NamedTuple):
@@ -53,9 +54,22 @@ class Standard(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Borrowed:
+    """What a task of lm-evaluation-harness brings besides its instances, whose questions are whole prompts."""
+
+    prompts: str  # stands for them in ids; the tasks of its other filters and metrics have the same
+    examples: int  # in each prompt
+    stop: tuple[str, ...]
+    templated: bool
+    scoring: str  # JSON: the settings that grade a reply
+    sources: Mapping[str, bytes]  # the user's modules that those name
+    version: str  # of all that decides a verdict
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     name: str  # the `task` column; it carries the settings that change the instances
-    grader: str  # a built-in grader, `module:function`, or `judge`
+    grader: str  # a built-in grader, `module:function`, `judge` or `lm_eval`
     instances: Sequence[Instance]
     revision: str  # of the data, for the manifest
     commits: Mapping[str, str] = field(default_factory=dict)  # of the Hub's repositories; its pool may add one
@@ -64,6 +78,7 @@ class Task:
     metric: str = "accuracy"  # or `f1`, `win_rate` or `agreement`
     pass_at: float = 1.0  # the `score` from which an answer is correct
     standard: Standard = field(default_factory=Standard)
+    borrowed: Borrowed | None = None
     split: str = "test"
     suite: str | None = None  # tasks of one suite, such as BBH's, are also pooled
     notes: tuple[str, ...] = ()  # what the user should know, printed at planning

@@ -114,7 +114,7 @@ def test_greedy_answers_from_one_point_are_decoded_once():
 def test_after_demonstrations_an_answer_ends_at_its_line_or_the_next_question(grader, answer, kept):
     tokens = SimTokenizer().encode(answer)
     script = Script(texts={at: SimTokenizer().decode([token]) for at, token in enumerate(tokens)})
-    stop = re.compile(Prose("cot", Task(name="t", grader=grader, instances=[], revision="")).stop(demos=2))
+    stop = Prose("cot", Task(name="t", grader=grader, instances=[], revision="")).stop(demos=2)
     run = play("baseline", script, profile="plain", budget=40, stop=stop)
     assert (run.outcome.candidates[0].text, run.outcome.stop_reason) == (kept, "model")
     assert run.usage.sampled_tokens < len(tokens)
@@ -122,7 +122,7 @@ def test_after_demonstrations_an_answer_ends_at_its_line_or_the_next_question(gr
 
 def test_a_stop_pattern_ends_the_answer_but_never_the_thinking():
     script = Script(texts={1: "\n", 2: "Q", 3: ":"}, attempts=[8], answer="a:b\nQ:cdefgh")
-    run = play("baseline", script, stop=re.compile(r"\S(\nQ:)"))
+    run = play("baseline", script, stop=r"\S(\nQ:)")
     (candidate,) = run.outcome.candidates
     assert (candidate.position, candidate.text, candidate.truncated) == (8, "a:b", False)
     assert run.usage.sampled_tokens == 9 + 6

@@ -1,6 +1,5 @@
 """Sharing a tree changes what is decoded, and nothing that a method sees."""
 
-import re
 from functools import partial
 from itertools import count, islice
 
@@ -116,7 +115,7 @@ def sweeps(draw):
             )
         )
     options = SimOptions(think_length=draw(st.integers(1, 80)), spike_rate=draw(st.sampled_from([0.0, 0.05, 0.5])))
-    stop = draw(st.sampled_from([None, re.compile(r"\S(\n)")]))
+    stop = draw(st.sampled_from([None, r"\S(\n)"]))
     return profile, options, draw(st.integers(1, 8)), f"{draw(st.integers(0, 1000))}", stop, calls
 
 

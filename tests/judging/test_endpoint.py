@@ -12,7 +12,8 @@ import pytest
 from acts_ray.engines.judge import request as requests
 from acts_ray.engines.judge.asking import ask
 from acts_ray.engines.judge.settings import JudgeEndpoint
-from acts_ray.job.judges import PROMPT, resolve_judge
+from acts_ray.job.judges import resolve_judge
+from acts_ray.prompts.briefs import PREFERENCE
 from acts_ray.support.errors import ActsError, InputError
 from acts_ray.support.hashing import digest
 from acts_ray.support.settings import check
@@ -357,9 +358,11 @@ def test_bad_settings_are_refused_without_showing_a_secret(name, value):
 
 def test_only_settings_that_can_change_verdicts_change_the_identity():
     def identity(**settings):
-        return resolve_judge(JudgeEndpoint(url="http://127.0.0.1/v1", model="judge", **settings), []).identity
+        return resolve_judge(
+            JudgeEndpoint(url="http://127.0.0.1/v1", model="judge", **settings), [], PREFERENCE
+        ).identity
 
-    stored = digest("http://127.0.0.1/v1", "judge", PROMPT)
+    stored = digest("http://127.0.0.1/v1", "judge", PREFERENCE.prompt)
     assert identity() == identity(extra_body={}, max_tokens=None, concurrency=2, key_env="MY_KEY") == stored
     changes = [{"max_tokens": 100}, {"max_tokens": 200}, {"extra_body": {"seed": 1}}, {"extra_body": {"seed": 2}}]
     assert len({stored, *(identity(**change) for change in changes)}) == 5

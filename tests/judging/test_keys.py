@@ -6,6 +6,7 @@ import pytest
 from acts_ray.engines.judge.asking import ask
 from acts_ray.job.datasets import job_settings
 from acts_ray.job.judges import resolve_judge
+from acts_ray.prompts.briefs import PREFERENCE
 from acts_ray.support.errors import InputError
 from judge_server import JudgeServer, completion
 
@@ -103,5 +104,5 @@ def test_no_telemetry_is_sent():
 
 def test_a_url_in_place_of_a_name_is_not_repeated():
     with pytest.raises(InputError, match="give an endpoint as") as caught:
-        resolve_judge("https://me:hunter2@judge.invalid/v1", [])
+        resolve_judge("https://me:hunter2@judge.invalid/v1", [], PREFERENCE)
     assert "hunter2" not in str(caught.value)

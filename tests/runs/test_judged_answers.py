@@ -40,7 +40,9 @@ def test_the_judges_verdicts_are_the_tasks_accuracy(tmp_path):
     # A judge names no answers, so there are none to vote among.
     for name in "repeats.csv", "agreement.csv":
         if (file := run / "report" / name).exists():
-            assert not pl.read_csv(file).select(pl.selectors.contains("majority", "agree").count()).sum_horizontal().sum()
+            assert (
+                not pl.read_csv(file).select(pl.selectors.contains("majority", "agree").count()).sum_horizontal().sum()
+            )
 
 
 @pytest.mark.parametrize(

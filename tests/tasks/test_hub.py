@@ -106,7 +106,9 @@ def test_the_manifest_has_the_commit(two_commits, tmp_path):
 def test_local_data_does_not_pass_for_a_revision(load, refusal, write, tmp_path):
     path = write("data/gsm8k/test.jsonl", GSM8K["test"])
     assert "names a local one" in str(refusal(name="gsm8k", path=path, revision="v1"))
-    assert "nothing shows that it is revision v1" in load(name="gsm8k", data_dir=tmp_path / "data", revision="v1").gaps[-1]
+    assert (
+        "nothing shows that it is revision v1" in load(name="gsm8k", data_dir=tmp_path / "data", revision="v1").gaps[-1]
+    )
 
 
 def test_mmlu_pro_has_demonstrations_of_each_category(load_all, repository, as_hub):
@@ -118,7 +120,10 @@ def test_mmlu_pro_has_demonstrations_of_each_category(load_all, repository, as_h
     splits = {"test": [row(0, "law"), row(1, "computer science")]}
     splits["validation"] = [row(0, "computer science", working), row(1, "law", working)]
     repository("TIGER-Lab/MMLU-Pro", "default", splits)
-    (whole,), (law, computing) = load_all(name="mmlu_pro"), load_all(name="mmlu_pro", category=["law", "Computer Science"])
+    (whole,), (law, computing) = (
+        load_all(name="mmlu_pro"),
+        load_all(name="mmlu_pro", category=["law", "Computer Science"]),
+    )
     assert [(one.id, one.gold, list(one.options)) for one in whole.instances] == [(n, "B", ["A", "B"]) for n in "01"]
     assert (law.name, computing.name, law.suite) == ("mmlu_pro/law", "mmlu_pro/computer_science", "mmlu_pro")
     assert [(demo.question[:5], demo.solution) for demo in law.pool()] == [("law 1", "It is y.")]

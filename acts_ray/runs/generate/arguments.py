@@ -1,12 +1,12 @@
 """Checks the arguments of `generate` as a job file's would be, and turns them into tree jobs."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.formats.messages import History, read_chat, transcript
+from acts_ray.formats.stops import Stop
 from acts_ray.grading import GRADERS, Rubric
 from acts_ray.job import budgets, models, prompts
 from acts_ray.job.methods import read_variants
@@ -102,7 +102,7 @@ def read_grader(variant: Variant, grader: object, labels: object) -> str | None:
 
 
 def make_jobs(
-    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, rubric: str | None, stop: str | None
+    model: models.Model, variant: Variant, chats: Sequence[Chat], *, seed: int, rubric: str | None, stop: Stop | None
 ) -> tuple[dict[Chat, TreeJob], int]:
     """Make a job for each distinct prompt, and give the context that the longest needs."""
     try:
@@ -132,7 +132,7 @@ def make_jobs(
             prompt=prompt,
             framing=variant.framing,
             calls=[call],
-            stop=re.compile(stop) if stop else None,
+            stop=stop,
             rubric=rubric,
             confidence="confidence" in variant.traits.needs,
         )

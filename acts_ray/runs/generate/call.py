@@ -1,6 +1,7 @@
 """The public call."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,16 +47,19 @@ def generate(
             given |= {"template": template, "grader": grader, "labels": labels}
             measured, wording = None, Wording()
             if policy is not None:
+                measured = read_policy(policy)
+                # A task of lm-eval compared answers by its own filter, which needs that task's documents.
+                free = {} if measured.grader else {key: given.pop(key) for key in ("grader", "labels")}
                 if taken := [key for key, value in given.items() if value not in (None, "baseline")]:
                     raise InputError("cannot be given beside a `policy`, which has its own", taken[0])
-                measured = read_policy(policy)
-                given, wording = settings_of(measured), measured.wording or wording
+                given, wording = settings_of(measured) | free, measured.wording or wording
                 model = model or measured.model.entry
             if model is None:
                 cause = ", since a pool does not say where its model is" if measured else ""
                 raise InputError(f"is required{cause}", "models")
             grader_given, labels_given = given.pop("grader"), given.pop("labels")
             entry, variant = read_choice(model, **given)
+            variant = replace(variant, templated=wording.templated)
             if measured and "answers" not in variant.traits.needs:  # its grader served only to measure it
                 grader_given = labels_given = None
             rubric = read_grader(variant, grader_given, labels_given)
@@ -63,7 +67,8 @@ def generate(
             if measured:
                 check_is_measured(resolved, measured)
             chats = [chat_for(history, text, wording, seed) for history, text in chats]
-            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric, stop=wording.stop)
+            stop = tuple(wording.stop) if isinstance(wording.stop, list) else wording.stop
+            jobs, needed = make_jobs(resolved, variant, chats, seed=seed, rubric=rubric, stop=stop)
         if not jobs:
             return []
         sampling_used = variant.sampling_for(resolved.chat_format.profile)

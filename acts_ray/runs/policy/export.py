@@ -43,6 +43,8 @@ def export(policy: Policy, server: str) -> Exported:
         raise InputError(
             f"no server has `force_answer: false`, `budget.total`, or the pattern that ends its replies; {_ONLY_HERE}"
         )
+    if policy.wording and not policy.wording.templated:
+        raise InputError(f"it was measured with no chat template, and a chat request has one; {_ONLY_HERE}")
     if policy.wording and policy.wording.reordered:
         raise InputError(f"it was measured over several orderings, and a request has one; {_ONLY_HERE}")
     if policy.wording and policy.wording.is_cut:

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from acts_analysis.io.locations import Location, put
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.tuning import Contest
+from acts_ray.grading import HARNESS
 from acts_ray.job.groups import PARAGRAPH
 from acts_ray.job.source import parse_yaml
 from acts_ray.results.policy_files import POLICIES, POLICY, remove_policies
@@ -33,7 +34,8 @@ class Wording(Settings):
     before: str = ""
     reordered: Sequence[str] = ()  # `before` in each further ordering of its demonstrations
     after: str = ""
-    stop: str | None = None  # a pattern that ends a reply
+    stop: str | list[str] | None = None  # a pattern that ends a reply, or a task's stop strings
+    templated: bool = True  # false: the text went to the model as it was, with no chat template
     labels: list[str] | None = None
     is_cut: bool = False  # some prompts lost demonstrations, or parts of them, to fit a cap
 
@@ -122,7 +124,7 @@ def _policy(row: Row, manifest: Mapping[str, Any]) -> Policy:
         method=row["method"],
         budget=row["budget"] and row["budget"] | total,
         sampling=row["sampling"],
-        grader=None if task["judge"] else task["grader"],
+        grader=None if task["judge"] or task["grader"] == HARNESS else task["grader"],
         evidence=_evidence(row, manifest, task["revision"]) | {"orderings": config["orderings"]},
     )
 

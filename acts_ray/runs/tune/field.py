@@ -112,7 +112,7 @@ class Field:
             "model": self.model.name,
             "task": self.dataset.task.name,
             "label": config.label,
-            "demos": len(group.demos),
+            "demos": group.demo_count,
             "method": config.method,
             "params": config.params,
             "prompt": group.prompt.style,
@@ -138,9 +138,14 @@ def check_tunable(plan: Plan) -> None:
     for dataset in plan.datasets:
         with at(*dataset.place):
             _check_task(dataset, plan)
+    read_by: dict[tuple[str, str], Dataset] = {}
+    for group in plan.groups:
+        if (other := read_by.setdefault((group.model.name, group.id), group.dataset)) is not group.dataset:
+            names = f"{other.task.name} and {group.dataset.task.name}"
+            raise InputError(f"{names} grade the same replies; choose one with `filter` or `metric`", *other.place)
     for field in fields_of(plan):
-        names = [(config.label, len(group.demos)) for group, config in field.configs.values()]
-        if len(set(names)) < len(names):
+        named = [(config.label, group.demo_count) for group, config in field.configs.values()]
+        if len(set(named)) < len(named):
             raise InputError("a policy has one set of demonstrations, so give one `demo_seed`", "prompts")
         if any(config.verifier for _, config in field.configs.values()):
             raise InputError("a tune cannot wait for a second model's ratings; leave `verifier` out", "methods")

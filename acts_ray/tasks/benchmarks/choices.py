@@ -32,7 +32,9 @@ def parse_arc(row: Row) -> Iterator[Instance]:
     # Some questions number their choices; all are lettered here, as the prompt asks for a letter.
     labels, key = [choice.text("label") for choice in choices], row.text("answerKey")
     texts = [choice.text("text") for choice in choices]
-    instance = choice_instance(row, body.text("question", "stem"), texts, labels.index(key) if key in labels else -1, {})
+    instance = choice_instance(
+        row, body.text("question", "stem"), texts, labels.index(key) if key in labels else -1, {}
+    )
     yield replace(instance, id=row.optional("id"))
 
 
@@ -42,7 +44,9 @@ def parse_logiqa(row: Row) -> Iterator[Instance]:
     kinds = row.get("type") if row.has("type") else None
     types = sorted(kind for kind, applies in kinds.items() if applies) if isinstance(kinds, Mapping) else []
     meta = {"type": ", ".join(types)} if types else {}
-    yield choice_instance(row, stem or passage, row.texts("options"), row.integer("answer"), meta, passage if stem else "")
+    yield choice_instance(
+        row, stem or passage, row.texts("options"), row.integer("answer"), meta, passage if stem else ""
+    )
 
 
 def parse_gpqa(row: Row, seed: int = 0) -> Iterator[Instance]:

@@ -33,7 +33,7 @@ def hub_rows(hub: Hub, commits: Commits, folder: Path | None = None) -> Iterator
     from acts_analysis.io.files.parquet import arrow_rows
 
     source = str(folder or hub.id)
-    with _explained(source, local=folder is not None):
+    with explained(source, local=folder is not None):
         dataset = _load(source, hub, local=folder is not None)
     record_commit(dataset, hub, commits)
     if len(dataset) > MAX_ROWS:
@@ -49,7 +49,7 @@ def rows_as_typed(hub: Hub, commits: Commits, folder: Path | None, columns: Sequ
     import datasets
 
     source = str(folder or hub.id)
-    with _explained(source, local=folder is not None):
+    with explained(source, local=folder is not None):
         try:
             splits = datasets.load_dataset_builder(source, hub.config, revision=hub.revision).config.data_files or {}
         except RuntimeError:  # a loading script, which `hub_rows` works around or explains
@@ -70,7 +70,7 @@ def hub_file(hub: Hub, commits: Commits) -> Path:
     from huggingface_hub import hf_hub_download
 
     assert hub.file
-    with _explained(hub.id, local=False):
+    with explained(hub.id, local=False):
         path = Path(hf_hub_download(hub.id, hub.file, repo_type="dataset", revision=hub.revision))
     commits[hub.id] = path.parents[hub.file.count("/")].name
     return path
@@ -109,7 +109,8 @@ def _load(source: str, hub: Hub, *, local: bool) -> Any:
 
 
 @contextmanager
-def _explained(source: str, *, local: bool) -> Iterator[None]:
+def explained(source: str, *, local: bool) -> Iterator[None]:
+    """Turn whatever goes wrong in loading a data set into one message with advice."""
     try:
         yield
     except Exception as error:  # `datasets` and the Hub's client raise many unrelated types

@@ -47,7 +47,7 @@ def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str |
             each["profile"]["name"] for each in manifest.raw["models"] if each["name"] == cell["model"]
         )
         task = next(each for each in manifest.raw["tasks"] if each["name"] == cell["task"])
-        if "answers" in entries[0]["traits"]["needs"] and not task["judge"]:
+        if "answers" in entries[0]["traits"]["needs"] and not task["judge"] and task["grader"] != "lm_eval":
             texts["grader"] = task["grader"]
     return texts
 

@@ -1,0 +1,1 @@
+"""The generative tasks of lm-evaluation-harness, which that library words, filters and scores."""
