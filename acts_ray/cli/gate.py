@@ -24,7 +24,9 @@ _LINES = 10  # of one kind
 
 
 def compare(
-    old: Annotated[str, typer.Argument(help="A run, or a Parquet or CSV file of samples.", metavar="OLD")],
+    old: Annotated[
+        str, typer.Argument(help="A run, logs of lm-eval or Inspect, or a table of samples.", metavar="OLD")
+    ],
     new: Annotated[str, typer.Argument(help="The run or file to test against it.", metavar="NEW")],
     max_loss: MaxLoss = None,
     max_failed: MaxFailed = None,

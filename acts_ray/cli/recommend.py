@@ -17,7 +17,7 @@ _FRAMING = ("system", "template")  # the settings of a prompt that `generate` ta
 
 
 def recommend(
-    runs: Annotated[list[str], typer.Argument(help="Runs, or Parquet or CSV files of samples.", metavar="RUN...")],
+    runs: Annotated[list[str], typer.Argument(help="Runs, logs of lm-eval or Inspect, or tables.", metavar="RUN...")],
     max_tokens: Annotated[
         float | None, typer.Option(help="Name the most accurate policy whose mean total tokens are at most this.")
     ] = None,

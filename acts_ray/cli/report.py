@@ -15,7 +15,7 @@ _MARGIN, _RESAMPLES = 0.02, 1000
 
 
 def make_report(
-    runs: Annotated[list[str], typer.Argument(help="Runs, files of samples, or a folder of nights.", metavar="RUN...")],
+    runs: Annotated[list[str], typer.Argument(help="Runs, logs, tables, or a folder of nights.", metavar="RUN...")],
     out: Annotated[str | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")

@@ -31,6 +31,7 @@ BENCHMARKS = USUAL | {
     "server": "served:plain",
     "server-table4": "served:table4",
     "harness": "harness:measure",
+    "harness-sweep": "harness:sweep",
     "torch": "torch_engine:measure",
     "pools": "pools:measure",
     "scaling": "scaling:measure",

@@ -1,18 +1,16 @@
-"""GSM8K at four demonstration counts, greedy, against lm-evaluation-harness on the same vLLM, model and problems.
-
-It runs in two ways: as its users would, with its own task and one command for each count; and at its best, with our
-prompts as four tasks of one command. The second also checks that the two give the same answers.
-"""
+"""Greedy GSM8K against lm-evaluation-harness, on the same vLLM, model and problems."""
 
 import json
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
+from datasets import load_dataset
 from ruamel.yaml import YAML
 
 from acts_analysis import load_samples
@@ -22,7 +20,7 @@ from benchmarks.speed.commands import run, timed
 from benchmarks.speed.plain import peer_environment
 from benchmarks.speed.prompts import plan_of, spec_of, texts
 from benchmarks.speed.rounds import Figure, ratio, side_by_side, spread
-from benchmarks.speed.setting import Setting
+from benchmarks.speed.setting import Setting, shipped
 
 DEMOS, TOKENS = [0, 2, 4, 8], 256
 MOST_CONTEXT = 4096  # it draws other demonstrations for each problem, and cuts a prompt that does not fit
@@ -35,6 +33,11 @@ class Result(NamedTuple):
 
 
 def measure(setting: Setting) -> Iterator[Figure | str]:
+    """At four counts of demonstrations, that harness runs in two ways.
+
+    As its users would, it has its own task and one command for each count. At its best, it has our prompts as four
+    tasks of one command, which also checks that the two give the same answers.
+    """
     job = {
         "models": setting.entry(engine="vllm", profile="plain"),
         "tasks": "gsm8k",
@@ -64,6 +67,27 @@ def measure(setting: Setting) -> Iterator[Figure | str]:
     yield f"with the same prompts, {same} of {len(pairs)} replies are the same text, and {differ} verdicts differ"
 
 
+def sweep(setting: Setting) -> Iterator[Figure | str]:
+    """Its own task, with both filters: under the 16 policies of Table 4 here, and in one configuration there."""
+    with tempfile.TemporaryDirectory() as scratch:
+        task = _its_task(setting, first=setting.instances, folder=Path(scratch))
+        (file := Path(scratch, "gsm8k.yaml")).write_text(json.dumps(task))
+        job = {"models": setting.entry(engine="vllm", profile="plain"), "tasks": {"lm_eval": str(file)}, "replicas": 1}
+        job |= {"methods": shipped("acts-table4")["methods"], "budget": {"answer": TOKENS}}
+        job |= {"sampling": {"temperature": 0}}
+        groups = plan_of(job, setting).groups
+        ours, theirs = side_by_side(
+            setting.rounds,
+            partial(run, job, "--local"),
+            partial(_lm_eval, {task["num_fewshot"]: task}, Path(scratch), groups, setting),
+        )
+    whole = ratio((each.command.seconds for each in ours), (each.seconds for each in theirs))
+    loaded = ratio((e.command.seconds - e.loading for e in ours), (e.seconds - e.loading for e in theirs))
+    work = f"{len(groups[0].configs)} policies on lm-eval's `gsm8k`, against that harness with one configuration"
+    yield Figure(work, f"{whole} times its time; {loaded} without loading", "1.5")
+    yield f"{spread(each.command.seconds for each in ours)} s against {spread(each.seconds for each in theirs)}"
+
+
 def _ours(job: dict[str, Any], groups: list[Group], setting: Setting) -> Result:
     with tempfile.TemporaryDirectory() as out:
         done = run(job, *setting.data, out=Path(out))
@@ -75,11 +99,8 @@ def _ours(job: dict[str, Any], groups: list[Group], setting: Setting) -> Result:
 
 
 def _as_its_users_would(_: object, groups: list[Group], setting: Setting) -> Result:
-    task = _its_task()
-    if setting.data_dir:
-        files = {split: str(min((setting.data_dir / "gsm8k").glob(f"{split}*"))) for split in ("train", "test")}
-        task |= _from_files(files)
     with tempfile.TemporaryDirectory() as folder:
+        task = _its_task(setting, first=setting.instances, folder=Path(folder))
         results = [_lm_eval({n: task}, Path(folder), groups, setting, "--num_fewshot", n) for n in DEMOS]
     seconds, loading, replies = zip(*results, strict=True)
     return Result(sum(seconds), sum(loading), pl.concat(replies))
@@ -91,13 +112,26 @@ def _with_our_prompts(_: object, groups: list[Group], setting: Setting) -> Resul
         for group in groups:
             rows = pl.DataFrame({"question": texts(group), "answer": [f"#### {case.gold}" for case in group.cases]})
             rows.write_ndjson(file := Path(folder, f"{len(group.demos)}.jsonl"))
-            task = _its_task() | _from_files({"test": str(file)}) | {"doc_to_text": "question", "num_fewshot": 0}
+            task = _its_file() | _from_files({"test": str(file)}) | {"doc_to_text": "question", "num_fewshot": 0}
             task["generation_kwargs"]["until"] = ["\nQuestion:"] if group.stop else []
             tasks[len(group.demos)] = task | {"training_split": None, "fewshot_split": None}
         return _lm_eval(tasks, Path(folder), groups, setting)
 
 
-def _its_task() -> dict[str, Any]:
+def _its_task(setting: Setting, *, first: int, folder: Path) -> dict[str, Any]:
+    """Its data is cut to the first problems, since its limit and ours would choose different ones."""
+    files = {}
+    for split in "train", "test":
+        if setting.data_dir:
+            rows = pl.read_ndjson(min((setting.data_dir / "gsm8k").glob(f"{split}*")))
+        else:
+            rows = load_dataset("openai/gsm8k", "main", split=split).to_polars()
+        (rows.head(first) if split == "test" else rows).write_ndjson(file := folder / f"{split}.jsonl")
+        files[split] = str(file)
+    return _its_file() | _from_files(files)
+
+
+def _its_file() -> dict[str, Any]:
     return YAML(typ="safe").load((resources.files("lm_eval") / "tasks/gsm8k/gsm8k.yaml").read_text()) | {"tag": []}
 
 

@@ -30,7 +30,7 @@ def _cause(config: Mapping[str, Any], templated: bool) -> str | None:
     if key := next((key for key in ("class", "use_prompt") if config.get(key)), None):
         return f"makes its prompts through `{key}`, and only tasks that a file defines are read"
     if config.get("repeats", 1) != 1:
-        return "draws several replies itself (`repeats`); run its plain task with a voting method, such as `self_consistency`"
+        return "draws several replies itself (`repeats`); run its plain task with `self_consistency`"
     if config.get("gen_prefix") and templated:
         return "starts the reply itself (`gen_prefix`), before any thinking; try `apply_chat_template: false`"
     for each in () if config.get("process_results") else metrics:

@@ -169,6 +169,11 @@ def is_folder(path: Location) -> bool:
         return path.is_dir()
 
 
+def listed(folder: Location, pattern: str) -> list[Location]:
+    found: list[Location] = list(folder.glob(pattern))
+    return sorted(found, key=str)
+
+
 def parts_of(run: Location, table: str) -> list[Location]:
     with using(run):
         return sorted((run / table).glob(_PART))

@@ -1,4 +1,4 @@
-"""Reads samples from a run folder, or from another harness's file."""
+"""Reads samples from a run folder, or from another harness's file or logs."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
@@ -9,10 +9,11 @@ from acts_analysis.io import prices
 from acts_analysis.io.answer_groups import AnswerGroups
 from acts_analysis.io.columns import KNOWN, OPTIONAL, REPEATS, REQUIRED, SETTINGS, require, standardize
 from acts_analysis.io.errors import using
-from acts_analysis.io.files.frames import Part, read_frames
+from acts_analysis.io.files.frames import Part, read_frames, row_place
 from acts_analysis.io.files.limits import SUFFIXES
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.io.locations import Location, ObjectPath, is_folder, locate, parts_of, scan
+from acts_analysis.io.locations import Location, ObjectPath, locate, parts_of, scan
+from acts_analysis.io.logs.reader import find_logs, read_logs
 from acts_analysis.io.manifest import KEYS, NAMES, Manifest, open_run
 from acts_analysis.support.errors import AnalysisError
 
@@ -26,7 +27,7 @@ def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> 
     `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
     """
     path = locate(path)
-    manifest = open_run(path, ["samples"]) if is_folder(path) else None
+    manifest = manifest_of(path)
     samples = pl.concat(read_parts(path, manifest, columns), how="diagonal_relaxed")
     if columns is None:
         return samples
@@ -35,6 +36,13 @@ def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> 
     with using(path):
         require(samples.columns, columns)
     return samples.select(list(dict.fromkeys(columns)))
+
+
+def manifest_of(path: Location) -> Manifest | None:
+    """Open a run. A file has no manifest, nor has a folder of another harness's logs."""
+    with using(path):
+        is_run = path.is_dir() and not find_logs(path)
+    return open_run(path, ["samples"]) if is_run else None
 
 
 def read_parts(
@@ -126,8 +134,10 @@ def scan_table(
     path: Location, named: Sequence[str] = (), fetched: set[str] | None = None, without: Collection[str] = ()
 ) -> Iterator[Part]:
     """A file of samples with all its columns, unchecked. Ours, and those `named`, match in any letter case."""
+    if logs := find_logs(path):
+        return iter([Part(table=read_logs(logs).lazy(), place=row_place)])
     if path.suffix.lower() not in SUFFIXES:
-        cause = "expected a run folder, or a Parquet, CSV, TSV, JSON, JSONL or .xlsx file"
+        cause = "expected a run folder, a log of lm-eval or Inspect, or a Parquet, CSV, TSV, JSON, JSONL or .xlsx file"
         raise AnalysisError(cause if path.exists() else "No such file or folder")
     known = [*named, *KNOWN, *OPTIONAL, *REPEATS, *SETTINGS, *BULKY]
     return read_frames(TableFile(path=path, expected=REQUIRED), known, fetched, without)

@@ -21,10 +21,10 @@ from acts_analysis.io.columns import (
     standardize,
 )
 from acts_analysis.io.errors import using
-from acts_analysis.io.locations import Location, is_folder, locate
-from acts_analysis.io.manifest import Manifest, open_run
+from acts_analysis.io.locations import Location, locate
+from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.metrics import NO_GOLD
-from acts_analysis.io.samples import SLICE, batches, read_parts, scan_table
+from acts_analysis.io.samples import SLICE, batches, manifest_of, read_parts, scan_table
 from acts_analysis.io.variants import refuse_variants
 from acts_analysis.results.frames import Results, Source
 from acts_analysis.results.instance_numbers import number_clusters, number_instances
@@ -75,7 +75,7 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
     for each in given:
         if isinstance(each, str | Location):
             path = locate(each)
-            manifest = open_run(path, ["samples"]) if is_folder(path) else None
+            manifest = manifest_of(path)
             columns = _of_run(manifest) if manifest else [*_COLUMNS, *SETTINGS]
             read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
             if manifest and manifest.contests:
