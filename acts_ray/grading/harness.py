@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Mapping
 from functools import cache
 from numbers import Real
@@ -31,6 +32,7 @@ Doc = dict[str, Any]
 
 @cache
 def library() -> ModuleType:
+    os.environ.setdefault("HF_EVALUATE_OFFLINE", "1")  # or some tasks' modules fetch a metric's code from the Hub
     try:
         import lm_eval
     except ImportError:

@@ -75,8 +75,8 @@ class Store:
                     if not (data := source.recv(1 << 16)):
                         return
                     if source is client and self.halt_at:
-                        doomed |= data.startswith(self.halt_at)
-                        if doomed and not data.endswith(b"\r\n\r\n"):  # the body has begun
+                        doomed |= (is_start := data.startswith(self.halt_at))
+                        if doomed and (not is_start or data.partition(b"\r\n\r\n")[2]):  # the body has begun
                             server.sendall(data[: len(data) // 2])
                             self.halted.set()
                             while client.recv(1 << 16):

@@ -1,6 +1,9 @@
 """Tasks of lm-evaluation-harness under our policies, on `sim`."""
 
 import json
+import os
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -213,6 +216,16 @@ def test_a_faulty_task_file_gets_one_message(tmp_path, old, new, message):
     own_task(tmp_path).write_text(OWN.replace(old, new))
     with pytest.raises(InputError, match=message):
         make_plan(job_file(tmp_path, tasks={"lm_eval": "colours.yaml"}))
+
+
+def test_a_tasks_module_cannot_fetch_the_code_of_a_metric(tmp_path):
+    own_task(tmp_path)
+    (tmp_path / "colour_code.py").write_text(
+        "import evaluate\nevaluate.utils.file_utils._raise_if_offline_mode_is_enabled()"
+    )
+    environment = {key: value for key, value in os.environ.items() if "OFFLINE" not in key}
+    command = [sys.executable, "-m", "acts_ray", "plan", job_file(tmp_path, tasks={"lm_eval": "colours.yaml"})]
+    assert "Offline mode is enabled" in subprocess.run(command, env=environment, capture_output=True, text=True).stderr
 
 
 def test_text_to_be_continued_has_no_thinking_to_steer(tmp_path):
