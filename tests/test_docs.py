@@ -4,12 +4,15 @@ import re
 import shlex
 from pathlib import Path
 
+import jsonschema
 import pytest
 import typer
 from ruamel.yaml import YAML
 
 from acts_ray.cli.app import app
+from acts_ray.job.json_schema import job_schema
 from acts_ray.runs.plan import make_plan
+from harness_tasks import library_task
 from running import SIM, acts, run_locally
 from shared_data import DATA, needs_data
 
@@ -18,6 +21,7 @@ PAGES = {
     str(page.relative_to(ROOT)): page.read_text("utf-8")
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
+APART = ("docs/extending.md", "docs/lm-eval.md")  # their jobs need files of their own
 
 
 def blocks(language, page):
@@ -30,7 +34,7 @@ def commands(page):
 
 
 @needs_data
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks("yaml", page) and "extending" not in page])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks("yaml", page) and page not in APART])
 def test_jobs_and_parts_of_jobs_plan(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("mine.csv").write_text("question,answer\nOne and one?,2\n")
@@ -43,6 +47,16 @@ def test_jobs_and_parts_of_jobs_plan(page, tmp_path, monkeypatch):
             engine = {} if "heads" in job else {"models.engine": "sim"}  # a job for a server can be rehearsed too
             small = {"models": "HuggingFaceTB/SmolLM2-135M-Instruct"} if "heads" in job else {}
             assert make_plan(job | small, data_dir=DATA, limit=16, overrides=engine).samples
+
+
+def test_the_job_of_lm_evals_tasks_plans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    library_task(tmp_path, "gsm8k")
+    library_task(tmp_path / "tasks", "triviaqa").rename("tasks/our_quiz.yaml")
+    job = YAML(typ="safe").load(blocks("yaml", "docs/lm-eval.md")[0])
+    job["tasks"][0]["path"] = "gsm8k"
+    jsonschema.validate(job, job_schema())
+    assert len(make_plan(job | {"models": "sim"}).datasets) == 3
 
 
 def test_every_command_has_the_options_that_it_is_shown_with():

@@ -61,7 +61,9 @@ def pack_job(
     benchmarks = [data_dir / name for name in _benchmark_folders(checked)] if data_dir else []
     file = Path(job) if Path(job).is_file() else shipped_jobs()[job]
     home = source.folder / file.name
-    wanted = [*code, *map(_absolute, [*include, *benchmarks]), *(path for paths in typed.values() for path in paths)]
+    # Of a folder of task files, `code` has just those that are read.
+    data = (path for (place, _), paths in typed.items() if not place.endswith(".include_path") for path in paths)
+    wanted = [*code, *map(_absolute, [*include, *benchmarks]), *data]
     files = {home: file} | {each: each for path in wanted for each in _files(path)}
     _check_size(files)
 

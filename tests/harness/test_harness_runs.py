@@ -69,12 +69,17 @@ def test_a_users_task_outside_the_jobs_folder_runs_on_ray_and_is_graded_again_af
     assert second.decoded_tokens == first.decoded_tokens
 
 
-def test_a_packed_job_holds_its_task_files_code_and_data(tmp_path, monkeypatch):
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_packed_job_holds_its_task_files_code_and_data(tmp_path, monkeypatch, by_name):
     own_task(tmp_path / "tasks")
     (tmp_path / "tasks/top.yaml").write_text("include: colours.yaml\ntask: top\n")
     (tmp_path / "jobs").mkdir()
-    job = job_file(tmp_path / "jobs", tasks={"lm_eval": str(tmp_path / "tasks/top.yaml")})
-    arguments = pack_job(str(job), tmp_path / "packed", data_dir=None, overrides={})
+    (tmp_path / "tasks/unread.csv").touch()
+    entry = {"lm_eval": "top", "include_path": "../tasks"} if by_name else {"lm_eval": str(tmp_path / "tasks/top.yaml")}
+    arguments = pack_job(
+        str(job_file(tmp_path / "jobs", tasks=entry)), tmp_path / "packed", data_dir=None, overrides={}
+    )
+    assert not list(tmp_path.glob("packed/**/unread.csv"))
     (tmp_path / "tasks").rename(tmp_path / "gone")
     monkeypatch.chdir(tmp_path / "packed")
     result = acts("plan", *arguments, "--json")

@@ -12,6 +12,7 @@ from acts_ray.engines.server.chat_tokenizer import ChatTokenizer, read_prompt
 from acts_ray.formats.chat_format import ChatFormat
 from acts_ray.formats.messages import Framing, Message
 from acts_ray.formats.profiles import Profile
+from harness_tasks import library_task
 from running import acts, samples
 from servers.chat_mock import ChatMock, like_gpt5
 from servers.loopback import Answer, error
@@ -149,6 +150,18 @@ def test_a_dropped_reply_is_asked_for_again(command, tmp_path):
         server.fault = lambda call, answer: Answer(answer.body, cut_after=9) if len(server.decodes) in (3, 4) else None
         assert command("run", server.entry()).code == 0
     assert set(samples(tmp_path / "run")["total_tokens", "correct"].rows()) == {(25, True)}
+
+
+def test_a_task_of_lm_eval_gets_its_turns_and_its_stop_strings(command, chat, tmp_path):
+    file = library_task(tmp_path, "gsm8k", num_fewshot=1, generation_kwargs={"until": ["."]})
+    result = command("run", chat.entry(), tasks={"lm_eval": file.name})
+    assert result.code == 0, result.err
+    assert [turn["role"] for turn in chat.decodes[-1].body["messages"]] == ["user", "assistant", "user"]
+    rows = samples(tmp_path / "run")
+    assert set(rows["response"]) == {"The answer is 1"} and len(rows) == 12
+    assert sum("Question:" in json.dumps(call.body) for call in chat.decodes) == 6
+    refused = command("plan", chat.entry(), tasks={"lm_eval": file.name, "apply_chat_template": False})
+    assert refused.code == 2 and "sends text to be continued" in refused.err
 
 
 def test_generate(chat):

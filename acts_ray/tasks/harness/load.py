@@ -17,7 +17,7 @@ from acts_ray.support.hashing import digest
 from acts_ray.support.settings import Settings, expand
 from acts_ray.tasks.entry import Places, Text, task_name
 from acts_ray.tasks.harness.data import data_settings, relative_data
-from acts_ray.tasks.harness.files import Finder, TaskFile, user_sources
+from acts_ray.tasks.harness.files import Finder, TaskFile, is_path, user_sources
 from acts_ray.tasks.harness.prompts import build, instances_of, running_library
 from acts_ray.tasks.harness.refusals import check_runnable
 from acts_ray.tasks.instances import revision_of, sample
@@ -54,8 +54,11 @@ def load_harness(given: Mapping[str, Any], places: Places) -> list[Task]:
 
 def user_files(given: Mapping[str, Any], job_folder: Path) -> Iterator[Path]:
     """Give the task files, modules and data that the entry reads, but for the library's own."""
+    places = Places(job_folder, None)
     for entry in expand(HarnessEntry, given):
-        for file in _files(entry, Places(job_folder, None))[1]:
+        own = entry.lm_eval if is_path(entry.lm_eval) else entry.include_path
+        # An absolute path may be the cluster's.
+        for file in _files(entry, places)[1] if own and places.resolve(own).exists() else ():
             yield from (path for path in file.read if not path.is_relative_to(library_tasks()))
             yield from (job_folder / path for path in user_sources(file.config, job_folder))
             yield from () if entry.path else relative_data(file, job_folder)
