@@ -62,7 +62,7 @@ def test_a_checkout_is_submitted_as_the_readme_says(cluster, s3):
     line += " --set models=sim --limit 2 --no-report"
     code, log = cluster.run("sh", "-c", line, cwd=ROOT)
     assert code == 0, log
-    assert load_samples(s3)["correct"].count() == 24
+    assert load_samples(s3)["correct"].count() == 2 * 5  # instances, and configurations
 
 
 def test_a_wheel_submits_the_jobs_files_and_code_and_nothing_else(cluster, s3, project, tmp_path):

@@ -81,7 +81,9 @@ def test_running_the_job_again_makes_what_was_lost(checked, tmp_path, lost):
     assert f"{lost} is missing" in refusals(checked, tmp_path)
     assert checked.resume().samples_done == 70
     assert_frame_equal(samples(checked.path).select(same), rows)
-    assert all(traces[key][: len(tokens)] == tokens for key, tokens in trace_tokens(checked.path).items())
+    # Either may be the longer, since a trace goes on while it is probed.
+    again = trace_tokens(checked.path).items()
+    assert all(traces[key][: len(tokens)] == tokens[: len(traces[key])] for key, tokens in again)
     assert acts("report", checked.path).code == 0
 
 

@@ -8,8 +8,6 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from acts_analysis.io.files.limits import MAX_ROWS, too_many
 from acts_ray.formats.messages import read_chat
 from acts_ray.grading.harness import library, with_functions
@@ -23,6 +21,8 @@ _SEED, _OTHER_SEED = 0, 1234  # for Python's generator; for NumPy's, and for the
 @contextmanager
 def running_library(name: str) -> Iterator[None]:
     """A task's code may print, may draw from the global generators, and may raise anything."""
+    import numpy as np
+
     state, numpy_state = random.getstate(), np.random.get_state()
     random.seed(_SEED)
     np.random.seed(_OTHER_SEED)
