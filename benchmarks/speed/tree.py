@@ -26,7 +26,7 @@ THINKING_TOKENS = 256_000  # on each side, so both do about as much work
 # Most of Table 5 stops early. These act at every spike or paragraph to the end, and the first writes a Wait at each.
 RESTLESS = [
     {"name": "n_critique", "threshold": 0.01, "n": 100_000},
-    {"name": "fork", "threshold": 0.01, "min_score": 5, "max_forks": 100_000},
+    {"name": "fork", "threshold": 0.01, "min_score": 5, "max_forks": 10_000},
     {"name": "n_spike", "signal": "boundary", "threshold": 1.0},
     {"name": "answer_confidence", "every": "paragraph", "min_confidence": 1.0},
 ]
