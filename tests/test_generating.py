@@ -116,7 +116,7 @@ def test_a_method_that_forks_without_a_grader_is_refused_at_its_first_fork(loads
         ({"method": {"name": "n_spike", "threshold": 2}}, "method.threshold: should be less"),
         ({"method": {"name": "n_spike", "n": [1, 2]}}, "one configuration, and the lists in these settings make 2"),
         ({"budget": {"think": [1, 2, 3]}}, "make 3"),
-        ({"budget": 100}, "budget: expected a mapping"),
+        ({"budget": 100}, "`budget` should be a mapping"),
         ({"sampling": {"temp": 1}}, "sampling.temp: unknown key"),
         ({"model": {"id": "sim", "profile": ["s1", "r1"]}}, "model: should be one model"),
         ({"model": {"id": "sim", "context": 1000}}, r"prompts\[0\]: has \d+ tokens; with the budgets it needs"),
@@ -127,7 +127,7 @@ def test_a_method_that_forks_without_a_grader_is_refused_at_its_first_fork(loads
         ({"method": "fork"}, "grader: fork compares answers"),
         ({"method": "rerank", "grader": "maths"}, "did you mean 'math'"),
         ({"method": "fork", "grader": "label"}, "labels: the `label` grader needs"),
-        ({"seed": "1"}, "seed: should be a whole number"),
+        ({"seed": "1"}, "`seed` should be a whole number"),
     ],
 )
 def test_bad_input_is_refused_before_weights_load(given, message, loads):

@@ -9,6 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode, YAMLError
 
+from acts_analysis.support.arguments import plain
 from acts_ray.job.section import SHORTHAND, Place
 from acts_ray.support.errors import InputError, unknown
 
@@ -31,7 +32,7 @@ class Source:
         path = tuple(
             int(part) if part.isdecimal() else part for part in key.replace("[", ".").replace("]", "").split(".")
         )
-        self._set(self.data, path, value, ())
+        self._set(self.data, path, _copy(value), ())
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -187,4 +188,5 @@ def _copy(value: Any) -> Any:
         return {str(key): _copy(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [_copy(item) for item in value]
+    value = plain(value)
     return value if value is None or isinstance(value, bool | int | float | str) else str(value)

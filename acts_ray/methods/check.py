@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from itertools import product
 from typing import Any
 
+from acts_analysis.support.arguments import plain
 from acts_ray.decoding.call import Call, Method
 from acts_ray.decoding.main_routine import ONE_TRACE
 from acts_ray.decoding.policy_run import PolicyRun
@@ -26,7 +27,8 @@ from acts_ray.methods.registry import call_of, require_async
 from acts_ray.methods.spec import Bound, Need, Traits, spec_of
 from acts_ray.methods.stopping.baseline import baseline
 from acts_ray.methods.stopping.n_spike import n_spike
-from acts_ray.support.errors import ActsError
+from acts_ray.support.arguments import checked
+from acts_ray.support.errors import ActsError, InputError
 from acts_ray.support.settings import check, schema_of
 
 SECONDS = 10.0  # of CPU time for one situation, which takes a sound method a few milliseconds
@@ -48,12 +50,17 @@ class _Stuck(BaseException):
     """Not an Exception, so that neither the method nor the decoder catches it."""
 
 
+@checked
 def check_method(method: Method, **settings: Any) -> None:
     """Raise ActsError unless the method ends with an outcome, and always the same one, on traces of every kind.
 
     It must also keep to what it declares.
     """
-    values = check(schema_of(require_async(method), skip=1), settings).model_dump()
+    schema = schema_of(require_async(method), skip=1)
+    try:
+        values = check(schema, {key: plain(value) for key, value in settings.items()}).model_dump()
+    except InputError as error:
+        raise InputError(": ".join([*map(str, error.place), str(error)])) from None
     with closing(Sorter()) as sorter:
         for profile, about, budget in product(("qwen3", "prompted", "plain"), _MODELS, (0, 1, _ROOMY)):
             _check_situation(method, values, sorter, profile=profile, about=about, budget=budget)

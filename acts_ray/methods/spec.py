@@ -4,10 +4,14 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
+from acts_analysis.support.argument_types import Count, Positive
+from acts_analysis.support.arguments import Wanted, one_of
 from acts_ray.decoding.cursor import Cursor
 from acts_ray.decoding.traces import Traces
+from acts_ray.grading import PICKS
+from acts_ray.support.arguments import checked
 from acts_ray.support.errors import InputError, describe, unknown
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,6 +21,8 @@ Settings = Mapping[str, Any]
 # the confidence of each token; an engine that can stop in the middle of a reply.
 Need = Literal["thinking", "signal", "logprobs", "answers", "confidence", "pauses"]
 Trigger = Literal["control", "boundary", "paragraph", "reflection", "position"]
+_Signal = Annotated[float, Wanted(words="a probability from 0 to 1, math.inf", holds=lambda x: 0 <= x <= 1 or x == inf)]
+_Pick = Annotated[str, one_of(PICKS)]
 
 _ATTRIBUTE = "__acts_spec__"
 _UNDECLARED: frozenset[Need] = frozenset({"signal", "logprobs", "answers"})  # it may use any of these
@@ -28,15 +34,16 @@ _OF_TRIGGER: dict[Trigger | None, set[Need]] = {
 }
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Bound:
     """The most that a method can do for one sample."""
 
-    traces: int = 1
-    answers: int = 1
-    critiques: int = 0
-    trials: int = 0
-    probe_tokens: int = 0  # that its calls of `probe` read and write
+    traces: Positive = 1
+    answers: Positive = 1
+    critiques: Count = 0
+    trials: Count = 0
+    probe_tokens: Count = 0  # that its calls of `probe` read and write
     question: str | None = None  # of its critiques, if that is not the usual one
     looks_back: bool = False  # it may answer from a bookmark, after it has read further
 
@@ -134,15 +141,16 @@ class Spec:
         )
 
 
+@checked
 def method(
     *,
     over: type[Cursor] | type[Traces] | None = None,
     needs: Collection[Need] = (),
     trigger: Trigger | Callable[[Settings], Trigger] | None = None,
-    least_signal: float | Callable[[Settings], float] = 0.0,
+    least_signal: _Signal | Callable[[Settings], float] = 0.0,
     bound: Bound | Callable[[Settings, int], Bound] | None = None,
     check: Callable[[Settings, int], str | None] | None = None,
-    pick: str | None = None,
+    pick: _Pick | None = None,
     thinking: bool = True,
 ) -> Callable[[F], F]:
     """Declare a method's properties.
@@ -154,13 +162,8 @@ def method(
     prompt asks for none. `least_signal`, which may be a function of the settings too, is the smallest signal that
     changes what it does.
     """
-    if over not in (None, Cursor, Traces):
-        raise InputError(f"`over` should be Cursor or Traces, got {over!r:.80}")
-    if isinstance(needs, str):
-        raise InputError(f"`needs` should be a set, as in needs={{{needs!r}}}")
-    if strange := sorted(set(needs) - set(get_args(Need))):
-        raise InputError(unknown("need", strange[0], get_args(Need)))
 
+    @checked
     def declare(function: F) -> F:
         bare = spec_of(function)
         spec = Spec(
@@ -180,6 +183,7 @@ def method(
     return declare
 
 
+@checked
 def needs_thinking(function: F) -> F:
     """Declare only that a method needs a thinking phase, so that planning refuses it where there is none."""
     spec = spec_of(function)

@@ -4,10 +4,13 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import acts_analysis
 from acts_analysis.io.layout import REPORT
+from acts_analysis.io.locations import RunPath
+from acts_analysis.support.argument_types import Positive
+from acts_analysis.support.arguments import Wanted
 from acts_ray import grading
 from acts_ray.heads.stage import run_heads
 from acts_ray.job.plan import Plan
@@ -33,18 +36,33 @@ from acts_ray.runs.scoring.judge import judge_stage
 from acts_ray.runs.scoring.stage import ScoringStage
 from acts_ray.runs.scoring.verifier import VerifierStage
 from acts_ray.runtime.launcher import Launcher, RayLauncher
+from acts_ray.support.arguments import checked
 from acts_ray.support.errors import InputError, at
 from acts_ray.support.progress import note
 from acts_ray.support.termination import Terminated, interrupted_by_sigterm
 
+_Job = Annotated[
+    str | Path | Mapping[str, Any],
+    Wanted(words="a job file's path, its content as a mapping, or a shipped job's name", holds=lambda job: job != ""),
+]
+_Folder = Annotated[str | Path, Wanted(words="the path of a folder", holds=bool)]
+_Overrides = Annotated[
+    Mapping[str, Any],
+    Wanted(
+        words="a mapping such as {'budget.think': 512}",
+        holds=lambda keys: all(key and isinstance(key, str) for key in keys),
+    ),
+]
 
+
+@checked
 def run(
-    job: str | Path | Mapping[str, Any],
+    job: _Job,
     *,
-    out: str | Path | None = None,
-    data_dir: str | Path | None = None,
-    limit: int | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    out: RunPath | None = None,
+    data_dir: _Folder | None = None,
+    limit: Positive | None = None,
+    overrides: _Overrides | None = None,
     report: bool = True,
     local: bool = False,
 ) -> Status:

@@ -92,7 +92,7 @@ def test_each_curve_gets_a_row():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(AnalysisError, match="one of agreement, margin, format, got 'vote'"):
+    with pytest.raises(AnalysisError, match="one of 'agreement', 'margin', 'format', got 'vote'"):
         choose_demos(labelled({1: 1}), "vote")
     with pytest.raises(AnalysisError, match="no column 'format_score'"):
         choose_demos(labelled({1: 1}), "format")

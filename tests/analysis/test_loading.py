@@ -31,7 +31,7 @@ def test_long_texts_are_loaded_only_when_asked_for(run):
     assert {"sample_id", "answer", "think_tokens"} <= columns
     assert not {"response", "candidates", "events"} & columns
     assert load_samples(str(run.path), ["response"]).rows() == [("4",)] * 8
-    with pytest.raises(AnalysisError, match="no column 'respons'"):
+    with pytest.raises(AnalysisError, match="got 'respons'; try 'response'"):
         load_samples(run.path, ["respons"])
 
 

@@ -48,7 +48,7 @@ def test_a_named_baseline_turns_the_comparison_round():
     assert set(model_comparisons(samples, "/ckpt/step-2000")["thinking_verdict"]) == {"longer"}
 
 
-@pytest.mark.parametrize(("name", "message"), [("b/step", "no model is called 'b/step'"), ("step-1", "could be any")])
+@pytest.mark.parametrize(("name", "message"), [("b/step", "a model, got 'b/step'"), ("step-1", "could be any")])
 def test_a_baseline_names_one_model(name, message):
     samples = stack(cell([True], model="a/step-1"), cell([True], model="b/step-1"))
     with pytest.raises(AnalysisError, match=message):

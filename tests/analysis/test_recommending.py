@@ -182,7 +182,7 @@ def test_a_vote_comes_with_its_grader(run):
         (["--max-loss", "nan"], "0.02 for 2 points"),
         (["--max-tokens", 0], "above 0"),
         (["--max-tokens", 9, "--max-loss", 0], "not both"),
-        (["--baseline", "typo"], "no label is or starts with"),
+        (["--baseline", "typo"], "should name a label"),
     ],
 )
 def test_bad_arguments_exit_2(tmp_path, arguments, message):

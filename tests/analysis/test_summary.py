@@ -106,5 +106,5 @@ def test_bad_input():
         summarize(frame([1, 0], metric=["f1", "accuracy"], score=0.5))
     with pytest.raises(AnalysisError, match="no column 'correct'"):
         summarize(frame([1]).drop("correct"))
-    with pytest.raises(AnalysisError, match="at least 100 resamples"):
+    with pytest.raises(AnalysisError, match="from 100 to 100,000, got 1"):
         summarize(frame([1]), resamples=1)

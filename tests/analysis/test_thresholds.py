@@ -220,7 +220,7 @@ def test_shifts_are_paired():
     assert [shift[name] for name in ("shift", "shift_low", "shift_high")] == pytest.approx([2, 1.9, 2.1])
     fewer = curves.threshold_shifts(pl.concat([one, later.filter(pl.col("instance_id") != "0")]), "later")
     assert fewer.select("label", "shift_low", "shift_high").row(0) == ("cot", *[pytest.approx(0.5, rel=0.07)] * 2)
-    with pytest.raises(AnalysisError, match="no label is or begins with 'typo'"):
+    with pytest.raises(AnalysisError, match="a label or its beginning, got 'typo'"):
         curves.threshold_shifts(one, "typo")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from acts_analysis.support.arguments import shown
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.formats.messages import History, read_chat, transcript
 from acts_ray.formats.stops import Stop
@@ -37,7 +38,7 @@ def naming_arguments() -> Iterator[None]:
 
 def read_chats(given: object) -> list[Chat]:
     if isinstance(given, str | bytes | Mapping | set | frozenset) or not isinstance(given, Iterable):
-        raise InputError(f"should be a list of texts or chats, even for one, got {type(given).__name__}", "prompts")
+        raise InputError(f"should be a list of texts or chats, even for one, got {shown(given)}", "prompts")
     chats = []
     for index, each in enumerate(given):
         with at("prompts", index):
@@ -51,7 +52,7 @@ def _chat(given: object) -> Chat:
     elif isinstance(given, str) and given.strip():
         history, text = (), given
     else:
-        raise InputError(f"should be some text, or a chat as a list of turns, got {given!r:.80}")
+        raise InputError(f"should be some text, or a chat as a list of turns, got {shown(given)}")
     try:
         transcript(history, text).encode()
     except UnicodeEncodeError:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from acts_analysis.support.argument_types import Seed
+from acts_analysis.support.arguments import Wanted
 from acts_ray.decoding.runner import Runner
 from acts_ray.decoding.tree_job import TreeJob
 from acts_ray.runs.generate.arguments import Chat, make_jobs, naming_arguments, read_chats, read_choice, read_grader
@@ -12,22 +14,30 @@ from acts_ray.runs.generate.model_cache import ModelCache
 from acts_ray.runs.generate.replies import Generation, Reply, choose, read_reply
 from acts_ray.runs.policy.file import Wording, read_policy
 from acts_ray.runs.policy.use import chat_for, check_is_measured, settings_of
+from acts_ray.support.arguments import checked
 from acts_ray.support.errors import ActsError, InputError
+
+_Model = Annotated[str | Path | Mapping[str, Any], Wanted(words="a model's id or folder, or a mapping with its `id`")]
+_Method = Annotated[
+    str | Mapping[str, Any], Wanted(words="a method's name or 'module:function', or a mapping with its `name`")
+]
+_Policy = Annotated[str | Path, Wanted(words="the path of a policy file", holds=bool)]
 
 _cache = ModelCache()
 
 
+@checked
 def generate(
-    model: str | Path | Mapping[str, Any] | None = None,
+    model: _Model | None = None,
     prompts: Iterable[str | Sequence[Mapping[str, Any]]] | None = None,
     *,
-    policy: str | Path | None = None,
-    method: str | Mapping[str, Any] = "baseline",
+    policy: _Policy | None = None,
+    method: _Method = "baseline",
     budget: Mapping[str, Any] | None = None,
     sampling: Mapping[str, Any] | None = None,
     system: str | None = None,
     template: Mapping[str, Any] | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     grader: str | None = None,
     labels: Sequence[str] | None = None,
 ) -> list[Generation]:
@@ -41,8 +51,6 @@ def generate(
     with _cache.lock:
         with naming_arguments():
             chats = read_chats(prompts)
-            if type(seed) is not int or seed < 0:
-                raise InputError(f"should be a whole number from 0, got {seed!r:.80}", "seed")
             given: dict[str, Any] = {"method": method, "budget": budget, "sampling": sampling, "system": system}
             given |= {"template": template, "grader": grader, "labels": labels}
             measured, wording = None, Wording()

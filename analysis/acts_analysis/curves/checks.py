@@ -12,6 +12,8 @@ from acts_analysis.curves.records import Record, table
 from acts_analysis.curves.sweeps import KEY, Sweep, sweeps
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Z
+from acts_analysis.support.argument_types import Resamples, Seed
+from acts_analysis.support.arguments import checked
 
 _ESTIMATORS = KEY | {"estimator": pl.String} | dict.fromkeys(["n_c", "n_c_low", "n_c_high", "log_ratio"], pl.Float64)
 _SUBGRIDS = KEY | {"subgrid": pl.String, "grid": pl.String, "n_c": pl.Float64, "log_ratio": pl.Float64}
@@ -19,7 +21,8 @@ _CRITERIA = KEY | {"criterion": pl.String, "factor": pl.Float64}
 _VERDICTS = dict.fromkeys(["threshold_like", "paper_threshold_like", "changed", "paper_changed"], pl.Boolean)
 
 
-def threshold_estimators(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def threshold_estimators(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """N_c by χ's peak, a smoothed derivative, a change point and a least-squares sigmoid.
 
     `log_ratio` is to the `n_c` of `thresholds`. An estimator that runs into the edge of the grid gives no number.
@@ -32,7 +35,8 @@ def threshold_estimators(samples: Samples, *, resamples: int = 1000, seed: int =
     return table(rows, _ESTIMATORS)
 
 
-def threshold_subgrids(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def threshold_subgrids(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """N_c without each count in turn, and on every other count. `log_ratio` is to the whole grid's."""
     rows = []
     for sweep in _peaked(samples, resamples, seed):
@@ -48,7 +52,8 @@ def threshold_subgrids(samples: Samples, *, resamples: int = 1000, seed: int = 0
     return table(rows, _SUBGRIDS)
 
 
-def threshold_criteria(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def threshold_criteria(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """Both verdicts with each of the paper's three limits multiplied by 0.75 and by 1.25, and with all moved at once.
 
     For `all`, a factor of 1.25 makes every limit stricter by a quarter, and 0.75 looser.

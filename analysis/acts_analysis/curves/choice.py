@@ -8,8 +8,9 @@ import polars as pl
 from acts_analysis.curves import shape
 from acts_analysis.curves.estimate import Estimate, point_noise
 from acts_analysis.curves.records import table
-from acts_analysis.curves.signals import CURVE, instance_values, source_column
-from acts_analysis.io.columns import CELL, require
+from acts_analysis.curves.signals import CURVE, Proxy, Rows, instance_values, source_column
+from acts_analysis.io.columns import CELL
+from acts_analysis.support.arguments import checked, shown
 from acts_analysis.support.errors import AnalysisError
 
 _COLUMNS = {**dict.fromkeys(CURVE, pl.String), "demos": pl.Int32, "n_c": pl.Float64, "reason": pl.String}
@@ -22,7 +23,8 @@ class Choice(NamedTuple):
     n_c: float | None = None
 
 
-def choose_demos(rows: pl.DataFrame, proxy: str | None = None) -> pl.DataFrame:
+@checked
+def choose_demos(rows: Rows, proxy: Proxy | None = None) -> pl.DataFrame:
     """For each model, task and label: the smallest count at or above N_c that reaches 80% of the observed range.
 
     The curve is accuracy's, or that of `proxy` (agreement, margin or format), which never reads `correct`. Pass
@@ -34,9 +36,7 @@ def choose_demos(rows: pl.DataFrame, proxy: str | None = None) -> pl.DataFrame:
 
 def signal_cells(rows: pl.DataFrame, proxy: str | None) -> pl.DataFrame:
     """Each cell's `value` and `variance`, the most `samples` of an instance, and if it `overflowed` or is `usable`."""
-    require(rows.columns, [*CELL, "instance_id", source_column(proxy)])
-    if "split" in rows.columns and rows["split"].n_unique() > 1:
-        raise AnalysisError("the rows are of several splits; keep one, such as those whose split is 'dev'")
+    _check_rows(rows, source_column(proxy))
     ordered = pl.col("value").sort()  # so that the order of the rows changes no sum
     values = instance_values(rows, proxy).group_by(CELL).agg(ordered.mean(), pl.max("samples"), variance=ordered.var(0))
     usable = ~pl.col("overflowed") & (pl.col("demos") > 0) & pl.col("value").is_not_null()
@@ -60,6 +60,18 @@ def choose_among(cells: pl.DataFrame, proxy: str | None) -> Choice:
     if source_column(proxy) == "answer" and (alone := usable.filter(pl.col("samples") == 1)["demos"].to_list()):
         notes.append(f"at {', '.join(map(str, alone))} an instance has one sample, which agrees with itself: add seeds")
     return choice._replace(reason="; ".join(notes))
+
+
+def _check_rows(rows: pl.DataFrame, source: str) -> None:
+    if source not in rows.columns:
+        raise AnalysisError(f"`rows` should hold the values to choose by, got a frame with no column {source!r}")
+    if len(demos := rows["demos"].drop_nulls()) and not demos.dtype.is_numeric():
+        raise AnalysisError(f"`rows` should have numbers in 'demos', got {shown(demos[0])}")
+    values = rows[source].drop_nulls()
+    if source != "answer" and len(others := values.filter(values.cast(pl.Float64, strict=False).is_null())):
+        raise AnalysisError(f"`rows` should have numbers or Booleans in {source!r}, got {shown(others[0])}")
+    if "split" in rows.columns and rows["split"].n_unique() > 1:
+        raise AnalysisError("`rows` are of several splits; keep one, such as those whose split is 'dev'")
 
 
 def _rule(cells: pl.DataFrame, name: str) -> Choice:

@@ -8,6 +8,7 @@ from acts_analysis.curves.scaling import STUDY, studies
 from acts_analysis.io.columns import CELL
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Floats
+from acts_analysis.support.arguments import checked
 
 GROUP = [*STUDY, "family", "demos"]
 
@@ -20,6 +21,7 @@ _COLUMNS = dict.fromkeys([*STUDY, "family"], pl.String) | {
 }
 
 
+@checked
 def collapse_points(samples: Samples) -> pl.DataFrame:
     """Accuracy with `budget` (B) and `tau`, at each count that has two depths of a family at two budgets each.
 
@@ -40,6 +42,7 @@ def collapse_points(samples: Samples) -> pl.DataFrame:
     )
 
 
+@checked
 def collapse_deviations(samples: Samples) -> pl.DataFrame:
     """The mean absolute deviation of the depths' curves from their mean, against B and against τ.
 

@@ -10,6 +10,8 @@ from acts_analysis.curves.sweeps import KEY, Sweep, sweeps, swept_cells
 from acts_analysis.io.columns import CELL
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.intervals import estimate_means, percentile
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.estimates import estimate_columns
 
 _CHI = KEY | {"demos": pl.Int32} | dict.fromkeys(["chi", "chi_low", "chi_high"], pl.Float64)
@@ -26,8 +28,9 @@ _THRESHOLDS = (
 )
 
 
+@checked
 def demo_curves(
-    samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+    samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
 ) -> pl.DataFrame:
     """Accuracy and χ, with intervals, at each count of each label that has several.
 
@@ -44,7 +47,8 @@ def demo_curves(
     )
 
 
-def thresholds(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def thresholds(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """For each model, task and label with several demonstration counts: N_c, the curve's shape, and two verdicts."""
     return table(map(_row, sweeps(as_results(samples), resamples, seed)), _THRESHOLDS)
 

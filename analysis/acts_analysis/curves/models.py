@@ -13,6 +13,8 @@ from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Z
 from acts_analysis.stats.sign_flip import ALPHA
+from acts_analysis.support.argument_types import ModelName, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.comparisons import HOLM
 from acts_analysis.tables.model_comparisons import MOST_LACKING
 from acts_analysis.tables.models import model_pairs
@@ -21,8 +23,9 @@ _NUMBERS = ["n_c", "baseline_n_c", "shift", "shift_low", "shift_high", "p"]
 _COLUMNS = KEY | {"baseline_model": pl.String} | dict.fromkeys(_NUMBERS, pl.Float64) | {"reason": pl.String}
 
 
+@checked
 def model_shifts(
-    samples: Samples, baseline: str | None = None, *, resamples: int = 1000, seed: int = 0
+    samples: Samples, baseline: ModelName | None = None, *, resamples: Resamples = 1000, seed: Seed = 0
 ) -> pl.DataFrame:
     """Each curve's N_c over that of the model `baseline`, by default the first, with a paired interval.
 

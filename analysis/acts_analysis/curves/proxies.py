@@ -9,8 +9,8 @@ from scipy.stats import spearmanr
 from acts_analysis.curves import shape
 from acts_analysis.curves.choice import choose_among, signal_cells
 from acts_analysis.curves.records import table
-from acts_analysis.curves.signals import CURVE, PROXIES, source_column
-from acts_analysis.io.columns import CELL, require
+from acts_analysis.curves.signals import CURVE, PROXIES, Rows, source_column
+from acts_analysis.support.arguments import checked
 
 LABELS = "accuracy"
 
@@ -26,7 +26,8 @@ class _Signal(NamedTuple):
     signal: str
 
 
-def proxy_curves(rows: pl.DataFrame) -> pl.DataFrame:
+@checked
+def proxy_curves(rows: Rows) -> pl.DataFrame:
     """Accuracy and each proxy that the rows allow, with χ, at each count that could be chosen. Pass one split."""
     found = []
     for key, cells in _signals(rows).items():
@@ -37,7 +38,8 @@ def proxy_curves(rows: pl.DataFrame) -> pl.DataFrame:
     return table(found, _CURVES)
 
 
-def proxy_checks(rows: pl.DataFrame) -> pl.DataFrame:
+@checked
+def proxy_checks(rows: Rows) -> pl.DataFrame:
     """For accuracy and each proxy: its N_c and the count that it chooses, and how it compares with accuracy.
 
     `rank_correlation` is Spearman's, of the proxy's χ with accuracy's. `log_error` is ln of the ratio of their N_c.
@@ -57,7 +59,6 @@ def proxy_checks(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _signals(rows: pl.DataFrame) -> dict[_Signal, pl.DataFrame]:
-    require(rows.columns, [*CELL, "instance_id"])
     found: dict[_Signal, pl.DataFrame] = {}
     for proxy in (None, *PROXIES):
         source = source_column(proxy)

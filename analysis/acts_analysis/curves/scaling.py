@@ -12,6 +12,8 @@ from acts_analysis.curves.sweeps import swept_cells
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Floats
+from acts_analysis.support.argument_types import Resamples, Seed
+from acts_analysis.support.arguments import checked
 
 STUDY = ["model", "configuration"]
 ALL = "all"
@@ -25,7 +27,8 @@ _FITS = (
 )
 
 
-def scaling_points(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def scaling_points(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """The N_c of each curve whose task has a depth, and what its family's law predicts, or why it is `left_out`."""
     results = as_results(samples)
     shortened = pl.col("shortened").filter(pl.col("left_out").is_null()).sum() > 0
@@ -55,7 +58,8 @@ def scaling_points(samples: Samples, *, resamples: int = 1000, seed: int = 0) ->
     return points.with_columns(predicted=pl.Series(predicted, dtype=pl.Float64))
 
 
-def scaling_fits(samples: Samples, *, resamples: int = 1000, seed: int = 0) -> pl.DataFrame:
+@checked
+def scaling_fits(samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0) -> pl.DataFrame:
     """c and k₀ of N_c = c·D / (1 − exp(−k/k₀)) for each family of tasks and for `all`, with mean errors in ln N_c.
 
     `error_depths`, `error_budgets` and `error_tasks` predict each depth, budget or family from a fit to the others.

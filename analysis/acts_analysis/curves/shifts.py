@@ -13,7 +13,10 @@ from acts_analysis.curves.signals import CURVE, Key
 from acts_analysis.curves.sweeps import KEY, Sweep, paired, sweeps
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.support.argument_types import Label, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.names import no_such
 
 _COLUMNS = (
     KEY
@@ -23,8 +26,9 @@ _COLUMNS = (
 )
 
 
+@checked
 def threshold_shifts(
-    samples: Samples, baseline: str | None = None, *, resamples: int = 1000, seed: int = 0
+    samples: Samples, baseline: Label | None = None, *, resamples: Resamples = 1000, seed: Seed = 0
 ) -> pl.DataFrame:
     """Each label's N_c over its baseline's, with a paired interval. Under 1, it needs fewer demonstrations.
 
@@ -32,8 +36,9 @@ def threshold_shifts(
     `baseline` names, in full or by its beginning, may differ in the budget or the sampling instead.
     """
     results = as_results(samples)
-    if baseline is not None and not results.cells["label"].str.starts_with(baseline).any():
-        raise AnalysisError(f"no label is or begins with {baseline!r}")
+    labels = results.cells["label"].unique().sort()
+    if baseline is not None and not labels.str.starts_with(baseline).any():
+        raise AnalysisError(no_such("`baseline`", "a label or its beginning", baseline, labels))
     found = {sweep.key: sweep for sweep in sweeps(results, resamples, seed)}
     curves = described(results).filter(pl.len().over(CURVE) > 1).unique(CURVE, keep="last", maintain_order=True)
     rows = []

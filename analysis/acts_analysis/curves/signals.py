@@ -1,15 +1,21 @@
 """What a curve plots for each instance: accuracy, or a proxy for it that needs no label."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import polars as pl
 
-from acts_analysis.io.columns import CELL, FAILED, require
-from acts_analysis.support.errors import AnalysisError
+from acts_analysis.io.columns import CELL, FAILED
+from acts_analysis.support.arguments import Wanted, one_of
 
 CURVE = ["model", "task", "label"]
 # Each proxy, and the column that it reads.
 PROXIES = {"agreement": "answer", "margin": "answer", "format": "format_score"}
+
+Proxy = Annotated[str, one_of(PROXIES)]
+Rows = Annotated[
+    pl.DataFrame,
+    Wanted(words="a Polars DataFrame of samples, as load_samples gives", columns=(*CELL, "instance_id")),
+]
 
 _UNIT = 2.0**40
 
@@ -23,8 +29,6 @@ class Key(NamedTuple):
 
 
 def source_column(proxy: str | None) -> str:
-    if proxy is not None and proxy not in PROXIES:
-        raise AnalysisError(f"the proxy should be one of {', '.join(PROXIES)}, got {proxy!r:.80}")
     return PROXIES[proxy] if proxy else "correct"
 
 
@@ -34,7 +38,6 @@ def instance_values(rows: pl.DataFrame, proxy: str | None) -> pl.DataFrame:
     A failed sample scores 0 and casts no vote. A cell where all failed has no rows.
     """
     source = source_column(proxy)
-    require(rows.columns, [*CELL, "instance_id", source])
     instance = pl.coalesce(name for name in ("instance_hash", "instance_id") if name in rows.columns)
     ran = rows.lazy().with_columns(instance=instance)
     if "error" in rows.columns:

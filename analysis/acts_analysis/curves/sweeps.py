@@ -15,7 +15,7 @@ from acts_analysis.curves.signals import CURVE, Key
 from acts_analysis.results.frames import Results
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import Clusters
-from acts_analysis.stats.intervals import check_resampling, resampled_means, units
+from acts_analysis.stats.intervals import resampled_means, units
 
 KEY = dict.fromkeys(CURVE, pl.String)
 NO_DEMOS = "no demonstrations"
@@ -94,7 +94,6 @@ def swept_cells(results: Results) -> pl.DataFrame:
 
 
 def sweeps(results: Results, resamples: int, seed: int) -> list[Sweep]:
-    check_resampling(resamples, seed)
     key = ("sweeps", resamples, seed)
     if key not in results.kept:  # a report asks for the same sweeps in many tables
         results.kept[key] = _gather(results, resamples, seed)

@@ -6,6 +6,8 @@ from acts_analysis.curves.settings import described, twins, without
 from acts_analysis.io.columns import CELL
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.comparisons import compare_cells
 
 _AUTO = pl.col("set_demos").eq_missing("auto")
@@ -23,8 +25,9 @@ _SHOWN = [
 ]
 
 
+@checked
 def phasepilot_gains(
-    samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+    samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
 ) -> pl.DataFrame:
     """The accuracy of `phasepilot` less that of `cot` in the same configuration, with the task's depth and rate."""
     results = as_results(samples)
@@ -33,7 +36,10 @@ def phasepilot_gains(
     return table.select(*CELL, without("task", "depth", "rate").alias("family"), "depth", "rate", *_SHOWN, "overflowed")
 
 
-def ablations(samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def ablations(
+    samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Each ablation less the whole prompt, each fixed N less `demos: auto`, and a generated query state less none."""
     results = as_results(samples)
     cells = described(results)
@@ -44,12 +50,18 @@ def ablations(samples: Samples, *, resamples: int = 1000, seed: int = 0, interva
     return table.select(*CELL, pl.col("variant").alias("ablation"), *_SHOWN, "overflowed")
 
 
-def audits(samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def audits(
+    samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Each leakage audit less the unchanged prompt."""
     return _one_switch(as_results(samples), "audit", resamples, seed, interval)
 
 
-def transfers(samples: Samples, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def transfers(
+    samples: Samples, *, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Each task with another's scaffold, less the same with its own."""
     return _one_switch(as_results(samples), "scaffold", resamples, seed, interval)
 

@@ -10,8 +10,10 @@ from scipy.special import ndtri
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TAIL, TIE
-from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling, estimate_means
+from acts_analysis.stats.intervals import MARGIN, estimate_means
 from acts_analysis.stats.paired import padded
+from acts_analysis.support.argument_types import Interval, Loss, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.support.labels import counted
 from acts_analysis.tables.comparisons import is_no_worse, shared_clusters, shared_means
 from acts_analysis.tables.differences import difference_intervals
@@ -32,15 +34,19 @@ _SCHEMA = pl.Schema(
 _CHEAPEST = ["cheapest", "cheapest_demos", "cheapest_value", "cheapest_cost", "delta", "ci_low", "ci_high", "saving"]
 
 
+@checked
 def answers(
-    samples: Samples, margin: float = MARGIN, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+    samples: Samples,
+    margin: Loss = MARGIN,
+    *,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """The best cell, and the cheapest whose paired interval against it lies above `-margin`, or why there is none.
 
     Cells are ranked on the instances that all of them have, and the figures are of those instances.
     """
-    check_resampling(resamples, seed, interval)
-    check_margin(margin)
     how = resamples, seed, interval
     rows = [_row(cells, ranking, margin, how) for cells, ranking in rankings(as_results(samples))]
     return pl.DataFrame([list(row.values()) for row in rows], _SCHEMA, orient="row")

@@ -12,13 +12,14 @@ from scipy.special import stdtr
 from acts_analysis.decide.counterparts import NEW, OLD, NothingPairs, find_counterparts
 from acts_analysis.decide.grading_rules import check_graded_alike
 from acts_analysis.io.columns import CELL
-from acts_analysis.io.locations import Location
 from acts_analysis.results.frames import Results
-from acts_analysis.results.reader import read_inputs
+from acts_analysis.results.reader import Given, read_inputs
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import clustered, or_alone
-from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling
+from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.stats.sign_flip import ALPHA, holm
+from acts_analysis.support.argument_types import Column, Interval, Loss, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.comparisons import VERDICT, compare_cells, is_no_worse, shared_instances, shared_means
 from acts_analysis.tables.differences import paired_differences
 
@@ -65,19 +66,18 @@ class _Shared(NamedTuple):
     baseline_tokens: Floats
 
 
+@checked
 def compare_runs(
-    old: str | Location | pl.DataFrame,
-    new: str | Location | pl.DataFrame,
+    old: Given,
+    new: Given,
     *,
-    margin: float = MARGIN,
-    resamples: int = 1000,
-    seed: int = 0,
-    interval: str = "percentile",
-    cluster: str | None = None,
+    margin: Loss = MARGIN,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
+    cluster: Column | None = None,
 ) -> Changes:
     """Paired tests between the same cells of two run folders, files or frames of samples."""
-    check_resampling(resamples, seed, interval)
-    check_margin(margin)
     results = read_inputs([old, new], cluster)
     return find_changes(results, margin=margin, resamples=resamples, seed=seed, interval=interval)
 

@@ -12,8 +12,10 @@ from acts_analysis.decide.counterparts import NEW, OLD, NothingPairs, UnrelatedR
 from acts_analysis.io.locations import Location
 from acts_analysis.results.reader import read_inputs
 from acts_analysis.stats.basics import TIE
-from acts_analysis.stats.intervals import MARGIN, check_margin
+from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.stats.sign_flip import ALPHA
+from acts_analysis.support.argument_types import Column, Loss
+from acts_analysis.support.arguments import checked
 from acts_analysis.support.errors import AnalysisError
 
 MIN_PAIRED = 0.9
@@ -98,16 +100,16 @@ class Verdict:
         return {"outcome": self.outcome, "limits": asdict(self.limits), "faults": self.faults}
 
 
+@checked
 def gate(
     new: str | Location,
     olds: Sequence[str | Location],
     limits: Limits,
     *,
-    margin: float = MARGIN,
-    cluster: str | None = None,
+    margin: Loss = MARGIN,
+    cluster: Column | None = None,
 ) -> Verdict:
     """Test `new` against each old run, all within one level of 5%. With no old run, only its completeness counts."""
-    check_margin(margin)
     checks, own = [], None
     for old in olds:
         results = read_inputs([old, new], cluster)

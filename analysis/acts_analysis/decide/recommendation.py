@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,17 @@ from acts_analysis.decide.crossfit import Scores
 from acts_analysis.decide.notes import COSTS, cell_name, lacking
 from acts_analysis.decide.policy import MAPPINGS, settings
 from acts_analysis.io.metrics import NO_GOLD
-from acts_analysis.results.frames import Results
+from acts_analysis.results.frames import Cost, Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TIE
-from acts_analysis.stats.intervals import MARGIN, check_resampling
+from acts_analysis.stats.intervals import MARGIN
+from acts_analysis.support.argument_types import Amount, Column, Label, Loss, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.labels import counted
 from acts_analysis.tables.agreements import against_baselines
 from acts_analysis.tables.baselines import ask_for_baseline, main_baselines
-from acts_analysis.tables.frontiers import check_cost, default_cost
+from acts_analysis.tables.frontiers import default_cost
 from acts_analysis.tables.ranking import Ranking, rankings
 
 Row = dict[str, Any]
@@ -46,15 +47,16 @@ _SCHEMA = pl.Schema(
 )
 
 
+@checked
 def recommend(
     samples: Samples,
     *,
-    max_tokens: float | None = None,
-    max_loss: float | None = None,
-    baseline: str | None = None,
-    cost: str | None = None,
-    cluster: str | None = None,
-    seed: int = 0,
+    max_tokens: Amount | None = None,
+    max_loss: Loss | None = None,
+    baseline: Label | None = None,
+    cost: Cost | None = None,
+    cluster: Column | None = None,
+    seed: Seed = 0,
 ) -> pl.DataFrame:
     """For each model and task, the policy to deploy, with figures from instances that had no part in choosing it.
 
@@ -64,15 +66,9 @@ def recommend(
     task with no gold answers, the value is agreement with the baseline. On a tuned run, its certificate decides.
     """
     if max_tokens is not None and max_loss is not None:
-        raise AnalysisError("give either a token budget or a tolerated loss, not both")
-    if max_tokens is not None and not 0 < max_tokens < inf:
-        raise AnalysisError(f"the token budget should be a number above 0, got {max_tokens:g}")
-    if max_loss is not None and not 0 <= max_loss < 1:
-        raise AnalysisError(f"the tolerated loss is a share from 0 to 1, such as 0.02 for 2 points; got {max_loss:g}")
-    check_cost(cost)
+        raise AnalysisError("give either a token budget (`max_tokens`) or a tolerated loss (`max_loss`), not both")
     if max_tokens is not None and cost not in (None, "tokens"):
-        raise AnalysisError(f"a token budget counts tokens, so give a tolerated loss to minimise {cost}")
-    check_resampling(crossfit.RESAMPLES, seed)
+        raise AnalysisError(f"`max_tokens` counts tokens, so give `max_loss` to minimise the `cost` {cost!r}")
     results = as_results(samples, cluster)
     if results.all_cells.is_empty():
         others = sum(source.other_splits for source in results.sources)

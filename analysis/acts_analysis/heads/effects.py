@@ -1,15 +1,17 @@
 """What patching and ablation do to accuracy, paired on the instances of the evaluation half."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from acts_analysis.heads.trials import STUDY, studies
+from acts_analysis.heads.trials import STUDY, studies, trials_with
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.intervals import percentile, resampled_means
 from acts_analysis.stats.sign_flip import holm
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.differences import difference_intervals, paired_differences
 
 CONTROLS = ("random", "same_layer", "mlp")
@@ -22,6 +24,8 @@ _SCHEMA = pl.Schema(
     | {"interval": pl.String}
 )
 
+_Trials = Annotated[pl.DataFrame, trials_with("target", "layer", "draw", "correct", "response")]
+
 
 class _Contrast(NamedTuple):
     kind: str
@@ -32,8 +36,9 @@ class _Contrast(NamedTuple):
     facts: dict[str, Any]
 
 
+@checked
 def head_effects(
-    trials: pl.DataFrame, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+    trials: _Trials, resamples: Resamples = 1000, seed: Seed = 0, interval: Interval = "percentile"
 ) -> pl.DataFrame:
     """The change in accuracy from `against` to `target`. A control is averaged over its draws within each instance.
 

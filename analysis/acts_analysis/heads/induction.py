@@ -1,10 +1,15 @@
 """Induction scores: on repeated random tokens, and on a task's prompts against the number of demonstrations."""
 
+from typing import Annotated
+
 import numpy as np
 import polars as pl
 
-from acts_analysis.heads.trials import STUDY, by_head, studies
+from acts_analysis.heads.selection import Selection
+from acts_analysis.heads.trials import STUDY, by_head, studies, trials_with
 from acts_analysis.stats.intervals import percentile, resampled_means
+from acts_analysis.support.argument_types import Resamples, Seed
+from acts_analysis.support.arguments import checked
 
 TOP = 5  # the heads with the highest scores on random tokens count as a model's induction heads
 
@@ -19,8 +24,11 @@ _CURVES = pl.Schema(
     | dict.fromkeys(["score", "ci_low", "ci_high"], pl.Float64)
 )
 
+_Trials = Annotated[pl.DataFrame, trials_with("induction", "demos")]
 
-def induction_scores(trials: pl.DataFrame) -> pl.DataFrame:
+
+@checked
+def induction_scores(trials: _Trials) -> pl.DataFrame:
     """Each head's mean score. `text` is `random`, once for each model, or `task`, for each study and count."""
     scored = trials.drop_nulls("induction")
     random = scored.filter(kind="random_tokens").unique("model", keep="first", maintain_order=True)
@@ -39,8 +47,9 @@ def induction_scores(trials: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(tables)
 
 
+@checked
 def induction_curves(
-    trials: pl.DataFrame, selection: pl.DataFrame, resamples: int = 1000, seed: int = 0
+    trials: _Trials, selection: Selection, resamples: Resamples = 1000, seed: Seed = 0
 ) -> pl.DataFrame:
     """The mean score on the task's prompts of the `selected` heads, the model's `induction` heads, and `all`."""
     rows = []

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acts_analysis.heads.selection import Recording, strongest
+from acts_analysis.heads.selection import Recorded, Recording, strongest
 from acts_analysis.heads.trials import studies
 from acts_analysis.stats.basics import TIE, Floats
+from acts_analysis.support.argument_types import Positive
+from acts_analysis.support.arguments import checked
 
 DEPTH_BINS = 8
 
@@ -33,7 +35,8 @@ class _Selections(NamedTuple):
         return by_layer @ (bins[:, None] == np.arange(DEPTH_BINS))
 
 
-def head_overlap(trials: pl.DataFrame, permutations: int = 1000) -> pl.DataFrame:
+@checked
+def head_overlap(trials: Recorded, permutations: Positive = 1000) -> pl.DataFrame:
     """The Jaccard index of each pair of splits of a study, of tasks of a model, and of models on a task.
 
     `chance` is its mean when correctness is permuted, over the same splits, and `p` the share of permutations that

@@ -1,19 +1,27 @@
 """Chooses the heads whose norm goes most with correctness, on half of the instances."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from acts_analysis.heads.trials import SETTINGS, STUDY, by_head, halves, studies
+from acts_analysis.heads.trials import SETTINGS, STUDY, by_head, halves, studies, trials_with
 from acts_analysis.stats.basics import Floats
+from acts_analysis.support.argument_types import Count
+from acts_analysis.support.arguments import Wanted, checked
 
 _SCHEMA = pl.Schema(
     dict.fromkeys(STUDY, pl.String)
     | {"layer": pl.Int32, "head": pl.Int32, "r": pl.Float64, "selected": pl.Boolean, "r_held_out": pl.Float64}
     | {"n": pl.Int64, "reason": pl.String}
 )
+
+Recorded = Annotated[pl.DataFrame, trials_with("norms", "correct", *SETTINGS)]
+Selection = Annotated[
+    pl.DataFrame, Wanted(words="the frame that select_heads gives", columns=("selected", "layer", "head", *STUDY))
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +58,8 @@ class Recording:
         return _unit(outcomes[:, rows].T).T @ _unit(norms[rows])
 
 
-def select_heads(trials: pl.DataFrame, split: int = 0) -> pl.DataFrame:
+@checked
+def select_heads(trials: Recorded, split: Count = 0) -> pl.DataFrame:
     """A row for each head of each study, the strongest first. `r_held_out`, from the other half, decides nothing.
 
     Where correctness does not vary, a study has one row, with a `reason` and no head.

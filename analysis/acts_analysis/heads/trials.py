@@ -10,9 +10,10 @@ import polars as pl
 
 from acts_analysis.io.errors import using
 from acts_analysis.io.layout import SELECTIONS
-from acts_analysis.io.locations import Location, locate, parts_of, scan
+from acts_analysis.io.locations import Location, RunPath, locate, parts_of, scan
 from acts_analysis.io.manifest import open_run
 from acts_analysis.stats.basics import Floats
+from acts_analysis.support.arguments import Wanted, checked
 from acts_analysis.support.errors import AnalysisError
 
 STUDY = ["model", "task", "prompt"]
@@ -34,6 +35,11 @@ _STORED = pl.Schema(
 _KEYS = ["condition_id", "instance_hash"]
 
 
+def trials_with(*columns: str) -> Wanted:
+    """What a function wants that reads these columns of the trials."""
+    return Wanted(words="the frame that load_heads gives", columns=("kind", *columns, "instance_hash", *STUDY))
+
+
 def halves(hashes: Sequence[str], seed: int = 0, split: int = 0) -> tuple[list[str], list[str]]:
     """The instances that select heads, and those on which effects are measured. Their order in `hashes` is ignored."""
     order = sorted(hashes, key=lambda name: blake2b(f"{seed}/{split}/{name}".encode(), digest_size=8).digest())
@@ -46,7 +52,8 @@ def covered(count: int, hashes: Sequence[str], seed: int) -> list[str]:
     return (evaluation + selection)[:count] or [""]
 
 
-def load_heads(run: str | Location) -> pl.DataFrame:
+@checked
+def load_heads(run: RunPath) -> pl.DataFrame:
     """The current job's stored head trials, under its names. Failed ones are included.
 
     A study is left out until its heads are selected: part of its instances would fall into other halves.

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from acts_analysis.io.errors import using
+from acts_analysis.support.arguments import Wanted
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.names import column_key
 
@@ -147,6 +148,9 @@ class ObjectPath:
 
 
 Location = Path | ObjectPath
+# An empty text would mean the working directory.
+Place = Annotated[str | Location, Wanted(words="the path of a folder or a file", holds=bool)]
+RunPath = Annotated[Place, Wanted(words="the path of a run folder")]
 
 
 def locate(given: str | Location) -> Location:

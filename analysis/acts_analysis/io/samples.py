@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
+from typing import Annotated
 
 import polars as pl
 
@@ -12,16 +13,21 @@ from acts_analysis.io.errors import using
 from acts_analysis.io.files.frames import Part, read_frames, row_place
 from acts_analysis.io.files.limits import SUFFIXES
 from acts_analysis.io.files.table_file import TableFile
-from acts_analysis.io.locations import Location, ObjectPath, locate, parts_of, scan
+from acts_analysis.io.locations import Location, ObjectPath, Place, locate, parts_of, scan
 from acts_analysis.io.logs.reader import find_logs, read_logs
 from acts_analysis.io.manifest import KEYS, NAMES, Manifest, open_run
+from acts_analysis.support.arguments import Wanted, checked
 from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.names import no_such
 
 BULKY = ["response", "gold", "meta", "candidates", "events"]
 SLICE = 250_000  # rows in memory at once, with all their columns
 
+_Columns = Annotated[Sequence[str], Wanted(words="a list of one or more column names", holds=bool)]
 
-def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> pl.DataFrame:
+
+@checked
+def load_samples(path: Place, columns: _Columns | None = None) -> pl.DataFrame:
     """The current job's rows of a run folder, or all rows of another harness's file.
 
     `columns` defaults to all but the long texts and the lists. Failed and development rows are included.
@@ -33,8 +39,9 @@ def load_samples(path: str | Location, columns: Sequence[str] | None = None) -> 
         return samples
     if manifest and samples.is_empty():  # with no file yet, there is nothing to check the names against
         return pl.DataFrame(schema={name: samples.schema.get(name, pl.Null) for name in columns})
-    with using(path):
-        require(samples.columns, columns)
+    if absent := [name for name in columns if name not in samples.columns]:
+        known = [*next(read_parts(path, manifest, None)).columns, *(BULKY if manifest else ())]
+        raise AnalysisError(no_such("`columns`", f"columns of {path}", absent[0], known))
     return samples.select(list(dict.fromkeys(columns)))
 
 

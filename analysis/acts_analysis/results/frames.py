@@ -1,7 +1,7 @@
 """Samples reduced to the few small frames that every table reads."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from acts_analysis.io.locations import Location
 from acts_analysis.io.manifest import Manifest
+from acts_analysis.results.filters import check_filter
 from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import Clusters, clustered
+from acts_analysis.support.arguments import one_of
 
 COSTS = ["tokens", "tokens_with_prompt", "calls", "steps", "latency", "price"]
 CHARGED = [*COSTS, "thinking"]  # kept for each instance, with a charge for each failed sample
+
+Cost = Annotated[str, one_of(COSTS)]
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,9 @@ class Results:
 
     def where(self, *conditions: pl.Expr, **equal: object) -> "Results":
         """Only the cells that pass, with the arguments of a Polars filter."""
-        kept, dev, unlabelled = (
-            cells.filter(*conditions, **equal) for cells in (self.cells, self.dev_cells, self.unlabelled_cells)
-        )
+        splits = self.cells, self.dev_cells, self.unlabelled_cells
+        check_filter(pl.concat(splits, how="diagonal_relaxed"), conditions, equal)
+        kept, dev, unlabelled = (cells.filter(*conditions, **equal) for cells in splits)
         return replace(self, cells=kept, dev_cells=dev, unlabelled_cells=unlabelled)
 
     def means(self, cells: pl.DataFrame, column: str = "value") -> list[Floats]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from typing import Annotated
 
 import polars as pl
 
@@ -15,13 +16,14 @@ from acts_analysis.io.columns import (
     KNOWN,
     OPTIONAL,
     REPEATS,
+    REQUIRED,
     SETTINGS,
     name_cell,
     optional,
     standardize,
 )
 from acts_analysis.io.errors import using
-from acts_analysis.io.locations import Location, locate
+from acts_analysis.io.locations import Location, Place, locate
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.io.samples import SLICE, batches, manifest_of, read_parts, scan_table
@@ -30,6 +32,8 @@ from acts_analysis.results.frames import Results, Source
 from acts_analysis.results.instance_numbers import number_clusters, number_instances
 from acts_analysis.results.judged_lengths import TEXTS, measure
 from acts_analysis.results.reduction import KEY, Reduction
+from acts_analysis.support.argument_types import Column
+from acts_analysis.support.arguments import Wanted, checked
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.names import near_twins
 
@@ -39,12 +43,23 @@ _PLANNED = pl.Schema(
 )
 _COUNTS = ["n", "start", "samples", "failed", "ungraded", "judged", "skipped", "shortened", "dropped_demos"]
 
-Samples = pl.DataFrame | Results
-Given = str | Location | pl.DataFrame
+Samples = Annotated[
+    pl.DataFrame | Results,
+    Wanted(words="a Polars DataFrame of samples, or what read_results gives", columns=tuple(REQUIRED)),
+]
+Given = Annotated[
+    Place | pl.DataFrame,
+    Wanted(words="the path of a run folder or a file, or a Polars DataFrame of samples", columns=tuple(REQUIRED)),
+]
+_Paths = Annotated[
+    Given | Annotated[Sequence[Given], Wanted(words="several", holds=bool)],
+    Wanted(words="the path of a run folder or a file, a Polars DataFrame of samples, or a list of those"),
+]
 Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
 
 
-def read_results(paths: Given | Sequence[Given], *, cluster: str | None = None) -> Results:
+@checked
+def read_results(paths: _Paths, *, cluster: Column | None = None) -> Results:
     """Read run folders, files and frames a slice at a time, and keep only what the tables need.
 
     `cluster` is a column, or a key of `meta`. Instances with the same value in it are resampled together.
@@ -63,14 +78,12 @@ def as_results(samples: Samples, cluster: str | None = None) -> Results:
     if not isinstance(samples, Results):
         return read_inputs([samples], cluster)
     if cluster is not None:
-        raise AnalysisError(f"these results are already read; give cluster={cluster!r} to read_results")
+        raise AnalysisError(f"`cluster` cannot change results that are already read; give {cluster=} to read_results")
     return samples
 
 
 def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
     """As `read_results`, but several inputs may have cells of the same name."""
-    if not given:
-        raise AnalysisError("name at least one run folder or file of samples")
     inputs: list[Input] = []
     for each in given:
         if isinstance(each, str | Location):
@@ -122,8 +135,6 @@ def _repeating(results: Results) -> list[int]:
 
 
 def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    if not isinstance(frame, pl.DataFrame):
-        raise AnalysisError(f"expected a Polars frame of samples, or what read_results gives; got {type(frame)}")
     for start in range(0, len(frame) or 1, SLICE):
         yield standardize(frame.slice(start, SLICE), start)
 

@@ -1,12 +1,11 @@
 """The boundary signal, which is stored only at the paragraph ends where some policy read it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
-from acts_analysis.signals.spikes import THRESHOLDS
-from acts_analysis.signals.trees import GROUP
+from acts_analysis.signals.spikes import THRESHOLDS, Thresholds
+from acts_analysis.signals.trees import GROUP, TreeTraces
+from acts_analysis.support.arguments import checked
 
 _TRACE = [*GROUP, "unit_id", "branch_id"]
 _SCHEMA = pl.Schema(
@@ -16,7 +15,8 @@ _SCHEMA = pl.Schema(
 )
 
 
-def boundary_spikes(traces: pl.DataFrame, thresholds: Sequence[float] = THRESHOLDS) -> pl.DataFrame:
+@checked
+def boundary_spikes(traces: TreeTraces, thresholds: Thresholds = THRESHOLDS) -> pl.DataFrame:
     """At each threshold, the boundary signal's spikes before the model's own end, where any policy read that signal.
 
     A policy reads no further than its stop. So the spikes are a lower bound unless all traces were `read_through`, and

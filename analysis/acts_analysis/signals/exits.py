@@ -1,18 +1,25 @@
 """What stopping was worth: how often policies fired, what the critic added, and regret."""
 
+from typing import Annotated
+
 import numpy as np
 import polars as pl
 
 from acts_analysis.io.columns import CELL
+from acts_analysis.signals.trees import TreeSamples, TreeTraces
 from acts_analysis.signals.triggers import setting
 from acts_analysis.stats.intervals import MIN_INSTANCES, percentile, resampled_means
+from acts_analysis.support.argument_types import Probability, Resamples, Seed
+from acts_analysis.support.arguments import Wanted, checked
 
 APPROVAL = 5
 
 _POINT = ["unit_id", "thinking", "position"]  # a place in a tree: the branch that was being read, and how far
+_Price = Annotated[Probability, Wanted(words="a share of accuracy from 0 to 1, such as 0.001")]
 
 
-def early_stops(samples: pl.DataFrame) -> pl.DataFrame:
+@checked
+def early_stops(samples: TreeSamples) -> pl.DataFrame:
     """For each policy, the share of samples where it stopped or forked before the model first tried to stop."""
 
     def first(kind: str) -> pl.Expr:
@@ -28,8 +35,9 @@ def early_stops(samples: pl.DataFrame) -> pl.DataFrame:
     return policies.group_by(CELL).agg(samples=pl.len().cast(pl.Int64), early=early.mean()).sort(CELL)
 
 
+@checked
 def critic_gain(
-    samples: pl.DataFrame, traces: pl.DataFrame, cost: float = 0.0, resamples: int = 1000, seed: int = 0
+    samples: TreeSamples, traces: TreeTraces, cost: _Price = 0.0, resamples: Resamples = 1000, seed: Seed = 0
 ) -> pl.DataFrame:
     """Measure each configuration that forks, over the spikes where it forked and then thought on.
 
@@ -74,7 +82,8 @@ def critic_gain(
     )
 
 
-def regret(samples: pl.DataFrame, traces: pl.DataFrame) -> pl.DataFrame:
+@checked
+def regret(samples: TreeSamples, traces: TreeTraces) -> pl.DataFrame:
     """Each configuration's accuracy beside that of the best exit in hindsight.
 
     An exit is an answer that any method, forks included, drew from the same trace under the same budgets. The best one

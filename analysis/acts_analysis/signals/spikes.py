@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from math import exp
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import bdtrc, expit, logit
 
-from acts_analysis.signals.trees import GROUP
+from acts_analysis.signals.trees import GROUP, TreeTraces
 from acts_analysis.stats.basics import Floats
+from acts_analysis.support.argument_types import Amount, Positive, Probability
+from acts_analysis.support.arguments import Wanted, checked
 
 THRESHOLDS = (*(10.0**power for power in range(-10, -4)), 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.25, 0.5, 0.9)
+
+Thresholds = Annotated[
+    Sequence[Probability], Wanted(words="a list of one or more probabilities from 0 to 1", holds=bool)
+]
+_Counts = Annotated[Sequence[Positive], Wanted(words="a list of one or more whole numbers from 1", holds=bool)]
+_Totals = Annotated[Sequence[Amount], Wanted(words="a list of one or more numbers above 0", holds=bool)]
+_OwnTraces = Annotated[pl.DataFrame, Wanted(words="the frame that own_traces gives", columns=(*GROUP, "signal", "end"))]
 
 # Signals are stored as 32-bit floats, which round to exactly 0 or 1, where the logit is infinite.
 _LOWEST, _HIGHEST = 1e-30, 1 - 2.0**-24
@@ -29,7 +38,8 @@ class _Group(NamedTuple):
         return np.bincount(self.trace, values, minlength=len(self.lengths)).astype(np.float64)
 
 
-def own_traces(traces: pl.DataFrame) -> pl.DataFrame:
+@checked
+def own_traces(traces: TreeTraces) -> pl.DataFrame:
     """What the model writes when left alone: `signal` at each token before its first stop attempt, and `end` at it.
 
     `end` is null if a budget cut the trace short, or if no method read that far.
@@ -48,7 +58,8 @@ def own_traces(traces: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row").sort(keys)
 
 
-def spike_counts(own: pl.DataFrame, thresholds: Sequence[float] = THRESHOLDS) -> pl.DataFrame:
+@checked
+def spike_counts(own: _OwnTraces, thresholds: Thresholds = THRESHOLDS) -> pl.DataFrame:
     """At each threshold, the spikes before the model's own end, and the share of the ends that pass it."""
     rows = []
     for group in _groups(own):
@@ -60,7 +71,8 @@ def spike_counts(own: pl.DataFrame, thresholds: Sequence[float] = THRESHOLDS) ->
     return pl.DataFrame(rows, _KEYS | {"threshold": pl.Float64, "traces": pl.Int64} | values, orient="row")
 
 
-def separation(own: pl.DataFrame) -> pl.DataFrame:
+@checked
+def separation(own: _OwnTraces) -> pl.DataFrame:
     """The gap Δ and spread σ of the signal's logit at ends and elsewhere, and the bound exp(−Δ²/8σ²).
 
     The bound is on both error rates of the `midpoint` threshold, and σ is the larger of the two standard deviations.
@@ -86,8 +98,9 @@ def separation(own: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows, schema | {"reason": pl.String})
 
 
+@checked
 def spurious_stops(
-    own: pl.DataFrame, thresholds: Sequence[float] = (0.001, 0.01, 0.1), counts: Sequence[int] = (1, 3, 5)
+    own: _OwnTraces, thresholds: Thresholds = (0.001, 0.01, 0.1), counts: _Counts = (1, 3, 5)
 ) -> pl.DataFrame:
     """The share of traces with n spikes before their end, beside the binomial chance if spikes were independent.
 
@@ -105,7 +118,8 @@ def spurious_stops(
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def accumulated_stops(own: pl.DataFrame, totals: Sequence[float] = (0.1, 1.0, 3.0)) -> pl.DataFrame:
+@checked
+def accumulated_stops(own: _OwnTraces, totals: _Totals = (0.1, 1.0, 3.0)) -> pl.DataFrame:
     """The share of traces whose signals add up to `total` before their end, beside Hoeffding's exp(−2ε²/n).
 
     n is a trace's length, and ε is `total` less n times the mean signal. Where ε is not positive, the bound is 1.

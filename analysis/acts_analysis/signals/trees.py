@@ -1,13 +1,17 @@
 """Reads a bounded selection of a run's units: their samples, with events and candidates, and their traces."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
-from acts_analysis.io.locations import Location, locate, parts_of, scan
+from acts_analysis.io.columns import CELL
+from acts_analysis.io.locations import Location, RunPath, locate, parts_of, scan
 from acts_analysis.io.manifest import KEYS, NAMES, Manifest, open_run
 from acts_analysis.signals.triggers import TRAITS, triggers
+from acts_analysis.support.argument_types import Positive
+from acts_analysis.support.arguments import Wanted, checked
 
 GROUP = ["model", "task"]
 
@@ -21,13 +25,23 @@ _PROMPT = [*GROUP, "prompt", "demos"]  # the configurations of a unit agree on t
 _TRACES = ["unit_id", "branch_id", "parent_id", "offset", "kind", "injected", "start", "tokens", "watch", "signal"]
 _USABLE = (pl.col("split") == "test") & pl.col("error").is_null() & pl.col("unit_id").is_not_null()
 
+_READ = [  # of the samples, by the tables of this package
+    *["events", "candidates", "is_policy", "forking", "sample_id", "unit_id", *CELL, "instance_hash", "params"],
+    *["think_budget", "answer_budget", "stop_reason", "correct", "metric"],
+]
+TreeSamples = Annotated[pl.DataFrame, Wanted(words="the first frame that load_trees gives", columns=tuple(_READ))]
+TreeTraces = Annotated[
+    pl.DataFrame, Wanted(words="the second frame that load_trees gives", columns=(*_TRACES, "rating", *GROUP))
+]
+
 _FILES = 6  # of samples, that units are drawn from
 _FEWEST = 8  # units of a model and task
 _TRACE_TOKENS, _SAMPLE_TOKENS = 3_000_000, 30_000_000  # over all models and tasks
 _ROW = 200  # what a sample weighs besides its tokens
 
 
-def load_trees(run: str | Location, units: int | None = 1000) -> tuple[pl.DataFrame, pl.DataFrame]:
+@checked
+def load_trees(run: RunPath, units: Positive | None = 1000) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The test samples and the traces of at most `units` units of each model and task, or of all with `None`.
 
     Units are taken in the order of their ids, which are hashes. A run with long traces gives fewer, and a large run

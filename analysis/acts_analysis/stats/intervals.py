@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from acts_analysis.stats.basics import TAIL, TIE, Floats, Z
 from acts_analysis.stats.clusters import Clusterings, Clusters
-from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.argument_types import Interval, Loss, Resamples, Seed
+from acts_analysis.support.arguments import checked
 
 # Below either of these, the bootstrap's intervals cover too rarely.
 MIN_INSTANCES = 100
 MIN_OUTCOMES = 10
 MARGIN = 0.02  # the loss that still counts as no worse
-MAX_RESAMPLES = 100_000
 
 _BLOCK = 1_000_000  # weights in memory at once
 _KEPT = 16_000_000  # the largest matrix that is drawn once for all tables
@@ -29,27 +29,20 @@ class Estimate(NamedTuple):
     method: str | None = None
 
 
-def check_resampling(resamples: int, seed: int, interval: str = "percentile") -> None:
-    if resamples < 100:
-        raise AnalysisError(f"a 95% interval needs at least 100 resamples, got {resamples}")
-    if resamples > MAX_RESAMPLES:
-        raise AnalysisError(f"{resamples:,} resamples are asked for; the limit is {MAX_RESAMPLES:,}")
-    if seed < 0:
-        raise AnalysisError(f"the seed should be 0 or more, got {seed}")
-    if interval not in ("percentile", "bca"):
-        raise AnalysisError(f"the interval should be 'percentile' or 'bca', got {interval!r}")
+@checked
+def check_resampling(resamples: Resamples, seed: Seed, interval: Interval) -> None:
+    """Only `write_report` calls this, until it is `checked` itself."""
 
 
-def check_margin(margin: float) -> None:
-    if not 0 <= margin < 1:
-        raise AnalysisError(f"the margin is a share from 0 to 1, such as 0.02 for 2 points; got {margin}")
+@checked
+def check_margin(margin: Loss) -> None:
+    """Only `write_report` calls this, until it is `checked` itself."""
 
 
 def estimate_means(
     cells: Sequence[Floats], resamples: int, seed: int, interval: str = "percentile", clusters: Clusterings = ()
 ) -> list[Estimate]:
     """The mean and interval of each array of instance means, which lie in [0, 1]."""
-    check_resampling(resamples, seed, interval)
     clusters = clusters or [None] * len(cells)
     large = [can_resample(means, own) for means, own in zip(cells, clusters, strict=True)]
     estimates = [

@@ -1,9 +1,12 @@
-"""Matches names that people spell in several ways."""
+"""Matches names that people spell in several ways, or misspell."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
+
+from acts_analysis.support.labels import some
 
 _LONGEST = 200
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -31,3 +34,14 @@ def near_twins(names: Iterable[str]) -> tuple[str, str] | None:
         if (other := seen.setdefault(key, name)) != name:
             return other, name
     return None
+
+
+def no_such(argument: str, kind: str, name: object, known: Iterable[object]) -> str:
+    """The message for a name that does not exist, with the nearest that do, or else with those that there are."""
+    names = {str(each): repr(each) for each in known}
+    longer = [each for each in names if isinstance(name, str) and each.startswith(name)]
+    if near := longer[:3] or get_close_matches(str(name), names, n=3):
+        hint = f"try {' or '.join(names[each] for each in near)}"
+    else:
+        hint = f"there {'is only' if len(names) == 1 else 'are'} {some([*names.values()], 8) or 'none'}"
+    return f"{argument} should name {kind}, got {name!r:.80}; {hint}"

@@ -7,7 +7,9 @@ import polars as pl
 from acts_analysis.io.columns import CELL
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.intervals import estimate_means
+from acts_analysis.support.argument_types import Interval, Label, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.baselines import main_baselines
 from acts_analysis.tables.estimates import estimate_columns
 
@@ -17,14 +19,19 @@ _COLUMNS = [
 ]
 
 
+@checked
 def agreement(
-    samples: Samples, baseline: str | None = None, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile"
+    samples: Samples,
+    baseline: Label | None = None,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    *,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """For each cell of a task with no gold answers, its cost, and the share of its answers that are its baseline's.
 
     Two samples of one instance and seed are compared. Two missing answers differ, and a failed sample has none.
     """
-    check_resampling(resamples, seed, interval)
     results = against_baselines(as_results(samples), baseline)
     cells = results.cells
     estimates = estimate_means(results.means(cells), resamples, seed, interval, results.clusters(cells))

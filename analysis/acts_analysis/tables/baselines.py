@@ -2,7 +2,6 @@
 
 import json
 import re
-from difflib import get_close_matches
 from math import inf, log
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.labels import some
+from acts_analysis.support.names import no_such
 
 Cell = dict[str, Any]
 
@@ -95,8 +95,7 @@ def _named(cells: pl.DataFrame, baseline: str | None) -> pl.Expr:
     labels = cells["label"].unique().sort().to_list()
     if (named := labels_named(labels, baseline)) or not labels:
         return label.is_in(named)
-    near = get_close_matches(baseline, labels, n=3, cutoff=0.3) or labels[:3]
-    raise AnalysisError(f"no label is or starts with the baseline {baseline!r}; try {' or '.join(map(repr, near))}")
+    raise AnalysisError(no_such("`baseline`", "a label or its first words", baseline, labels))
 
 
 def _choose(cell: Cell, candidates: list[Cell], chain: bool) -> Cell | None:

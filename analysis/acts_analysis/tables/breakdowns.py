@@ -12,7 +12,9 @@ from acts_analysis.io.columns import CELL
 from acts_analysis.results.instance_numbers import meta_fields
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.results.reduction import ERROR_CLASSES, STEP_ERRORS
-from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.intervals import estimate_means
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.differences import difference_intervals
 from acts_analysis.tables.estimates import estimate_columns
 
@@ -21,7 +23,10 @@ MAX_STRATA = 20  # a key of `meta` with more values is an id or a measurement
 _STRATUM = pl.Schema({"cell": pl.UInt32, "key": pl.String, "stratum": pl.String})
 
 
-def strictness(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def strictness(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Accuracy when any stated answer counts, and when only the format asked for does. `gap` is their difference."""
     results = as_results(samples)
     cells = results.cells.filter(pl.col("metric").ne_missing("win_rate"))
@@ -39,9 +44,11 @@ def strictness(samples: Samples, resamples: int = 1000, seed: int = 0, *, interv
     return table.filter(pl.col("n") > 0)
 
 
-def strata(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def strata(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Each cell's accuracy on the instances that share a value of `meta`, such as a level or a subject."""
-    check_resampling(resamples, seed, interval)
     results = as_results(samples)
     names, estimates, sizes = [], [], []
     for (task,), cells in results.cells.group_by("task", maintain_order=True):
@@ -64,6 +71,7 @@ def strata(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: 
     return results.cells.select("cell", *CELL).join(table, on="cell", maintain_order="left_right").drop("cell")
 
 
+@checked
 def token_use(samples: Samples) -> pl.DataFrame:
     """What each cell spent on a sample, as opposed to what its budgets allowed."""
     cells = as_results(samples).cells.filter(pl.col("tokens").is_not_null())
@@ -75,6 +83,7 @@ def token_use(samples: Samples) -> pl.DataFrame:
     )
 
 
+@checked
 def error_classes(samples: Samples) -> pl.DataFrame:
     """Shares of each cell's samples: in each class, failed, with each first bad step, and with the right fields."""
     cells = as_results(samples).cells.filter(

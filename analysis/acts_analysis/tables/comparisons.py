@@ -1,6 +1,7 @@
 """Paired comparisons of cells, with p corrected for their number."""
 
 from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,13 @@ from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TIE, Floats
 from acts_analysis.stats.clusters import Clusters
-from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling
+from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.stats.sign_flip import ALPHA
-from acts_analysis.support.errors import AnalysisError
+from acts_analysis.support.argument_types import Interval, Label, Loss, Resamples, Seed
+from acts_analysis.support.arguments import Wanted, checked
 from acts_analysis.tables.baselines import baseline_pairs
 from acts_analysis.tables.differences import paired_differences
+from acts_analysis.tables.pairs import Pairs, numbered_pairs
 from acts_analysis.tables.suites import pooled_differences, pooled_mean, suite_members
 
 COLUMNS = [
@@ -24,6 +27,10 @@ COLUMNS = [
     *["baseline_demos", "metric", "value", "baseline_value", "no_worse", "verdict", "reason"],
 ]
 _VALUES = {"value": pl.Float64, "baseline_value": pl.Float64}
+_Shared = Literal["model", "task", "label", "demos", "metric", "baseline", "baseline_demos"]
+_Family = Annotated[
+    _Shared | Sequence[_Shared] | None, Wanted(words=f"a list of columns among {', '.join(get_args(_Shared))}")
+]
 
 # For rows that are sorted by `p`, with the untested ones last.
 HOLM = (pl.col("p") * (pl.col("p").count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
@@ -39,14 +46,15 @@ VERDICT = (
 )
 
 
+@checked
 def comparisons(
     samples: Samples,
-    baseline: str | None = None,
+    baseline: Label | None = None,
     *,
-    margin: float = MARGIN,
-    resamples: int = 1000,
-    seed: int = 0,
-    interval: str = "percentile",
+    margin: Loss = MARGIN,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """Each cell against its baseline, on the instances that both have, corrected within each model and task.
 
@@ -58,19 +66,24 @@ def comparisons(
     return compare_cells(results, pairs, margin=margin, resamples=resamples, seed=seed, interval=interval)
 
 
+@checked
 def compare_cells(
-    results: Results,
-    pairs: pl.DataFrame,
-    margin: float = MARGIN,
+    results: Samples,
+    pairs: Pairs,
+    margin: Loss = MARGIN,
     *,
-    resamples: int = 1000,
-    seed: int = 0,
-    interval: str = "percentile",
-    family: Sequence[str] = ("model", "task"),
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
+    family: _Family = ("model", "task"),
 ) -> pl.DataFrame:
-    """The same for any pairs of `cell` and `baseline_cell`. Rows that agree on `family` are corrected together."""
-    check_resampling(resamples, seed, interval)
-    check_margin(margin)
+    """The same for any pairs: a list of them, or a frame with the columns `cell` and `baseline_cell`.
+
+    Each side is a label or its first words, if that names one cell, or else a cell's number in `results.cells`. Rows
+    that agree on the columns of `family` are corrected together.
+    """
+    results = as_results(results)
+    pairs, family = numbered_pairs(results.cells, pairs), [family] if isinstance(family, str) else family or ()
     cells, others = paired_cells(results, pairs)
     table = cells.select(*CELL, "metric").with_columns(
         baseline=others["label"], baseline_demos=others["demos"], baseline_metric=others["metric"]
@@ -102,18 +115,17 @@ def compare_means(
     return _judge(table.with_columns(*differences, *values, _flips(common, clusters)), margin, family, *more)
 
 
+@checked
 def suite_comparisons(
     samples: Samples,
-    baseline: str | None = None,
+    baseline: Label | None = None,
     *,
-    margin: float = MARGIN,
-    resamples: int = 1000,
-    seed: int = 0,
-    interval: str = "percentile",
+    margin: Loss = MARGIN,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """`comparisons` for the mean of a suite's task means, with its name as `task`, and `tasks`, the number pooled."""
-    check_resampling(resamples, seed, interval)
-    check_margin(margin)
     results = as_results(samples)
     pairs = baseline_pairs(results.cells, baseline).join(suite_members(results), on="cell", how="semi")
     cells, others = paired_cells(results, pairs)
@@ -203,8 +215,6 @@ def paired_cells(results: Results, pairs: pl.DataFrame) -> tuple[pl.DataFrame, p
         pairs.select(cell=pl.col(side).cast(pl.UInt32)).join(results.cells, on="cell", maintain_order="left")
         for side in ("cell", "baseline_cell")
     )
-    if not len(cells) == len(others) == len(pairs):
-        raise AnalysisError("a pair names a cell that these results do not have")
     return cells, others
 
 

@@ -8,7 +8,6 @@ from acts_analysis.stats.basics import Floats
 from acts_analysis.stats.clusters import Clusterings
 from acts_analysis.stats.intervals import (
     bca,
-    check_resampling,
     percentile,
     resampled_means,
     stacked_by_clusters,
@@ -48,7 +47,6 @@ def difference_intervals(
     clusters: Clusterings = (),
 ) -> pl.DataFrame:
     """Give the intervals of paired differences, without the sign-flip test."""
-    check_resampling(resamples, seed, interval)
     rows: list[tuple[object, ...]] = [(0, None, None, None, None, None)] * len(differences)
     chosen = [index for index, each in enumerate(differences) if len(each)]
     for indices, matrix, shared in stacked_by_clusters(differences, chosen, clusters or [None] * len(differences)):

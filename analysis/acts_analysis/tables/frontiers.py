@@ -10,8 +10,9 @@ from acts_analysis.io.columns import CELL
 from acts_analysis.results.frames import COSTS, Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import Floats
-from acts_analysis.stats.intervals import check_resampling, estimate_means, resampled_means
-from acts_analysis.support.errors import AnalysisError
+from acts_analysis.stats.intervals import estimate_means, resampled_means
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.estimates import estimate_columns
 from acts_analysis.tables.ranking import rankings
 
@@ -23,20 +24,17 @@ _SCHEMA = pl.Schema(
 )
 
 
-def frontiers(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def frontiers(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """A row for each ranked cell and each cost that it has, with its place on the frontier of its model and task.
 
     The figures are of the instances that all those cells have.
     """
-    check_resampling(resamples, seed, interval)
     groups = (_frontiers(ranking.results, resamples, seed, interval) for _, ranking in rankings(as_results(samples)))
     tables = [table for group in groups for table in group]
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *tables]).sort(CELL, maintain_order=True)
-
-
-def check_cost(cost: str | None) -> None:
-    if cost is not None and cost not in COSTS:
-        raise AnalysisError(f"the cost should be one of {', '.join(COSTS)}; got {cost!r:.80}")
 
 
 def default_cost(cells: pl.DataFrame) -> str | None:

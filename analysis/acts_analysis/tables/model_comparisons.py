@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling
+from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.stats.ratios import p_equal_means, ratio_of_means
 from acts_analysis.stats.sign_flip import ALPHA
+from acts_analysis.support.argument_types import Interval, Loss, ModelName, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.comparisons import HOLM, compare_means, paired_cells
 from acts_analysis.tables.models import model_pairs
 from acts_analysis.tables.pooling import Sides, pooled_sides
@@ -25,23 +27,22 @@ _DOUBT = (
 )
 
 
+@checked
 def model_comparisons(
     samples: Samples,
-    baseline: str | None = None,
+    baseline: ModelName | None = None,
     *,
     pooled: bool = False,
-    margin: float = MARGIN,
-    resamples: int = 1000,
-    seed: int = 0,
-    interval: str = "percentile",
+    margin: Loss = MARGIN,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """Each cell against the same task, label and count of the model `baseline`, which by default is the first.
 
     With `pooled` there is one row for each model and task, in which an instance is averaged over those cells. Each
     measure's p is corrected over all the rows of a task, so more models raise no more false alarms.
     """
-    check_resampling(resamples, seed, interval)
-    check_margin(margin)
     results = as_results(samples)
     pairs = model_pairs(results, baseline)
     table = _rows(pairs, *paired_cells(results, pairs), pooled=pooled)

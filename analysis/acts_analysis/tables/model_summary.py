@@ -5,8 +5,10 @@ import polars as pl
 
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.intervals import estimate_means
 from acts_analysis.stats.ratios import Ratio, ratio_of_means
+from acts_analysis.support.argument_types import Interval, Label, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.baselines import baseline_pairs
 from acts_analysis.tables.differences import difference_intervals
 from acts_analysis.tables.estimates import estimate_columns
@@ -17,14 +19,19 @@ from acts_analysis.tables.pooling import pooled_sides
 _KEY = ["model", "task", "label"]
 
 
+@checked
 def model_summary(
-    samples: Samples, baseline: str | None = None, *, resamples: int = 1000, seed: int = 0, interval: str = "percentile"
+    samples: Samples,
+    baseline: Label | None = None,
+    *,
+    resamples: Resamples = 1000,
+    seed: Seed = 0,
+    interval: Interval = "percentile",
 ) -> pl.DataFrame:
     """Each label's accuracy, tokens, and gain over its baseline label, in the order of the models.
 
     All are means over the demonstration counts that every model with that label ran. `baseline` is as in `comparisons`.
     """
-    check_resampling(resamples, seed, interval)
     results = as_results(samples)
     cells = _common_counts(results.cells)
     groups = cells.partition_by(_KEY)

@@ -1,6 +1,5 @@
 """The order of the models, the one that the others are compared with, and which of their cells pair."""
 
-from difflib import get_close_matches
 from typing import NamedTuple
 
 import polars as pl
@@ -8,6 +7,7 @@ import polars as pl
 from acts_analysis.results.frames import Results
 from acts_analysis.support.errors import AnalysisError
 from acts_analysis.support.labels import by_numbers, some
+from acts_analysis.support.names import no_such
 from acts_analysis.tables.baselines import labels_named
 
 # The count by which cells pair. Under `demos: auto` each model chooses its own, so none is asked for.
@@ -54,8 +54,7 @@ def split_baseline(results: Results, baseline: str | None) -> Baselines:
     if named:
         return Baselines(model=_one_model(models, baseline))
     if len(models) > 1:
-        hint = _nearest(baseline, [*models, *labels])
-        raise AnalysisError(f"no label is or starts with the baseline {baseline!r}, and no model is called so; {hint}")
+        raise AnalysisError(no_such("`baseline`", "a label or a model", baseline, [*models, *labels]))
     return Baselines(label=baseline)
 
 
@@ -81,12 +80,7 @@ def _models_named(models: list[str], name: str) -> list[str]:
 def _one_model(models: list[str], name: str) -> str:
     named = _models_named(models, name)
     if not named:
-        raise AnalysisError(f"no model is called {name!r}; {_nearest(name, models)}")
+        raise AnalysisError(no_such("`baseline`", "a model", name, models))
     if len(named) > 1:
         raise AnalysisError(f"the baseline {name!r} could be any of {some([*map(repr, named)])}; give the whole name")
     return named[0]
-
-
-def _nearest(name: str, known: list[str]) -> str:
-    near = get_close_matches(name, known, n=3, cutoff=0.3) or known[:3]
-    return f"try {' or '.join(map(repr, near))}" if near else "there is none"

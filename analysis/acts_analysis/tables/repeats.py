@@ -13,31 +13,35 @@ from acts_analysis.results.exact_sums import exact_mean
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TIE, Floats
-from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.intervals import estimate_means
 from acts_analysis.stats.majority import majority_chances
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.estimates import estimate_columns
 
 _LARGEST_VOTE = 128
 
 
-def pass_at_k(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def pass_at_k(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """The chance that at least one of k seeds of a prompt is right, for k = 1, 2, 4, … and the number of seeds.
 
     It is the unbiased estimate, over the instances that have k seeds. On a pool, only seeds that share no trace count.
     """
-    check_resampling(resamples, seed, interval)
     return _at_k(as_results(samples), "pass_at_k", "right", _passes, (resamples, seed, interval))
 
 
+@checked
 def majority_at_k(
-    samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile"
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
 ) -> pl.DataFrame:
     """The chance that a vote among k seeds of a prompt is right, for the same k up to 128.
 
     It is the unbiased estimate: the mean over all sets of k seeds, with ties broken at random. It needs the column
     `answer_group`, which a run's samples have.
     """
-    check_resampling(resamples, seed, interval)
     results = as_results(samples)
     answered = results.prompts.drop_nulls("tally")["cell"].unique()
 
@@ -79,6 +83,7 @@ def _at_k(
     return cells.join(pl.concat(tables), on="cell").drop("cell", "most").sort(*CELL, "k")
 
 
+@checked
 def spread(samples: Samples) -> pl.DataFrame:
     """How a cell's accuracy varies from one seed, ordering or draw of demonstrations to another."""
     results = as_results(samples)
@@ -103,6 +108,7 @@ def spread(samples: Samples) -> pl.DataFrame:
     return results.cells.select("cell", *CELL).join(pl.concat(tables), on="cell").drop("cell").sort(*CELL, "over")
 
 
+@checked
 def variance_split(samples: Samples) -> pl.DataFrame:
     """The variance of one sample's verdict, and the shares of it that lie among instances, orderings and seeds.
 

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from acts_analysis.io.columns import CELL
-from acts_analysis.results.frames import Results
+from acts_analysis.results.frames import Cost, Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.basics import TAIL, TIE, Floats
-from acts_analysis.stats.intervals import MARGIN, check_margin, check_resampling, resampled_means
+from acts_analysis.stats.intervals import MARGIN, resampled_means
+from acts_analysis.support.argument_types import Loss, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.differences import difference_intervals
-from acts_analysis.tables.frontiers import check_cost, default_cost
+from acts_analysis.tables.frontiers import default_cost
 
 Cell = dict[str, Any]
 
@@ -31,17 +33,15 @@ _SCHEMA = pl.Schema(
 )
 
 
+@checked
 def rivals(
-    samples: Samples, resamples: int = 1000, seed: int = 0, *, cost: str | None = None, margin: float = MARGIN
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, cost: Cost | None = None, margin: Loss = MARGIN
 ) -> pl.DataFrame:
     """For each policy and each `rival`, `cap` and `vote`, its `gain` in accuracy at the same mean cost.
 
     The rival's accuracy is read off the line, over the logarithm of the cost, between the two plain configurations of
     the run that cost just less and just more. The 95% interval is paired, and allows for the costs being estimates.
     """
-    check_resampling(resamples, seed)
-    check_margin(margin)
-    check_cost(cost)
     results, rows = as_results(samples), list[Cell]()
     cells = results.cells.filter(pl.col("n") > 0, pl.col("method").is_not_null(), pl.col("answer_budget").is_not_null())
     for group in cells.partition_by(_PROMPT):

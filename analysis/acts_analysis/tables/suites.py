@@ -15,7 +15,6 @@ from acts_analysis.stats.intervals import (
     MIN_INSTANCES,
     MIN_OUTCOMES,
     Estimate,
-    check_resampling,
     corrected_ends,
     percentile,
     resampled_means,
@@ -26,6 +25,8 @@ from acts_analysis.stats.intervals import (
 )
 from acts_analysis.stats.paired import describe
 from acts_analysis.stats.sign_flip import sign_flip
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.differences import SCHEMA
 from acts_analysis.tables.estimates import estimate_columns
 from acts_analysis.tables.summary import ACCURACY, COLUMNS, SCORE, shown_cells
@@ -37,11 +38,11 @@ Pool = dict[str, Floats]  # a task's name, and its instances' values
 PoolClusters = dict[str, Clusters | None]  # the clusters of those instances; a task that is absent has none
 
 
+@checked
 def suite_summary(
-    samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile"
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
 ) -> pl.DataFrame:
     """The columns of `summarize`, with a suite's name as `task`, and `tasks`, the number of tasks pooled."""
-    check_resampling(resamples, seed, interval)
     results = as_results(samples)
     members = suite_members(results)
     pooled = members.group_by("model", "suite", "label", "demos", maintain_order=True).agg(

@@ -6,7 +6,9 @@ import polars as pl
 from acts_analysis.io.columns import CELL
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
-from acts_analysis.stats.intervals import check_resampling, estimate_means
+from acts_analysis.stats.intervals import estimate_means
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.estimates import estimate_columns
 
 COLUMNS = [
@@ -22,9 +24,11 @@ SCORE = ["score", "score_low", "score_high", "score_interval"]
 LEFT_OUT = ["missing", "skipped", "failed", "ungraded"]
 
 
-def summarize(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def summarize(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Average each test instance over its samples, then give each cell's mean over instances with a 95% interval."""
-    check_resampling(resamples, seed, interval)
     results = as_results(samples)
     cells = shown_cells(results)
     verdicts, scores = results.means(cells, "correct"), results.means(cells, "score")
@@ -37,6 +41,7 @@ def summarize(samples: Samples, resamples: int = 1000, seed: int = 0, *, interva
     return cells.with_columns(*estimate_columns(correct, *ACCURACY), *estimate_columns(score, *SCORE)).select(COLUMNS)
 
 
+@checked
 def coverage(samples: Samples) -> pl.DataFrame:
     """The cells that lack samples, and why. `skipped` counts prompts; the other columns but `n` count samples."""
     cells = as_results(samples).cells.filter(pl.sum_horizontal(LEFT_OUT) > 0)

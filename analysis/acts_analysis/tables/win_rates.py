@@ -7,6 +7,8 @@ from acts_analysis.io.columns import CELL, IS_JUDGED
 from acts_analysis.results.frames import Results
 from acts_analysis.results.reader import Samples, as_results
 from acts_analysis.stats.length_control import Controlled, Judgments, length_controlled
+from acts_analysis.support.argument_types import Interval, Resamples, Seed
+from acts_analysis.support.arguments import checked
 from acts_analysis.tables.summary import summarize
 
 _CONTROLLED = {
@@ -18,7 +20,10 @@ _CONTROLLED = {
 }
 
 
-def win_rates(samples: Samples, resamples: int = 1000, seed: int = 0, *, interval: str = "percentile") -> pl.DataFrame:
+@checked
+def win_rates(
+    samples: Samples, resamples: Resamples = 1000, seed: Seed = 0, *, interval: Interval = "percentile"
+) -> pl.DataFrame:
     """Each cell's win rate and length-controlled win rate, from 0 to 1, for cells whose metric is `win_rate`.
 
     The length control reads `response`, `gold` and `meta`, which `load_samples` leaves out unless asked.
