@@ -115,7 +115,7 @@ def test_generate_takes_chats_a_system_prompt_and_the_template():
     assert text < chat < min(told, low)
     with pytest.raises(acts_ray.InputError, match=r"prompts\[1\]: a chat should end with"):
         acts_ray.generate("sim", [CHAT, CHAT[:-1]])
-    with pytest.raises(acts_ray.InputError, match=r"^system: "):
+    with pytest.raises(acts_ray.InputError, match="`system` should be a text"):
         acts_ray.generate("sim", [CHAT], system=5)
 
 
