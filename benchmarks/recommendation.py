@@ -1,4 +1,4 @@
-"""The bias and coverage of `recommend`, on simulated policies with a known truth. docs/recommending.md has its tables.
+"""The bias and coverage of `recommend`, on simulated policies with a known truth. docs/tuning.md sums up its tables.
 
 python benchmarks/recommendation.py [--runs 200] [--only coverage|more]
 """

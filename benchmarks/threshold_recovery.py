@@ -1,4 +1,4 @@
-"""How well `thresholds` recovers planted curves. docs/thresholds.md sums up its tables.
+"""How well `thresholds` recovers planted curves. docs/phasepilot.md sums up its tables.
 
 python benchmarks/threshold_recovery.py [--trials 200] [--only sigmoids|edges|nulls|limits|scaling]
 """

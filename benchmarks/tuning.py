@@ -1,4 +1,4 @@
-"""What `acts tune` certifies on public pools, and how seldom it does so falsely. docs/tuning.md has its figures.
+"""What `acts tune` certifies on public pools, and how seldom it does so falsely. docs/studies.md has its figures.
 
 python benchmarks/tuning.py false [--runs 1000]
 python benchmarks/tuning.py savings POOL.jsonl… [--runs 20]

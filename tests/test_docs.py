@@ -1,7 +1,6 @@
 """The manual's examples work, and its links lead somewhere. Those of one's own code run in that code's tests."""
 
 import re
-import shlex
 from pathlib import Path
 
 import jsonschema
@@ -13,24 +12,11 @@ from acts_ray.cli.app import app
 from acts_ray.job.json_schema import job_schema
 from acts_ray.runs.plan import make_plan
 from harness_tasks import library_task
+from manual import PAGES, ROOT, blocks, commands
 from running import SIM, acts, run_locally
 from shared_data import DATA, needs_data
 
-ROOT = Path(__file__).parents[1]
-PAGES = {
-    str(page.relative_to(ROOT)): page.read_text("utf-8")
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-}
-APART = ("docs/extending.md", "docs/lm-eval.md")  # their jobs need files of their own
-
-
-def blocks(language, page):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
-
-
-def commands(page):
-    lines = (line for block in blocks("sh", page) for line in block.replace("\\\n", "").splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("acts ")]
+APART = ("docs/extending.md", "docs/lm-eval.md", "docs/tutorial.md")  # their jobs need files of their own
 
 
 @needs_data
@@ -72,25 +58,48 @@ def test_the_analysis_examples_run(tmp_path, monkeypatch):
     methods = [*SIM["methods"], {"name": "fork", "threshold": 0.01, "min_score": 3}]
     run_locally(SIM | {"methods": methods, "prompts": {"demos": [1, 2, 4]}}, out="runs/stopping", report=False)
     Path("runs/sweep").symlink_to("stopping")
-    Path("theirs.csv").write_text(blocks("csv", "docs/analysis.md")[0])
-    for page in "analysis", "recommending", "report", "results", "thresholds":
+    Path("theirs.csv").write_text(blocks("csv", "docs/lm-eval.md")[0])
+    for page in "analysis", "tuning", "report", "results", "phasepilot":
         (code,) = blocks("python", f"docs/{page}.md")
         *steps, last = code.splitlines()
         exec("\n".join(steps), names := {})
         assert eval(last, names).columns
-    for command in commands("docs/recommending.md"):
+    for command in commands("docs/tuning.md"):
         if "runs/stopping" in command:
             assert "(simulated)" in acts(*command).out
 
 
-def test_links_lead_to_a_file_and_a_heading():
-    for page, text in PAGES.items():
-        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!https:)([^)\s]+)\)", text)):
-            file = (ROOT / page).parent / target if target else ROOT / page
-            assert file.exists(), f"{page}: {target}"
-            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M) if anchor else []
-            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-            assert not anchor or anchor in anchors, f"{page}: {target}#{anchor}"
+def prose(file):
+    return re.sub(r"^ *```.*?^ *```", "", file.read_text("utf-8"), flags=re.S | re.M)
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", prose(file), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https:)([^)\s]+)\)", prose(ROOT / page)):
+        target, _, anchor = link.partition("#")
+        file = (ROOT / page).parent / target if target else ROOT / page
+        if not file.exists() or (anchor and anchor not in anchors(file)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    sources = [*ROOT.glob("*.yaml"), *ROOT.glob("cluster/*"), *ROOT.glob("jobs/*")]
+    sources += [file for folder in ("acts_ray", "analysis", "benchmarks") for file in (ROOT / folder).rglob("*.py")]
+    assert {page for file in sources for page in re.findall(r"docs/[\w-]+\.md", file.read_text("utf-8"))} <= set(PAGES)
+
+
+def test_every_option_is_in_the_manual():
+    shown = set(re.findall(r"--[\w-]+", "".join(PAGES.values())))
+    options = (option for command in typer.main.get_command(app).commands.values() for option in command.params)
+    spellings = ({*option.opts, *option.secondary_opts} for option in options if not getattr(option, "hidden", False))
+    assert [names for names in spellings if min(names).startswith("--") and not names & shown] == []
 
 
 def test_the_readme_lists_every_page():
