@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from acts_analysis.io.checksums import Checksum, Checksums, checksum, dump_checksums, read_checksums
 from acts_analysis.io.integrity import Fault, read_parts_checksums
 from acts_analysis.io.layout import CHECKSUMS, TABLES
-from acts_analysis.io.locations import TEMPORARY, Location, ObjectPath, locate, part_sizes, put
+from acts_analysis.io.locations import TEMPORARY, Location, ObjectPath, locate, open_for_arrow, part_sizes, put
 from acts_ray.results.lease import Lease
 from acts_ray.support.errors import ActsError, InputError, as_input_errors, describe
 from acts_ray.support.progress import note
@@ -92,7 +92,7 @@ class RunFolder:
         try:
             if isinstance(remote := self.path / name, ObjectPath) and columns:
                 return self._try("read", name, lambda _: remote.read_columns(columns)).select(columns)
-            with self._try("read", name, lambda path: path.open("rb")) as handle:
+            with self._try("read", name, open_for_arrow) as handle:
                 if columns is None and self._checksums is not None:
                     # Rows that are read whole are written again, and their new checksum would vouch for any damage.
                     if checksum(handle.read()) not in self._checksums.get(name, ()):

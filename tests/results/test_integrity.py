@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -131,3 +133,11 @@ def test_a_kill_between_any_two_writes_of_a_migration_and_an_edit_loses_nothing(
         assert stored.resume().samples_done == 70
         assert_frame_equal(samples(stored.path), samples(whole.path))
     assert 5 < writes < 99
+
+
+def test_arrow_is_given_no_python_file(checked, monkeypatch):
+    """With one, `acts show` aborted on about one exit in six: a race, which no quick test could lose for certain."""
+    given, parquet_file = [], pq.ParquetFile
+    monkeypatch.setattr(pq, "ParquetFile", lambda source: given.append(type(source)) or parquet_file(source))
+    assert acts("show", checked.path, samples(checked.path)["sample_id"][0]).code == 0
+    assert set(given) == {pa.OSFile}

@@ -129,7 +129,7 @@ class ObjectPath:
             table, after = read(file), self._info()
             if (before.size, before.mtime_ns) == (after.size, after.mtime_ns):
                 return table
-        return read(pa.BufferReader(self.read_bytes()))
+        return read(open_for_arrow(self))
 
     def write_bytes(self, content: bytes) -> None:
         def upload() -> None:
@@ -217,6 +217,23 @@ def put(path: Location, content: bytes) -> None:
             os.fsync(directory)
         finally:
             os.close(directory)
+
+
+def open_for_arrow(path: Location) -> pa.NativeFile:
+    """Open a file so that Arrow holds no Python object.
+
+    Its threads may let go of a file after the read has returned. One that then needs the interpreter's lock, while
+    Python is exiting, aborts the process.
+    """
+    if isinstance(path, ObjectPath):
+        copy = pa.BufferOutputStream()
+        copy.write(path.read_bytes())
+        return pa.BufferReader(copy.getvalue())
+    try:
+        return pa.OSFile(os.fsencode(path))
+    except OSError:
+        path.open("rb").close()  # Python's own error is shorter than Arrow's
+        raise
 
 
 @contextmanager
