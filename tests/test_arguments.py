@@ -18,12 +18,11 @@ from analysis.made_samples import cell, first, stack
 from running import SIM
 from stored_runs import RELEASE
 
-UNCHECKED = {"write_report"}
 PUBLIC = [
     pytest.param(value, InputError if package is acts_ray else AnalysisError, id=name)
     for package in (aa, curves, signals, heads, acts_ray)
     for name in package.__all__
-    if name not in UNCHECKED and (inspect.isfunction(value := getattr(package, name)) or value is Bound)
+    if inspect.isfunction(value := getattr(package, name)) or value is Bound
 ]
 
 RUN = RELEASE / "run"

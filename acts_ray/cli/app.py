@@ -36,6 +36,7 @@ from acts_ray.cli.report import make_report
 from acts_ray.cli.status import print_status, status
 from acts_ray.cli.timing import time
 from acts_ray.cli.tune import export, tune
+from acts_ray.cli.view import view
 from acts_ray.support.errors import ActsError, ExitCode, InputError
 
 app = typer.Typer(
@@ -110,6 +111,7 @@ app.command()(tune)
 app.command()(plan)
 app.command()(status)
 app.command("report")(make_report)
+app.command()(view)
 app.command()(recommend)
 app.command()(time)
 app.command()(export)

@@ -33,6 +33,10 @@ Cost = Annotated[
 ]
 Local = Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")]
 Baseline = Annotated[str | None, typer.Option(metavar="LABEL", help="The baseline's label, or its first words.")]
+Compared = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")
+]
+Margin = Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")]
 Labels = Annotated[
     bool | None,
     typer.Option(

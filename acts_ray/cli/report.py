@@ -4,28 +4,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from acts_ray.cli.options import Cluster
+from acts_ray.cli.options import Cluster, Compared, Margin
 from acts_ray.cli.summary import print_report
 from acts_ray.support.errors import InputError
 
 if TYPE_CHECKING:
     from acts_analysis.io.locations import Location
 
-_MARGIN, _RESAMPLES = 0.02, 1000
+MARGIN, _RESAMPLES = 0.02, 1000
 
 
 def make_report(
     runs: Annotated[list[str], typer.Argument(help="Runs, logs, tables, or a folder of nights.", metavar="RUN...")],
     out: Annotated[str | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")
-    ] = None,
-    margin: Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")] = _MARGIN,
+    baseline: Compared = None,
+    margin: Margin = MARGIN,
     resamples: Annotated[int, typer.Option(help="Bootstrap resamples for each interval.")] = _RESAMPLES,
     bca: Annotated[bool, typer.Option("--bca", help="Give BCa intervals in place of percentile ones.")] = False,
     cluster: Cluster = None,
 ) -> None:
-    """Write a report, as one HTML page with CSV tables and SVG figures, and print its answer."""
+    """Write a report, as one HTML page with its tables and figures beside it, and print its answer."""
     from acts_analysis import write_report
     from acts_analysis.io.locations import is_folder, locate
     from acts_analysis.io.night_folders import holds_nights
@@ -35,7 +33,7 @@ def make_report(
     first = locate(runs[0])
     folder = locate(out) if out else (first if is_folder(first) else first.parent) / "report"
     if len(runs) == 1 and holds_nights(first):
-        if (baseline, margin, resamples, bca, cluster) != (None, _MARGIN, _RESAMPLES, False, None):
+        if (baseline, margin, resamples, bca, cluster) != (None, MARGIN, _RESAMPLES, False, None):
             raise InputError(f"{first} is a folder of nights, whose report takes no option but --out")
         _report_nights(first, folder)
         return

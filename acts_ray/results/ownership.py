@@ -37,7 +37,9 @@ def _in_the_way(run: Location) -> list[Location]:
     taken = [part for table in TABLES for part in parts_of(run, table)]
     taken += [run / name for name in (SELECTIONS, REPORT, *TABLES) if (run / name).is_file()]
     if not (run / REPORT / LEDGER).is_file():
-        taken += [path for pattern in ("index.html", "*.csv", "figures") for path in (run / REPORT).glob(pattern)]
+        taken += [
+            path for pattern in ("index.html", "*.csv", "figures", "tables") for path in (run / REPORT).glob(pattern)
+        ]
     return taken
 
 

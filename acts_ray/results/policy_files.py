@@ -1,10 +1,9 @@
-"""Where a run keeps its policies, and what ends their evidence."""
+"""Removes a run's policies, when new ones replace them or their evidence ends."""
 
+from acts_analysis.io.layout import POLICIES, POLICY
 from acts_analysis.io.locations import Location
 from acts_ray.results import manifest
 from acts_ray.results.folder import RunFolder
-
-POLICY, POLICIES = "policy.yaml", "policies"
 
 
 def remove_policies(run: Location) -> None:

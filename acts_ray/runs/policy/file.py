@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,15 +9,16 @@ from typing import Any, Literal
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
+from acts_analysis.decide.policy import policy_file
+from acts_analysis.io.layout import POLICY
 from acts_analysis.io.locations import Location, put
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.tuning import Contest
 from acts_ray.grading import HARNESS
 from acts_ray.job.groups import PARAGRAPH
 from acts_ray.job.source import parse_yaml
-from acts_ray.results.policy_files import POLICIES, POLICY, remove_policies
+from acts_ray.results.policy_files import remove_policies
 from acts_ray.support.errors import InputError, describe
-from acts_ray.support.hashing import digest
 from acts_ray.support.settings import Settings
 
 MAX_BYTES = 16_000_000  # its demonstrations may be long
@@ -81,7 +81,7 @@ def read_policy(path: str | Path) -> Policy:
 def write_policies(run: Location, manifest: Manifest, rows: Sequence[Row]) -> list[Location]:
     """Write a file for each of the run's recommendations that names a policy, and remove those of earlier ones."""
     named = [row for row in rows if row["label"] and row["method"]]
-    names = {f"{POLICIES}/{_file_name(row)}.yaml" if len(rows) > 1 else POLICY: row for row in named}
+    names = {policy_file(row["model"], row["task"], among_several=len(rows) > 1): row for row in named}
     try:
         remove_policies(run)
         for name, row in names.items():
@@ -146,8 +146,3 @@ def _evidence(row: Row, manifest: Mapping[str, Any], revision: str) -> dict[str,
     if row["verdict"] == "not certified":  # the row's bound is that of a cheaper policy
         evidence["loss_bound"] = None
     return evidence
-
-
-def _file_name(row: Row) -> str:
-    readable = re.sub(r"[^a-z0-9.]+", "-", f"{row['model']} {row['task']}".lower()).strip("-.")[:120]
-    return f"{readable}-{digest(row['model'], row['task'])[:6]}"

@@ -3,7 +3,8 @@
 from acts_analysis.decide.notes import COSTS, Line, Row, amount, best_line, cell_name, points, policy_name, unit
 from acts_analysis.support.labels import counted
 
-_MEASURES = {"win_rate": "Win rate", "agreement": "Agreement with the baseline"}
+SHOWN = ("certified", "clear", "only one")  # the verdicts that a reader can act on
+MEASURES = {"win_rate": "Win rate", "agreement": "Agreement with the baseline"}
 
 
 def headline(row: Row) -> list[Line]:
@@ -40,4 +41,4 @@ def _measured(row: Row) -> list[Line]:
     ends = f" [{100 * row['value_low']:.1f}, {100 * row['value_high']:.1f}]" if held_out else ""
     spent = f"{amount(row['spent'], row['cost'])} {unit(row['cost'])}"
     detail = f"{row['value']:.1%}{ends} on {counted(row['n'], 'instance')}, at {spent}."
-    return [Line(_MEASURES.get(row["metric"], "Accuracy") + (", held out" if held_out else ""), "", detail)]
+    return [Line(MEASURES.get(row["metric"], "Accuracy") + (", held out" if held_out else ""), "", detail)]

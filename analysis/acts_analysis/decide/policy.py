@@ -1,9 +1,12 @@
-"""A cell's settings, as the mappings of a job file."""
+"""A cell's settings, as the mappings of a job file, and the file that they are applied from."""
 
 import json
+import re
+from hashlib import blake2b
 from typing import Any
 
 from acts_analysis.io.columns import CELL
+from acts_analysis.io.layout import POLICIES, POLICY
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.schemas import UNCAPPED
 
@@ -20,7 +23,7 @@ def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str |
     ]
     found: dict[str, Any] = {"sampling": entries[0]["sampling"] if entries else None}
     # In another harness's file, `method` and `prompt` may mean anything. Ours come with their settings and a budget.
-    params, look = _mapping(cell["params"]), _mapping(cell["prompt_params"])
+    params, look = mapping_of(cell["params"]), mapping_of(cell["prompt_params"])
     if cell["method"] and params is not None and cell["answer_budget"]:
         found["method"] = {"name": cell["method"], **params}
         # A cap changes a prompt only through `overflow`.
@@ -52,7 +55,17 @@ def settings(cell: dict[str, Any], manifest: Manifest | None) -> dict[str, str |
     return texts
 
 
-def _mapping(text: str | None) -> dict[str, Any] | None:
+def policy_file(model: str, task: str, *, among_several: bool) -> str:
+    """Give the path, inside its run, of the policy for this model and task."""
+    if not among_several:
+        return POLICY
+    readable = re.sub(r"[^a-z0-9.]+", "-", f"{model} {task}".lower()).strip("-.")[:120]
+    names = json.dumps([model, task], separators=(",", ":")).encode()
+    return f"{POLICIES}/{readable}-{blake2b(names, digest_size=12).hexdigest()[:6]}.yaml"
+
+
+def mapping_of(text: str | None) -> dict[str, Any] | None:
+    """Read a column of settings. In another harness's file it may hold anything."""
     try:
         value = json.loads(text or "")
     except ValueError:

@@ -97,6 +97,16 @@ def optional(samples: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
     )
 
 
+def level(samples: pl.DataFrame, name: str) -> pl.Series:
+    """Give a seed or an ordering. Another harness's may be any text or number; they need only be told apart."""
+    if name not in samples.columns or samples.schema[name].is_nested():
+        return pl.zeros(len(samples), pl.Int32, eager=True).alias(name)
+    if samples.schema[name] == pl.Int32:
+        return samples[name].fill_null(0)
+    text = pl.col(name).cast(pl.String).fill_null("0")
+    return samples.select(pl.coalesce(text.cast(pl.Int32, strict=False), (text.hash() % 2**31).cast(pl.Int32)))[name]
+
+
 def name_cell(cells: pl.DataFrame) -> str:
     """The first of these cells, for a message."""
     return "model {!r}, task {!r}, label {!r} with {} demos".format(*cells.select(CELL).row(0))

@@ -8,6 +8,7 @@ SELECTIONS = "heads/selections.json"  # by study id: the conditions that follow 
 VERDICT = "verdict.json"  # the gate's, on a night
 VERDICT_MARKDOWN, VERDICT_JUNIT = "verdict.md", "verdict.xml"
 SUMMARY = "summary.json"  # a night's means; it is used only while it is that of the samples
+POLICY, POLICIES = "policy.yaml", "policies"  # one model and task has the file, and several share the folder
 REPORT = "report"
 LEDGER = ".report.json"  # in a report's folder: the files that it wrote
 RETIRED = "retired/samples"  # each part holds the rows of earlier settings that left its namesake in `samples/`

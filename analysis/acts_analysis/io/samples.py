@@ -53,11 +53,17 @@ def manifest_of(path: Location) -> Manifest | None:
 
 
 def read_parts(
-    path: Location, manifest: Manifest | None, columns: Sequence[str] | None, if_judged: Sequence[str] = ()
+    path: Location,
+    manifest: Manifest | None,
+    columns: Sequence[str] | None,
+    if_judged: Sequence[str] = (),
+    *,
+    among: pl.Expr | None = None,
 ) -> Iterator[pl.DataFrame]:
     """One frame for each file or slice of a large one, and at least one. Columns that a file lacks are left out.
 
-    The columns `if_judged` are read only from files that have a judge's preferences.
+    The columns `if_judged` are read only from files that have a judge's preferences. Of a run, only the rows are read
+    whose stored `columns` pass `among`, and there may then be no frame at all.
     """
     if manifest is None:
         yield from _read_table(path, columns, if_judged)
@@ -70,7 +76,7 @@ def read_parts(
     read = [*columns, *prices.COUNTS] if columns and with_price else columns
     groups = AnswerGroups(path) if columns is None or "answer_group" in columns else None
     read = [*read, "answer"] if read and groups else read
-    slices = (part for file in files for part in _read_file(file, read, texts))
+    slices = (part for file in files for part in _read_file(file, read, texts, among))
     for rows in slices if texts else batches(slices):
         with using(path):
             rows = manifest.current(rows, with_price=with_price)
@@ -92,11 +98,17 @@ def batches(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(batch, how="diagonal_relaxed", rechunk=True)
 
 
-def _read_file(file: Location, columns: Sequence[str] | None, if_judged: Sequence[str]) -> Iterator[pl.DataFrame]:
+def _read_file(
+    file: Location, columns: Sequence[str] | None, if_judged: Sequence[str], among: pl.Expr | None
+) -> Iterator[pl.DataFrame]:
+    if among is not None:  # whether a file is worth fetching shows in a small column
+        with scan(file, among.meta.root_names()) as table:
+            if not table.select(among.any()).collect().item():
+                return
     with scan(file, *_fetched(columns, [*KEYS, *if_judged])) as table:
         require(table.collect_schema().names(), KEYS)
         chosen = _choose(table, columns, [*KEYS, *(if_judged if if_judged and _is_judged(table) else ())])
-        table = table.select(name for name in chosen if name not in NAMES)
+        table = (table if among is None else table.filter(among)).select(name for name in chosen if name not in NAMES)
         for start in count(0, SLICE):
             part = table.slice(start, SLICE).collect()
             yield part

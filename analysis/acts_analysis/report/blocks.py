@@ -9,6 +9,9 @@ import polars as pl
 if TYPE_CHECKING:
     from acts_analysis.report.charts import Chart
 
+PANELS = 48  # of one kind
+ROWS = 5000  # of one table
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -32,7 +35,8 @@ class Note:
 class Column:
     """A column as shown. `form` is a format spec, or `points` or `+points` for a share in points, `p` or `money`.
 
-    `low` and `high` name the ends of an interval, which follows the value.
+    `low` and `high` name the ends of an interval, which follows the value. `samples` is the kind of sample that a
+    value links to, or gives one for each row. `meaning` is a sentence that stands under the table.
     """
 
     name: str
@@ -41,18 +45,23 @@ class Column:
     _: KW_ONLY
     low: str | None = None
     high: str | None = None
+    samples: str | pl.Expr | None = None
+    meaning: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `most` rows, less any column that is absent or empty. With `csv`, all of `rows` goes to that file."""
+    """It is shown less any column that is absent or empty. With `csv`, all of `rows` goes to that file.
+
+    The reader's choices apply to rows that have a `model`, a `task` or a `label`. A row's links to samples keep to
+    the stratum in its column `members`.
+    """
 
     rows: pl.DataFrame
     columns: Sequence[Column]
     caption: str = ""
     _: KW_ONLY
     csv: str | None = None
-    most: int = 100
     folded: bool = False  # behind a click, for a table that repeats a figure
 
 
@@ -66,16 +75,23 @@ class Csv:
 
 @dataclass(frozen=True)
 class Figure:
-    """Shown, and written as figures/NAME.svg. In a panel, the file's name and title include the panel's."""
+    """Shown, and written as figures/NAME.svg and .pdf. In a panel, the file's name and title include the panel's.
+
+    `cells` says which configuration each `name` in the chart's data stands for, so that the reader's choices apply to
+    it. Of those that are chosen, the first `most` are drawn.
+    """
 
     name: str
     chart: "Chart"
     caption: str = ""
+    _: KW_ONLY
+    cells: pl.DataFrame | None = None
+    most: int | None = None
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Blocks about one model and task, or the like. Several become tabs."""
+    """Blocks about one model and task, or the like. It is hidden when the reader chooses another."""
 
     keys: Mapping[str, Any]
     blocks: Sequence["Block"]
@@ -97,9 +113,9 @@ def panels(
     rows: pl.DataFrame,
     draw: Callable[[pl.DataFrame], Iterable[Block]],
     by: Sequence[str] = ("model", "task"),
-    most: int = 6,
+    most: int = PANELS,
 ) -> Iterator[Block]:
-    """A panel for each of the first `most` groups of rows. Figures are slow, so the others are only counted."""
+    """A panel for each of the first `most` groups of rows. The others are only counted."""
     groups = rows.partition_by(list(by), as_dict=True, maintain_order=True)
     for key, group in list(groups.items())[:most]:
         if blocks := list(draw(group)):

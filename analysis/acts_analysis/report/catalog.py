@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from acts_analysis.decide.policy import mapping_of
 from acts_analysis.io.columns import CELL, SETTINGS
 from acts_analysis.io.schemas import UNCAPPED
 from acts_analysis.report.samples.kinds import KINDS
@@ -15,6 +16,7 @@ Row = dict[str, Any]
 
 _PLAIN = {"prompt": "prompt", "demos": "demos", "think_budget": "thinking budget", "answer_budget": "answer budget"}
 _PLAIN |= {"prompt_budget": "prompt budget"}
+_NO_CELLS = pl.DataFrame(schema=dict.fromkeys([*CELL, "name"], pl.String))
 _LONGEST = 80  # characters of a setting's value
 
 
@@ -29,7 +31,7 @@ class Choice(NamedTuple):
 class Catalog:
     """`cells` has `CELL`, a short `name`, and any of the columns of `SETTINGS` and of `KINDS`, which are counts."""
 
-    def __init__(self, cells: pl.DataFrame) -> None:
+    def __init__(self, cells: pl.DataFrame = _NO_CELLS) -> None:
         self._cells = cells.select(CELL).with_row_index("number")
         rows = cells.with_columns(**{name: None for name in SETTINGS if name not in cells.columns}).to_dicts()
         self._values = [_values(row) for row in rows]
@@ -64,7 +66,8 @@ class Catalog:
 
 
 def _values(row: Row) -> dict[str, str]:
-    settings = _mapping(row["params"]) | _mapping(row["prompt_params"]) | _mapping(row["sampling"])
+    mappings = [mapping_of(row[name]) or {} for name in ("params", "prompt_params", "sampling")]
+    settings = {key: value for mapping in mappings for key, value in mapping.items()}
     settings |= {title: row[name] for name, title in _PLAIN.items() if row[name] != UNCAPPED}
     texts = {f"set.{key}": clip(_text(value), _LONGEST) for key, value in settings.items() if value is not None}
     # Another harness's file may name no method, and then each label stands for one.
@@ -78,14 +81,6 @@ def _choices(cells: Sequence[Mapping[str, str]]) -> Iterator[Choice]:
             is_setting = key.startswith("set.")
             title = key.removeprefix("set.") if is_setting else key.capitalize()
             yield Choice(key, title, found if key == "method" else sorted(found, key=by_numbers))
-
-
-def _mapping(text: str | None) -> Row:
-    try:
-        value = json.loads(text or "")
-    except ValueError:  # another harness's column of that name
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 def _text(value: object) -> str:

@@ -1,6 +1,7 @@
 """One look for every figure, and the charts that several sections draw.
 
 Give Altair fixed column names only, since it parses them. Values are safe.
+An axis's `style` tells the page how to write a mark's value (see scripts/chart_marks.js), or that it names `rows`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,13 +20,14 @@ BLUE, ORANGE, GREEN, RED, GREY, INK = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PALETTE = [BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#6b4c9a", "#8c6d31", "#b5b000", "#444444"]
 
 _LABEL = {"labelFontSize": 11, "labelColor": "#3e4c59", "titleFontSize": 12, "titleColor": INK, "titleFontWeight": 500}
+_GRID = {"gridColor": INK, "gridOpacity": 0.1}
 THEME: dict[str, Any] = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "white",
     "padding": 8,
     "aria": False,
     "view": {"stroke": None, "continuousWidth": WIDTH, "continuousHeight": HEIGHT},
-    "axis": {**_LABEL, "gridColor": "#e9edf1", "domainColor": GREY, "tickColor": GREY, "labelLimit": 420},
+    "axis": {**_LABEL, **_GRID, "domainColor": GREY, "tickColor": GREY, "labelLimit": 420},
     "legend": {**_LABEL, "labelLimit": 360, "symbolLimit": 60},
     "header": {**_LABEL, "labelFontSize": 12, "labelLimit": 360},
     "title": {"anchor": "start", "fontSize": 12, "fontWeight": 500, "color": "#616e7c", "limit": 800, "offset": 10},
@@ -44,19 +46,20 @@ _TALL = 25  # rows, beyond which an axis at the bottom is out of sight of the fi
 
 def percent(title: str, signed: bool = False) -> alt.Axis:
     """An axis for shares from 0 to 1."""
-    return alt.Axis(title=title, format="+~%" if signed else "~%", tickCount=6)
+    return alt.Axis(title=title, format="+~%" if signed else "~%", tickCount=6, style="percent")
 
 
 def points(title: str) -> alt.Axis:
     """An axis for differences of shares, in percentage points."""
-    return alt.Axis(title=title, labelExpr="datum.value ? format(100 * datum.value, '+~f') : '0'", tickCount=6)
+    label = "datum.value ? format(100 * datum.value, '+~f') : '0'"
+    return alt.Axis(title=title, labelExpr=label, tickCount=6, style="points")
 
 
 def row_axis(field: str = "name", names: bool = True, grid: bool = True) -> alt.Y:
     """One row for each value, in the order of the data."""
     text: dict[str, Any] = {"labelExpr": f"truncate(datum.label, {LONGEST_NAME}, 'center')", "labelLimit": 0}
     text |= {"labels": names, "labelPadding": 8}
-    axis = alt.Axis(title=None, ticks=False, domain=False, grid=grid, **text)
+    axis = alt.Axis(title=None, ticks=False, domain=False, grid=grid, style="rows", **text)
     return alt.Y(f"{field}:N", sort=None, axis=axis)
 
 
@@ -125,7 +128,7 @@ def stacked(
 
 def beside(rows: pl.DataFrame, share: str, title: str) -> alt.Chart:
     """Narrow bars of one share, to stand to the right of a chart with the same rows."""
-    axis = _in_sight(alt.Axis(title=title, format="%", values=[0, 0.5, 1]), len(rows))
+    axis = _in_sight(alt.Axis(title=title, format="%", values=[0, 0.5, 1], style="percent"), len(rows))
     x = alt.X("value:Q", axis=axis, scale=alt.Scale(domain=[0, 1]))
     chart = alt.Chart(rows.select("name", value=pl.col(share).fill_null(0)), width=110, height=alt.Step(_ROW))
     return chart.mark_bar(height=_ROW - 5, color=GREY).encode(x, row_axis(names=False))

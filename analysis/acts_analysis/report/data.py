@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
 from acts_analysis import curves, heads
 from acts_analysis.decide.answers import answers
 from acts_analysis.decide.recommendation import recommendations
-from acts_analysis.io.columns import CELL, KNOWN, standardize
+from acts_analysis.io.columns import CELL, KNOWN, SETTINGS, standardize
 from acts_analysis.io.errors import using
 from acts_analysis.io.locations import Location
 from acts_analysis.io.samples import read_parts
+from acts_analysis.report.catalog import Catalog
 from acts_analysis.report.head_trials import HeadTrials, read_head_trials
+from acts_analysis.report.options import Options
+from acts_analysis.report.samples.listing import Listing, references
+from acts_analysis.report.samples.survey import Survey, survey
 from acts_analysis.results.frames import Results
 from acts_analysis.signals.trees import GROUP, select_units
 from acts_analysis.signals.triggers import TRAITS, triggers
@@ -27,21 +30,6 @@ from acts_analysis.tables.summary import summarize
 from acts_analysis.tables.win_rates import win_rates
 
 _UNITS = 1000  # of each model and task, whose traces are read
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    baseline: str | None = None  # a label
-    baseline_model: str | None = None
-    margin: float = 0.02
-    resamples: int = 1000
-    seed: int = 0
-    bca: bool = False
-
-    @property
-    def resampling(self) -> dict[str, Any]:
-        """The keywords of any table that resamples."""
-        return {"resamples": self.resamples, "seed": self.seed, "interval": "bca" if self.bca else "percentile"}
 
 
 @dataclass(frozen=True)
@@ -127,6 +115,28 @@ class Data:
         found = (triggers(manifest).filter(split="test").select(*CELL, *TRAITS) for manifest in manifests)
         return pl.concat([empty, *found], how="vertical_relaxed").unique(CELL, keep="first")
 
+    @cached_property
+    def listing(self) -> Listing:
+        cells = self.results.all_cells
+        return Listing(results=self.results, references=references(cells, self.recommendations, self.options.baseline))
+
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self.listing, self.recommendations.drop_nulls("label"))
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        settings = pl.concat([self.results.all_cells, self.results.dev_cells]).select(*CELL, *SETTINGS)
+        # A suite's row has the settings of its tasks' rows.
+        pooled = self.with_suites.select(CELL).join(settings.drop("task"), on=["model", "label", "demos"])
+        cells = self.named(pl.concat([settings, pooled]).unique(CELL, keep="first", maintain_order=True))
+        cells = cells.with_columns(pl.coalesce("name", "label"))
+        return Catalog(cells.join(self.survey.counts, on=CELL, how="left", maintain_order="left"))
+
+    def counted(self, table: pl.DataFrame, *kinds: str) -> pl.DataFrame:
+        """Add to a table of cells how many samples of these kinds each has."""
+        return table.join(self.survey.counts.select(*CELL, *kinds), on=CELL, how="left", maintain_order="left")
+
     def named(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table of cells in the job's order, suites first, with each cell's short `name` and its `rank` by accuracy.
 
@@ -153,11 +163,11 @@ class Data:
     def _names(self) -> pl.DataFrame:
         manifests = [source.manifest for source in self.results.sources if source.manifest]
         planned = [label for manifest in manifests for label in manifest.configs["label"]]
-        listed = list(dict.fromkeys([*planned, *sorted(set(self.results.cells["label"]), key=by_numbers)]))
+        listed = list(dict.fromkeys([*planned, *sorted(set(self.results.all_cells["label"]), key=by_numbers)]))
         order = pl.col("label").replace_strict(listed, range(len(listed)), default=len(listed), return_dtype=pl.Int64)
         value = pl.when(pl.col("metric") == "win_rate").then("score").otherwise("accuracy")
         known = self.with_suites.select(*CELL, value=value, plain=pl.int_range(pl.len()) < len(self.summary))
-        cells = pl.concat([known, self.results.cells.select(*CELL, plain=True)], how="diagonal").unique(
+        cells = pl.concat([known, self.results.all_cells.select(*CELL, plain=True)], how="diagonal").unique(
             CELL, keep="first"
         )
         cells = cells.sort("plain", *GROUP, order, "label", "demos").with_columns(

@@ -15,7 +15,7 @@ from acts_analysis.io.layout import LEDGER
 from acts_analysis.io.locations import Location, put
 from acts_analysis.support.errors import AnalysisError
 
-_OURS = re.compile(r"index\.html|(figures/)?[a-z0-9][a-z0-9_-]*\.(csv|svg)")
+_OURS = re.compile(r"index\.html|(figures/|tables/)?[a-z0-9][a-z0-9_-]*\.(csv|md|tex|svg|pdf)")
 _Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _LEDGER = TypeAdapter(dict[str, _Digest | list[_Digest]])
 _ELSEWHERE = "write the report to another folder"

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import polars as pl
 
-from acts_analysis.report.blocks import Block, Column, Figure, Note, Panel, Table
+from acts_analysis.decide import notes
+from acts_analysis.report.blocks import PANELS, ROWS, Block, Column, Figure, Note, Panel, Table
 from acts_analysis.report.data import Data
 
-NAME = Column("name", "configuration")
-ROWS = 60  # configurations in a figure
-_FEW = 4  # so many models and tasks all get their figures
+DRAWN = 60  # configurations in a figure
+
+COSTS = notes.COSTS | {"tokens": "generated tokens", "tokens_with_prompt": "prompt and generated tokens"}
+GENERATED = "Generated tokens are a sample's thinking, answers and probes, without its prompt."
+LOST = "A sample is lost if the baseline did better on the same instance and seed, and won if it did worse."
+NAME = Column("name", "configuration", samples="counted")
+MEAN_TOKENS = Column("mean_tokens", "generated tokens", ",.0f", meaning=GENERATED)
+FAILED = Column("failed", "failed", samples="failed")
 
 
 def cell_panels(
@@ -18,31 +25,21 @@ def cell_panels(
     table: pl.DataFrame,
     draw: Callable[[pl.DataFrame], Iterable[Block]] | None,
     columns: Sequence[Column],
-    drawn: int = 2,
-    most: int = 12,
-    rows: int = ROWS,
+    drawn: int = DRAWN,
 ) -> Iterator[Block]:
-    """Panels for the first `most` models and tasks of a table of cells, with figures in the first `drawn`."""
+    """A panel for each model and task of a table of cells. Its figures draw so many of the most accurate."""
     groups = data.named(table).partition_by("model", "task")
-    drawn = max(drawn, len(groups) if len(groups) <= _FEW else 0)
-    for index, group in enumerate(groups[:most]):
-        figures = list(_figures(group, draw, rows)) if draw and index < drawn else []
-        folded = any(isinstance(block, Figure) for block in figures) and len(group) > 6
-        shown = Table(group, [NAME, *columns], "The numbers" if folded else "", most=150, folded=folded)
-        yield Panel({"model": group["model"][0], "task": group["task"][0]}, [*figures, shown], group["shared"][0] or "")
-    limits = [f"figures for the first {drawn}"] if draw and len(groups) > drawn else []
-    if len(groups) > most:
-        limits.append(f"tables for the first {most}")
-    if limits:
-        yield Note(f"Of {len(groups):,} models and tasks, there are {' and '.join(limits)}. The CSV file has them all.")
-
-
-def _figures(group: pl.DataFrame, draw: Callable[[pl.DataFrame], Iterable[Block]], rows: int) -> Iterator[Block]:
-    total = group["place"].n_unique()
-    for block in draw(group.filter(pl.col("rank").rank("dense") <= rows)):
-        if isinstance(block, Figure) and total > rows:
-            block = replace(block, caption=f"{block.caption} The {rows} most accurate of {total:,} configurations.")
-        yield block
+    before = accumulate(map(len, groups[:PANELS]), initial=0)
+    shown = [group.head(ROWS) for group, rows in zip(groups[:PANELS], before, strict=False) if rows < ROWS]
+    for group, whole in zip(shown, groups, strict=False):
+        blocks = [
+            replace(block, cells=group.sort("rank"), most=drawn) if isinstance(block, Figure) else block
+            for block in (draw(group) if draw else ())
+        ]
+        keys = {"model": group["model"][0], "task": group["task"][0]}
+        yield Panel(keys, [*blocks, Table(whole, [NAME, *columns])], group["shared"][0] or "")
+    if len(shown) < len(groups):
+        yield Note(f"Shown for {len(shown)} of {len(groups):,} models and tasks. The CSV file has them all.")
 
 
 def quantity(data: Data, rows: pl.DataFrame) -> str:

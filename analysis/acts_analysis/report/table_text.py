@@ -1,37 +1,33 @@
-"""Turns a table's values into the text that the page shows."""
+"""Turns a table into the text that the page shows, with the values that it sorts by."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 import polars as pl
 
-from acts_analysis.report.blocks import Column, Table
+from acts_analysis.report.blocks import ROWS, Column, Table
+from acts_analysis.report.figures import writable
 from acts_analysis.support.labels import clip, money
 
 _LONGEST = 300  # characters of text in a cell
 
 
-class Cell(NamedTuple):
-    text: str
-    interval: str = ""
-    order: float | None = None  # what a number sorts by
+class ShownColumn(TypedDict):
+    key: str
+    header: str
+    meaning: str
+    texts: list[str]
+    intervals: list[str] | None  # without their brackets
+    numbers: list[tuple[str, list[float | None]]] | None  # the values, and then any ends, under their names
+    samples: str | list[str] | None
 
 
-class Shown(NamedTuple):
-    headers: list[tuple[str, bool]]  # and whether the column holds numbers
-    rows: list[list[Cell]]
-
-
-def show_table(table: Table, simulated: Collection[str]) -> Shown:
-    rows = table.rows.head(table.most)
-    columns = [c for c in table.columns if c.name in rows.columns and rows[c.name].is_not_null().any()]
+def show_columns(table: Table, simulated: Collection[str]) -> list[ShownColumn]:
+    rows = table.rows.head(ROWS)
     if simulated and "model" in rows.columns:
         model = pl.col("model").cast(pl.String)
         rows = rows.with_columns(pl.when(model.is_in(list(simulated))).then(model + " (simulated)").otherwise(model))
-    return Shown(
-        [(column.header, rows.schema[column.name].is_numeric()) for column in columns],
-        [[_cell(row, column) for column in columns] for row in rows.iter_rows(named=True)],
-    )
+    return [_shown(rows, each) for each in table.columns if each.name in rows.columns and rows[each.name].count()]
 
 
 def show(value: Any, form: str = "") -> str:
@@ -52,8 +48,20 @@ def show(value: Any, form: str = "") -> str:
     return format(value, form).replace("-", "−")
 
 
-def _cell(row: dict[str, Any], column: Column) -> Cell:
-    value = row[column.name]
-    low, high = row.get(column.low or ""), row.get(column.high or "")
-    interval = "" if low is None and high is None else f"[{show(low, column.form)}, {show(high, column.form)}]"
-    return Cell(show(value, column.form), interval, value if type(value) in (int, float) else None)
+def _shown(rows: pl.DataFrame, column: Column) -> ShownColumn:
+    values, form, samples = rows[column.name], column.form, column.samples
+    ends = [name for name in (column.low, column.high) if name and name in rows.columns]
+    intervals = None
+    if ends and any(rows[name].count() for name in ends):
+        pairs = rows[ends].rows()
+        intervals = ["" if pair == (None, None) else ", ".join(show(end, form) for end in pair) for pair in pairs]
+    numbers = rows.select(column.name, *(ends if intervals else ())) if values.dtype.is_numeric() else None
+    return ShownColumn(
+        key=column.name,
+        header=column.header,
+        meaning=column.meaning,
+        texts=[show(value, form) for value in values],
+        intervals=intervals,
+        numbers=None if numbers is None else [(each.name, writable(each.to_list())) for each in numbers],
+        samples=rows.select(samples).to_series().to_list() if isinstance(samples, pl.Expr) else samples,
+    )

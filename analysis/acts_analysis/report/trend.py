@@ -9,17 +9,19 @@ from acts_analysis.decide.history_notes import caveats, headlines
 from acts_analysis.io.locations import Location
 from acts_analysis.report import charts, trend_charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Table, Text, panels
+from acts_analysis.report.catalog import Catalog, Choice
 from acts_analysis.report.files import write_files
+from acts_analysis.report.groups import GENERATED
 from acts_analysis.report.page import Page
 from acts_analysis.report.trend_tables import Tables, tabulate
 from acts_analysis.support.labels import counted
 
 _LINES = len(charts.PALETTE)
-_ROWS = 1000
+_CHOICES = {"line": "Model", "task": "Task"}
 _MEAN = [
     Column("basis", "Basis"),
     Column("accuracy", "Accuracy, %", "points", low="ci_low", high="ci_high"),
-    Column("tokens", "Tokens", ",.0f"),
+    Column("tokens", "Generated tokens", ",.0f", meaning=GENERATED),
     Column("change", "Change, points", "+points", low="change_low", high="change_high"),
     Column("verdict", "Test"),
     Column("without_verdict", "No verdict"),
@@ -27,17 +29,24 @@ _MEAN = [
 
 
 def write_trend(history: History, out: Location) -> None:
-    """Write `index.html`, CSV tables and SVG figures into `out`."""
+    """Write `index.html`, its tables and its figures into `out`."""
     tables = tabulate(history)
-    page = Page({model["model"] for night in history.nights for model in night["models"] if model["simulated"]})
+    names = tables.nights["night"]
+    values = {key: tables.tasks[key].unique(maintain_order=True).to_list() for key in _CHOICES}
+    page = Page(
+        title=history.job or "Nights",
+        subtitle=f"{counted(len(names), 'night')} · {names[0]} to {names[-1]}",
+        choices=[Choice(key, title, values[key]) for key, title in _CHOICES.items() if len(values[key]) > 1],
+        catalog=Catalog(),
+        simulated={model["model"] for night in history.nights for model in night["models"] if model["simulated"]},
+        notes=list(caveats(history)),
+    )
     page.add("Trend", _trend(history, tables))
     page.add("Verdicts", _verdicts(tables.nights))
     page.add("Models", _models(tables.models))
     page.add("Tasks", _tasks(tables))
     page.add("Configurations", _configurations(tables))
-    names = tables.nights["night"]
-    subtitle = f"{counted(len(names), 'night')} · {names[0]} to {names[-1]}"
-    write_files(page.finish(history.job or "Nights", subtitle, list(caveats(history))), out, [])
+    write_files(page.files(), out, [])
 
 
 def _trend(history: History, tables: Tables) -> Iterator[Block]:
@@ -56,13 +65,13 @@ def _verdicts(nights: pl.DataFrame) -> Iterator[Block]:
     headers = {"night": "Night", "state": "State", "standing": "Standing", "against": "Its reference"}
     columns = [Column(name, header) for name, header in headers.items()]
     columns += [Column("gpu_hours", "GPU hours", ",.2f"), Column("reasons", "Why")]
-    yield Table(nights.reverse(), columns, most=_ROWS)
+    yield Table(nights.reverse(), columns)
     yield Csv("nights", nights)
 
 
 def _models(models: pl.DataFrame) -> Iterator[Block]:
     columns = [Column("night", "Night"), Column("state", "State"), Column("model", "Model"), Column("id", "Checkpoint")]
-    yield Table(models.reverse(), columns + _needed(models), most=_ROWS)
+    yield Table(models.reverse(), columns + _needed(models))
     yield Csv("models", models)
 
 
@@ -70,7 +79,7 @@ def _tasks(tables: Tables) -> Iterator[Block]:
     def draw(rows: pl.DataFrame) -> Iterator[Block]:
         yield from _breakdown("tasks", tables.nights, rows.with_columns(name="task"))
 
-    yield from panels(_by_recency(tables.tasks), draw, by=["title"])
+    yield from panels(_by_recency(tables.tasks), draw, by=["line"])
     yield Csv("tasks", tables.tasks)
 
 
@@ -83,7 +92,7 @@ def _configurations(tables: Tables) -> Iterator[Block]:
         columns = [Column("series", "Configuration"), *_needed(last)]
         yield Table(last, columns, f"{last['night'][0]} ({last['state'][0]}), against its reference")
 
-    yield from panels(_by_recency(tables.configurations), draw, by=["title", "task"], most=8)
+    yield from panels(_by_recency(tables.configurations), draw, by=["line", "task"])
     yield Csv("configurations", tables.configurations)
 
 
@@ -103,7 +112,7 @@ def _latest(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Block]]:
 def _by_recency(rows: pl.DataFrame) -> pl.DataFrame:
     """Put the lines that still go on first, since only some get a panel."""
     place = pl.col("night").rle_id().max().over("line")
-    return rows.with_columns(title="line").sort(place, descending=True, maintain_order=True)
+    return rows.sort(place, descending=True, maintain_order=True)
 
 
 def _needed(rows: pl.DataFrame) -> list[Column]:

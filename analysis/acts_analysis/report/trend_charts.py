@@ -29,7 +29,7 @@ def overview(nights: pl.DataFrame, models: pl.DataFrame) -> alt.VConcatChart:
         _verdicts(nights),
         _accuracy(nights, models, intervals=True),
         _change(nights, models) if models["change"].count() else None,
-        _lines(nights, models, "tokens", alt.Axis(title="Mean tokens", tickCount=4), 110, zero=True),
+        _lines(nights, models, "tokens", alt.Axis(title="Generated tokens", tickCount=4), 110, zero=True),
         _gpu_hours(nights) if nights["gpu_hours"].sum() else None,
     ]
     return _stacked(nights, [row for row in rows if row is not None])
@@ -37,7 +37,7 @@ def overview(nights: pl.DataFrame, models: pl.DataFrame) -> alt.VConcatChart:
 
 def breakdown(nights: pl.DataFrame, means: pl.DataFrame) -> alt.VConcatChart:
     """Stack the accuracy and the tokens of each `name`, which is a task or a configuration."""
-    tokens = _lines(nights, means, "tokens", alt.Axis(title="Mean tokens", tickCount=4), 110, zero=True)
+    tokens = _lines(nights, means, "tokens", alt.Axis(title="Generated tokens", tickCount=4), 110, zero=True)
     return _stacked(nights, [_accuracy(nights, means, intervals=means["name"].n_unique() <= 3), tokens])
 
 

@@ -16,6 +16,7 @@ from acts_analysis.io.columns import (
     OPTIONAL,
     REPEATS,
     SETTINGS,
+    level,
     optional,
 )
 from acts_analysis.results.exact_sums import UNIT, in_units, mean_of_units
@@ -103,7 +104,7 @@ class Reduction:
                 *(samples[name].cast(pl.String) for name in _TEXTS),
                 *(optional(samples, name, dtype) for name, dtype in OPTIONAL.items()),
                 *(optional(samples, name, SETTINGS[name]) for name in settings),
-                *(_level(samples, name) for name in REPEATS),
+                *(level(samples, name) for name in REPEATS),
             ]
         )
         derived = samples.lazy().select(
@@ -255,16 +256,6 @@ def _tallies(rows: pl.DataFrame, prompt: list[str]) -> pl.DataFrame:
     groups = rows.drop_nulls("answer").group_by(*prompt, "answer").agg(count=pl.len(), right=pl.sum("correct"))
     tallies = groups.select(*prompt, tally=pl.format("{}:{}", "count", "right")).group_by(prompt).agg("tally")
     return tallies.with_columns(pl.col("tally").list.sort().list.join(" ").cast(pl.Categorical))
-
-
-def _level(samples: pl.DataFrame, name: str) -> pl.Series:
-    """A seed or an ordering. Another harness's may be any text or number; they need only be told apart."""
-    if name not in samples.columns or samples.schema[name].is_nested():
-        return pl.zeros(len(samples), pl.Int32, eager=True).alias(name)
-    if samples.schema[name] == pl.Int32:
-        return samples[name].fill_null(0)
-    text = pl.col(name).cast(pl.String).fill_null("0")
-    return samples.select(pl.coalesce(text.cast(pl.Int32, strict=False), (text.hash() % 2**31).cast(pl.Int32)))[name]
 
 
 def _ends(name: str) -> tuple[pl.Expr, pl.Expr]:

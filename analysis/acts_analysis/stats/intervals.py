@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from acts_analysis.stats.basics import TAIL, TIE, Floats, Z
 from acts_analysis.stats.clusters import Clusterings, Clusters
-from acts_analysis.support.argument_types import Interval, Loss, Resamples, Seed
-from acts_analysis.support.arguments import checked
 
 # Below either of these, the bootstrap's intervals cover too rarely.
 MIN_INSTANCES = 100
@@ -27,16 +25,6 @@ class Estimate(NamedTuple):
     low: float | None = None
     high: float | None = None
     method: str | None = None
-
-
-@checked
-def check_resampling(resamples: Resamples, seed: Seed, interval: Interval) -> None:
-    """Only `write_report` calls this, until it is `checked` itself."""
-
-
-@checked
-def check_margin(margin: Loss) -> None:
-    """Only `write_report` calls this, until it is `checked` itself."""
 
 
 def estimate_means(

@@ -54,7 +54,7 @@ def strata(
     for (task,), cells in results.cells.group_by("task", maintain_order=True):
         items = results.items.filter(task=task)
         keyed, first = results.keyed(cells), items["instance"][0] if len(items) else 0
-        for key, values, codes in _stratifications(items["meta"]):
+        for key, values, codes in stratifications(items["meta"]):
             parts, clusters = [], []
             for cell, (numbers, means) in zip(cells["cell"], keyed, strict=True):
                 own = codes[numbers - first]
@@ -102,7 +102,7 @@ def error_classes(samples: Samples) -> pl.DataFrame:
     )
 
 
-def _stratifications(metas: pl.Series) -> Iterator[tuple[str, list[str], NDArray[np.int64]]]:
+def stratifications(metas: pl.Series) -> Iterator[tuple[str, list[str], NDArray[np.int64]]]:
     """Each usable key, its values in order, and for each instance the index of its value, or -1."""
     members: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for meta, rows in metas.to_frame().with_row_index().drop_nulls().group_by("meta").agg("index").rows():

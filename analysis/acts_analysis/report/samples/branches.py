@@ -14,7 +14,7 @@ from acts_analysis.signals.trees import read_traces
 Ends = dict[str, int]  # how many tokens of each branch are read
 
 # The page gets a signal as a whole number, which is far shorter: this many for each power of ten below 1.
-LEVELS = 1000
+LEVELS = 100
 _CHARACTERS = 4  # in a token of written text, roughly
 
 

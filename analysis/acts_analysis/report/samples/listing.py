@@ -8,9 +8,11 @@ import polars as pl
 
 from acts_analysis.io.columns import CELL, FAILED, IS_TEST, KNOWN, OPTIONAL, REPEATS, level, optional, standardize
 from acts_analysis.io.errors import using
+from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.io.samples import read_parts
 from acts_analysis.report.samples.kinds import KINDS, REFERENCES, VALUE, flag
 from acts_analysis.results.frames import Results, Source
+from acts_analysis.tables.baselines import baseline_pairs
 from acts_analysis.tables.breakdowns import stratifications
 
 Columns = Mapping[str, pl.DataType]
@@ -88,6 +90,21 @@ class Listing:
         """A sample names its instance by a hash, or else by an id."""
         named = (self.results.items.select("task", "instance", key=name) for name in ("instance_hash", "instance_id"))
         return pl.concat(named).drop_nulls().unique(["task", "key"], keep="first")
+
+
+def references(cells: pl.DataFrame, recommendations: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
+    """Give a listing's `references`. Where a model and task has no one baseline, a cell's nearest stands in."""
+    numbers = cells.select("model", "task", baseline="label", baseline_demos="demos", main="cell")
+    mains = recommendations.join(numbers, on=["model", "task", "baseline", "baseline_demos"])
+    mains = mains.select("model", "task", "main", compares_answers=pl.col("metric").is_in([NO_GOLD, "agreement"]))
+    rows = cells.join(mains, on=["model", "task"], how="left").join(baseline_pairs(cells, baseline), "cell", "left")
+    first = pl.coalesce("main", "baseline_cell")
+    return rows.select(
+        "cell",
+        pl.col("compares_answers").fill_null(False),
+        baseline=pl.when(first != pl.col("cell")).then(first),
+        nearest=pl.when(first != pl.col("baseline_cell")).then("baseline_cell"),
+    )
 
 
 def stratum_name() -> pl.Expr:

@@ -13,7 +13,7 @@ from acts_analysis.report.samples.listing import Listing
 from acts_analysis.report.samples.records import Record, as_records, read_records
 
 TOKENS = 1_000_000  # of the traces in the page
-_BYTES = 16_000_000  # of its samples, before they are compressed
+_BYTES = 20_000_000  # of its samples, before they are compressed
 _READ_TOKENS = 30_000_000  # of the samples that are read, which bounds the memory that their texts take
 _OTHER_TRACES = 20_000  # tokens of one sample's other candidates
 _CHARACTERS, _EVENTS = 2000, 400  # of one sample
@@ -26,8 +26,9 @@ def pack(listing: Listing, chosen: pl.DataFrame) -> str:
     records = list(_within_room(rows))
     trees = read_trees(listing.results.sources, _traced(rows.head(len(records))))
     _show_traces(records, trees)
+    records.sort(key=tree_name)  # a unit's samples are much alike, and compress well together
     content = {"samples": records, "trees": {name: tree.records() for name, tree in trees.items() if tree.shown}}
-    return b64encode(gzip.compress(_json(content).encode(), compresslevel=4, mtime=0)).decode()
+    return b64encode(gzip.compress(_json(content).encode(), compresslevel=6, mtime=0)).decode()
 
 
 def _within_room(rows: pl.DataFrame) -> Iterator[Record]:

@@ -10,6 +10,7 @@ from acts_analysis.report.data import Data
 
 TITLE = "About"
 
+_READ = {"name": "read from", "rows": "samples"}
 _MODEL = {"name": "model", "id": "id", "revision": "revision", "engine": "engine", "dtype": "dtype"}
 _TASK = {"name": "task", "split": "split", "grader": "grader", "metric": "metric", "judge": "judge"}
 
@@ -23,7 +24,11 @@ def blocks(data: Data) -> Iterator[Block]:
         "together. A sample with no answer is wrong, and so is one that failed to run, which is charged the most that "
         "any configuration spent on its instance, and at least its own configuration's mean."
     )
-    for source in data.results.sources:
+    sources = data.results.sources
+    yield _table(
+        [{"name": each.path and each.path.resolve().name, "rows": f"{each.rows:,}"} for each in sources], _READ, ""
+    )
+    for source in sources:
         if source.manifest and source.path:
             raw = source.manifest.raw
             yield _table(raw["models"], _MODEL, f"The models of {source.path.resolve().name}")
@@ -37,4 +42,4 @@ def blocks(data: Data) -> Iterator[Block]:
 def _table(entries: list[dict[str, Any]], headers: dict[str, str], caption: str) -> Table:
     rows = [[None if entry.get(key) is None else str(entry[key]) for key in headers] for entry in entries]
     table = pl.DataFrame(rows, dict.fromkeys(headers.values(), pl.String), orient="row")
-    return Table(table, [Column(name, name) for name in table.columns], caption, most=len(rows), folded=len(rows) > 8)
+    return Table(table, [Column(name, name) for name in table.columns], caption)

@@ -10,7 +10,7 @@ from acts_analysis.io.columns import CELL
 from acts_analysis.report import charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Heading, Note, Text
 from acts_analysis.report.data import Data
-from acts_analysis.report.groups import cell_panels
+from acts_analysis.report.groups import FAILED, MEAN_TOKENS, cell_panels
 from acts_analysis.support.labels import some
 from acts_analysis.tables.repeats import majority_at_k, pass_at_k
 
@@ -21,17 +21,16 @@ _CURVES = 4
 
 _COLUMNS = [
     *[Column("n", "instances"), Column("tasks", "tasks")],
-    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high"),
-    Column("score", "score, %", "points", low="score_low", high="score_high"),
-    *[Column("mean_tokens", "tokens", ",.0f"), Column("interval", "interval")],
-    *[Column("failed", "failed"), Column("ungraded", "no verdict"), Column("overflowed", "prompt cut to fit")],
+    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high", samples="counted"),
+    Column("score", "score, %", "points", low="score_low", high="score_high", samples="counted"),
+    *[MEAN_TOKENS, Column("wrong", "wrong samples", samples="wrong"), Column("interval", "interval")],
+    *[FAILED, Column("ungraded", "no verdict", samples="ungraded"), Column("overflowed", "prompt cut to fit")],
 ]
 _RATES = [
-    *[Column("n", "instances"), Column("win_rate", "win rate, %", "points", low="ci_low", high="ci_high")],
-    *[
-        Column("lc_win_rate", "length-controlled, %", "points", low="lc_low", high="lc_high"),
-        Column("lc_reason", "remark"),
-    ],
+    Column("n", "instances"),
+    Column("win_rate", "win rate, %", "points", low="ci_low", high="ci_high", samples="counted"),
+    Column("lc_win_rate", "length-controlled, %", "points", low="lc_low", high="lc_high"),
+    Column("lc_reason", "remark"),
 ]
 
 
@@ -43,7 +42,7 @@ def blocks(data: Data) -> Iterator[Block]:
     suites = " A suite is the mean of its tasks' means." if "tasks" in rows.columns else ""
     yield Text(
         "Each instance is averaged over its seeds and orderings, and the 95% intervals are over instances. Two "
-        f"intervals can overlap though the difference is real: the paired differences below decide that.{suites}"
+        f"intervals can overlap though the difference is real: the section Differences decides that.{suites}"
     )
     if others := rows.filter(pl.col("metric") != "accuracy")["metric"].unique().sort().to_list():
         yield Note(f"The score is the task's own metric: {some(others)}.")
@@ -51,7 +50,7 @@ def blocks(data: Data) -> Iterator[Block]:
         pl.when(pl.col("metric") != "accuracy").then(pl.col("score", "score_low", "score_high")),
         *(pl.when(pl.col(c).sum().over("model", "task") > 0).then(c) for c in ("failed", "ungraded", "overflowed")),
     )
-    yield from cell_panels(data, rows, _accuracy, _COLUMNS, drawn=6, most=60)
+    yield from cell_panels(data, data.counted(rows, "wrong"), _accuracy, _COLUMNS)
     yield from _passes(data)
 
 
@@ -63,7 +62,7 @@ def win_rate_blocks(data: Data) -> Iterator[Block]:
         f"How often the judge, {some(judges)}, prefers the output to the reference. The length-controlled rate is a "
         "logistic fit at equal lengths. The judge's prompt in acts-ray is not the leaderboard's, so the rates differ."
     )
-    yield from cell_panels(data, data.win_rates, _win_rates, [*_RATES, Column("judge", "judge")], drawn=6, most=60)
+    yield from cell_panels(data, data.win_rates, _win_rates, [*_RATES, Column("judge", "judge")])
     yield Csv("win_rates", data.win_rates)
 
 

@@ -13,8 +13,8 @@ TITLE = "GPU hours"
 
 _COUNTS = [
     Column("loads", "loads", ","),
-    Column("decoded_tokens", "decoded", ","),
-    Column("wasted_tokens", "wasted", ","),
+    Column("decoded_tokens", "tokens decoded", ","),
+    Column("wasted_tokens", "tokens wasted", ","),
 ]
 
 

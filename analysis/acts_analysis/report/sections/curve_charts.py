@@ -32,7 +32,10 @@ class Counts:
 
     def x(self, field: str = "x", title: str = "demonstrations, N", side: Any = "bottom") -> alt.X:
         names = f"{json.dumps(list(self._ticks.values()))}[indexof({json.dumps(list(self._ticks))}, datum.value)]"
-        axis = alt.Axis(title=title, values=list(self._ticks), labelExpr=names, labelOverlap=False, orient=side)
+        style = "log2-after-zero" if 0 in self._ticks.values() else "log2"
+        axis = alt.Axis(
+            title=title, values=list(self._ticks), labelExpr=names, labelOverlap=False, orient=side, style=style
+        )
         return alt.X(f"{field}:Q", axis=axis, scale=alt.Scale(domain=self.domain, nice=False, zero=False))
 
 

@@ -69,7 +69,7 @@ def _proxies(data: Data, split: str, origin: str) -> Iterator[Block]:
     yield from table(checks.with_columns(split=pl.lit(split)), _CHECKS, caption, csv="proxies")
     if "agreement" not in checks["signal"]:
         yield Note("Agreement and the margin need several samples of each instance: add seeds or orderings.")
-    yield from panels(points, _panel, by=CURVE, most=4)
+    yield from panels(points, _panel, by=CURVE)
     yield Csv("proxy_curves", points.with_columns(split=pl.lit(split)))
 
 

@@ -62,7 +62,7 @@ def blocks(data: Data) -> Iterator[Block]:
     labels = sorted(set(points["label"]))
     colors = dict(zip(labels, charts.PALETTE, strict=False)) if len(labels) <= len(charts.PALETTE) else {}
     drawn = points.drop_nulls("accuracy").sort(pl.col("chi").is_null().all().over(_PANEL), maintain_order=True)
-    yield from panels(drawn, lambda own: _panel(own, found.join(own, on=_PANEL, how="semi"), colors), most=8)
+    yield from panels(drawn, lambda own: _panel(own, found.join(own, on=_PANEL, how="semi"), colors))
     caption = (
         "The gap is the mean accuracy of the last two counts less that of the first two. A dash in an interval is an "
         "open end, beyond the grid. Our verdict asks more than the PhasePilot paper's three rules, which noise often "
@@ -96,13 +96,13 @@ def _panel(points: pl.DataFrame, found: pl.DataFrame, colors: dict[str, str]) ->
     order = list(short.values())[:MOST_ROWS]
     name = pl.col("label").replace(short).alias("name")
     points, found = (rows.with_columns(name).filter(pl.col("name").is_in(order)) for rows in (points, found))
-    apart = points["left_out"].is_not_null().any()
+    apart, cells = points["left_out"].is_not_null().any(), points.select("name", "label")
     if len(short) > _MOST_LINES:
         caption = "Accuracy in % at each count, and N_c with its 95% interval, grey where there is no threshold."
         caption += " A line that reaches the side is open there."
         caption += " Counts in brackets are kept out of N_c." if apart else ""
         caption += f" The first {MOST_ROWS} of {len(short):,} configurations." if len(short) > MOST_ROWS else ""
-        yield Figure("demonstrations", _tiles(points, found, order), caption + shared)
+        yield Figure("demonstrations", _tiles(points, found, order), caption + shared, cells=cells)
         return
     caption = f"Accuracy{' and χ' if points['chi'].is_not_null().any() else ''} with 95% intervals."
     caption += " A vertical line is a threshold's N_c." if found["threshold_like"].any() else ""
@@ -111,7 +111,7 @@ def _panel(points: pl.DataFrame, found: pl.DataFrame, colors: dict[str, str]) ->
         " A dotted curve is the least-squares sigmoid fit of a peak near the edge." if len(_sigmoids(found)) else ""
     )
     color = legend(order, colors=[colors[label] for label in short] if colors else charts.PALETTE)
-    yield Figure("demonstrations", _lines(points, found, color), caption + shared)
+    yield Figure("demonstrations", _lines(points, found, color), caption + shared, cells=cells)
 
 
 def _lines(points: pl.DataFrame, found: pl.DataFrame, color: alt.Color) -> charts.Chart:

@@ -10,7 +10,7 @@ from acts_analysis.io.columns import CELL
 from acts_analysis.report import charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Text
 from acts_analysis.report.data import Data
-from acts_analysis.report.groups import cell_panels, quantity
+from acts_analysis.report.groups import LOST, cell_panels, quantity
 from acts_analysis.support.labels import some
 from acts_analysis.tables.baselines import labels_named
 from acts_analysis.tables.comparisons import comparisons, suite_comparisons
@@ -20,7 +20,9 @@ TITLE = "Differences"
 _VERDICTS = {"better": charts.GREEN, "no worse": charts.BLUE, "cannot tell": charts.GREY, "worse": charts.RED}
 _COLUMNS = [
     *[Column("against", "against"), Column("n", "instances")],
-    Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"),
+    Column("delta", "difference, points", "+points", low="ci_low", high="ci_high", samples="counted"),
+    Column("losses", "samples lost", samples=pl.col("lost_kind"), meaning=LOST),
+    Column("wins", "samples won", samples=pl.col("won_kind")),
     *[Column("p", "p", "p"), Column("p_holm", "Holm", "p"), Column("p_bonferroni", "Bonferroni", "p")],
     *[Column("verdict", "verdict"), Column("reason", "remark")],
 ]
@@ -51,7 +53,20 @@ def blocks(data: Data) -> Iterator[Block]:
     baselines = table.select("model", "task", label="baseline", demos="baseline_demos").unique()
     names = data.named(baselines).select("model", "task", against="name", baseline="label", baseline_demos="demos")
     table = table.join(names, on=["model", "task", "baseline", "baseline_demos"], how="left").sort(CELL)
-    yield from cell_panels(data, table, partial(_draw, data), _COLUMNS, drawn=6, most=60)
+    yield from cell_panels(data, _with_changes(data, table), partial(_draw, data), _COLUMNS)
+
+
+def _with_changes(data: Data, table: pl.DataFrame) -> pl.DataFrame:
+    """Count the samples that each cell lost and won against the baseline that this table gives it."""
+    others = data.listing.references.drop_nulls("nearest").join(data.results.cells, on="cell")
+    table = table.join(others.select(*CELL, "nearest"), on=CELL, how="left", maintain_order="left")
+    is_main = pl.col("nearest").is_null()
+    return data.counted(table, "lost", "won", "lost_to_nearest", "won_over_nearest").with_columns(
+        losses=pl.when(is_main).then("lost").otherwise("lost_to_nearest"),
+        wins=pl.when(is_main).then("won").otherwise("won_over_nearest"),
+        lost_kind=pl.when(is_main).then(pl.lit("lost")).otherwise(pl.lit("lost_to_nearest")),
+        won_kind=pl.when(is_main).then(pl.lit("won")).otherwise(pl.lit("won_over_nearest")),
+    )
 
 
 def _draw(data: Data, rows: pl.DataFrame) -> Iterator[Block]:

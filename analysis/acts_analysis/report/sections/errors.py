@@ -20,12 +20,13 @@ _CLASSES = {
     "truncated": "cut off",
     "failed": "failed",
 }
+_KINDS = dict(zip(_CLASSES, ["right", "wrong_answer", "wrong_format", "wrong_cut", "failed"], strict=True))
 _STEPS = {"chain": "bad step: chain", "distractor": "bad step: distractor", "computation": "bad step: computation"}
 _SHARES = _CLASSES | _STEPS | {"schema_adherent": "follows the schema"}
 _STRICT = [
     Column("lenient", "lenient, %", "points"),
     Column("strict", "strict, %", "points", low="strict_low", high="strict_high"),
-    Column("gap", "lost to format, points", "points", low="gap_low", high="gap_high"),
+    Column("gap", "lost to format, points", "points", low="gap_low", high="gap_high", samples="lenient"),
 ]
 
 
@@ -37,17 +38,16 @@ def blocks(data: Data) -> Iterator[Block]:
             "Each sample is correct, wrong, a format error, cut off or failed. It follows the schema if it has the "
             f"fields or the format that the prompt asked for.{steps if classes['chain'].count() else ''}"
         )
-        columns = [Column(name, f"{title}, %", "points") for name, title in _SHARES.items()]
+        columns = [Column(name, f"{title}, %", "points", samples=_KINDS.get(name)) for name, title in _SHARES.items()]
         yield from cell_panels(data, classes, _classes, columns)
         yield Csv("error_classes", classes)
     strict = strictness(data.results, **data.options.resampling)
     if strict.is_empty():
         return
-    yield Heading("Strict against lenient")
     yield Csv("strictness", strict)
     if not strict["gap"].abs().sum():
-        yield Text("Every right answer was also in the format that the prompt asked for, so the two gradings agree.")
         return
+    yield Heading("Strict against lenient")
     yield Text(
         "Lenient grading, used everywhere else, takes the last stated answer. Strict grading needs the format that the "
         "prompt asked for. A gain that appears only under strict grading is a gain in formatting."

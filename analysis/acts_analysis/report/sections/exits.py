@@ -17,12 +17,12 @@ _CRITIC = [
     *[Column("eta", "critic's accuracy η", ".2f"), Column("delta_u", "ΔU", ".2f")],
     Column("predicted", "predicted gain, points", "+points"),
     Column("measured", "measured gain, points", "+points", low="measured_low", high="measured_high"),
-    Column("critique_tokens", "tokens for a critique", ",.0f"),
+    Column("critique_tokens", "probe tokens for a critique", ",.0f"),
 ]
 _REGRET = [
     *[Column("samples", "samples"), Column("exits", "exits known", ".1f"), Column("accuracy", "accuracy, %", "points")],
     *[Column("hindsight", "best exit, %", "points"), Column("regret", "regret, points", "points")],
-    Column("late_tokens", "tokens past the first right exit", ",.0f"),
+    Column("late_tokens", "thinking tokens past the first right exit", ",.0f"),
 ]
 _ADVICE = {
     **dict.fromkeys(["control", "eos"], "Choose thresholds from this model's spikes."),
@@ -55,7 +55,7 @@ def never_fired(data: Data, fired: pl.DataFrame | None) -> Iterator[Block]:
         )
     if len(idle):
         columns = [Column("model", "model"), Column("task", "task"), NAME]
-        yield Table(idle, columns, "The configurations that never fired early", most=300, folded=True)
+        yield Table(idle, columns, "The configurations that never fired early", folded=True)
 
 
 def exit_blocks(data: Data, trees: list[tuple[pl.DataFrame, pl.DataFrame]]) -> Iterator[Block]:

@@ -6,31 +6,40 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from acts_analysis.decide.notes import COSTS
+from acts_analysis.decide.headline import SHOWN
 from acts_analysis.io.columns import CELL
 from acts_analysis.report import charts
-from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Table, Text, panels
+from acts_analysis.report.blocks import Block, Column, Csv, Figure, Table, Text, panels
 from acts_analysis.report.data import Data
-from acts_analysis.report.groups import NAME, quantity
+from acts_analysis.report.groups import COSTS, GENERATED, NAME, quantity
 from acts_analysis.support.labels import clip
 from acts_analysis.tables.frontiers import frontiers
 
 TITLE = "Frontiers"
 
-_DRAWN, _ALL_COSTS, _LISTED = 6, 2, 24  # models and tasks
 _NUMBERED = 15
 _FORMS = {"latency": ",.2f", "price": "money"}
-_BASELINE: dict[str, Any] = {"shape": "diamond", "filled": False, "size": 170, "color": charts.RED, "strokeWidth": 1.5}
+_MARKS: dict[str, dict[str, Any]] = {
+    "baseline": {"shape": "diamond", "size": 260, "color": charts.INK},
+    "recommended": {"shape": "circle", "size": 300, "color": charts.GREEN},
+}
+_RING: dict[str, Any] = {"filled": False, "strokeWidth": 1.8}
 
 
 def blocks(data: Data) -> Iterator[Block]:
     table = frontiers(data.results, **data.options.resampling)
     yield Csv("frontier", table)
     table = data.named(table).filter(pl.col("place").n_unique().over("model", "task") > 1)
-    plain = data.results.cells.select(*CELL, baseline=pl.col("method").eq_missing("baseline"))
-    # Where every configuration is the baseline method, as in a sweep of prompts, none stands out.
-    marked = pl.col("baseline") & ~pl.col("baseline").all().over("model", "task")
-    table = table.join(plain, on=CELL, maintain_order="left").with_columns(marked)
+    decided = data.recommendations.select(
+        "model", "task", "verdict", "baseline", "baseline_demos", chosen="label", chosen_demos="demos"
+    )
+    is_baseline = (pl.col("label") == pl.col("baseline")) & (pl.col("demos") == pl.col("baseline_demos"))
+    is_chosen = (pl.col("label") == pl.col("chosen")) & (pl.col("demos") == pl.col("chosen_demos"))
+    table = table.join(decided, on=["model", "task"], how="left", maintain_order="left").with_columns(
+        baseline=is_baseline.fill_null(False),
+        recommended=(is_chosen & pl.col("verdict").is_in(SHOWN) & ~is_baseline).fill_null(False),
+    )
+    table = table.join(data.results.cells.select(*CELL, "method"), on=CELL, maintain_order="left")
     if table.is_empty():
         return
     yield Text(
@@ -38,37 +47,29 @@ def blocks(data: Data) -> Iterator[Block]:
         "partly luck, so the table gives the share of resamples in which each stays there. Costs are what a "
         "configuration would spend alone on one sample."
     )
-    groups = table.select("model", "task").unique(maintain_order=True).rows()
-
-    def draw(rows: pl.DataFrame) -> Iterator[Block]:
-        return _panel(rows, quantity(data, rows), groups.index((rows["model"][0], rows["task"][0])))
-
-    yield from panels(table, draw, most=_LISTED)
-    if len(groups) > _ALL_COSTS:
-        main = f", and the main one for the first {_DRAWN}" if len(groups) > _DRAWN else ""
-        yield Note(f"Every cost is drawn for the first {_ALL_COSTS} models and tasks{main}.")
+    yield from panels(table, lambda rows: _panel(rows, quantity(data, rows)))
 
 
-def _panel(rows: pl.DataFrame, measure: str, index: int) -> Iterator[Block]:
+def _panel(rows: pl.DataFrame, measure: str) -> Iterator[Block]:
     main = rows.filter("default").sort("value", "place")
     cost = main["cost"][0]
     # Configurations that wrote the same tokens share a point, and so a number.
     number = pl.when("on_frontier").then(pl.col("value").cast(pl.Float32)).rank("dense")
     main = main.with_columns(number=number)
-    if index < _DRAWN:
-        caption = "The frontier, with 95% intervals and the table's numbers. Grey points are beaten."
-        chart = alt.hconcat(_scatter(main, measure, large=True), _key(main))
-        yield Figure(f"frontier-{cost}", chart, caption)
+    caption = "The frontier, with 95% intervals and the table's numbers. Small points are beaten."
+    yield Figure(f"frontier-{cost}", alt.hconcat(_scatter(main, measure, large=True), _key(main)), caption, cells=main)
     columns = [
-        *[Column("number", "#"), NAME, Column("value", COSTS[cost], _FORMS.get(cost, ",.0f"))],
-        *[Column("accuracy", f"{measure}, %", "points", low="ci_low", high="ci_high")],
+        *[NAME, Column("number", "point")],
+        Column("value", COSTS[cost], _FORMS.get(cost, ",.0f"), meaning=GENERATED if "tokens" in cost else ""),
+        Column("accuracy", f"{measure}, %", "points", low="ci_low", high="ci_high", samples="counted"),
         Column("frontier_share", "resamples on the frontier", ".0%"),
     ]
     yield Table(main.filter("on_frontier"), columns, "On the frontier")
     others = [part for part in rows.filter(~pl.col("default")).partition_by("cost") if part["value"].n_unique() > 1]
-    if index < _ALL_COSTS and others:
+    if others:
         grid = alt.ConcatChart(concat=[_scatter(part, measure, large=False) for part in others], columns=3)
-        yield Figure("frontier-others", grid, "The other costs. Steps are the longest chain of decode steps.")
+        caption = "The other costs. Steps are the longest chain of decode steps."
+        yield Figure("frontier-others", grid, caption, cells=main)
     if len(timed := rows.drop_nulls("accuracy_per_second").sort("accuracy_per_second", descending=True)):
         per_second = [Column("value", "seconds", ",.2f"), Column("accuracy_per_second", "points a second", "points")]
         yield Table(timed, [NAME, *per_second], f"{measure.capitalize()} per second", folded=True)
@@ -80,26 +81,37 @@ def _scatter(rows: pl.DataFrame, measure: str, large: bool) -> alt.LayerChart:
     scale = alt.Scale(type="log" if wide else "linear", zero=False, padding=16, nice=False)
     title = COSTS[rows["cost"][0]] + (" (log scale)" if wide else "")
     x = alt.X("value:Q", scale=scale, axis=alt.Axis(title=title, tickCount=6 if large else 4, format=",~r"))
-    up: dict[str, Any] = {"axis": charts.percent(measure), "scale": alt.Scale(zero=False, padding=12)}
-    y = alt.Y("accuracy:Q", **up)
-    front = alt.Chart(
-        rows.filter("on_frontier").select("value", "accuracy", "ci_low", "ci_high").unique().sort("value")
-    )
+    up: dict[str, Any] = {"axis": charts.percent(measure), "scale": alt.Scale(zero=False, padding=16)}
+    y, colour = alt.Y("accuracy:Q", **up), _colour(rows)
+    points = rows.select("name", "method", "value", "accuracy", "on_frontier", low="ci_low", high="ci_high")
+    front, beaten = (alt.Chart(points.filter(on_frontier=wanted)) for wanted in (True, False))
+    # It has no names, so it stays whole when the reader hides some points.
+    steps = alt.Chart(points.filter("on_frontier").select("value", "accuracy").unique().sort("value"))
     layers = [
-        alt.Chart(rows.filter(~pl.col("on_frontier")).select("value", "accuracy").head(400))
-        .mark_point(color=charts.GREY, opacity=0.7, size=30)
-        .encode(x, y),
-        front.mark_line(interpolate="step-after", color=charts.GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y),
-        front.mark_point(size=60).encode(x, y),
-        alt.Chart(rows.filter("baseline").select("value", "accuracy")).mark_point(**_BASELINE).encode(x, y),
+        steps.mark_line(interpolate="step-after", color=charts.GREY, strokeDash=[3, 3], strokeWidth=1).encode(x, y),
+        beaten.mark_point(opacity=0.75, size=32).encode(x, y, colour),
+        front.mark_point(size=85 if large else 60).encode(x, y, colour),
+        *(
+            alt.Chart(points.filter(rows[role])).mark_point(**_RING, **look).encode(x, y)
+            for role, look in _MARKS.items()
+        ),
     ]
     if large:
-        bars = front.mark_rule(color=charts.BLUE, opacity=0.6, strokeWidth=1.5)
-        layers.append(bars.encode(x, alt.Y("ci_low:Q", **up), y2="ci_high:Q"))
-        numbered = _numbered(rows).select("value", "accuracy", "number")
-        text = alt.Chart(numbered).mark_text(dx=-5, dy=-9, align="right", fontWeight=600, color=charts.INK)
+        bars = front.mark_rule(color=charts.GREY, strokeWidth=1.2)
+        layers.insert(0, bars.encode(x, alt.Y("low:Q", **up), y2="high:Q"))
+        numbered = _numbered(rows).select("name", "value", "accuracy", "number")
+        text = alt.Chart(numbered).mark_text(dx=-7, dy=-11, align="right", fontWeight=600, color=charts.INK)
         layers.append(text.encode(x, y, text="number:N"))
-    return alt.LayerChart(layer=layers, width=560 if large else 230, height=300 if large else 170)
+    return alt.LayerChart(layer=layers, width=560 if large else 250, height=320 if large else 170)
+
+
+def _colour(rows: pl.DataFrame) -> alt.Color | alt.ColorValue:
+    """Each method has a colour, if there are enough."""
+    methods = rows.sort("place")["method"].unique(maintain_order=True).to_list()
+    if None in methods or not 1 < len(methods) <= len(charts.PALETTE):
+        return alt.ColorValue(charts.BLUE)
+    legend = alt.Legend(title=None, orient="bottom", columns=5, symbolOpacity=1, symbolSize=70)
+    return alt.Color("method:N", scale=alt.Scale(domain=methods), legend=legend)
 
 
 def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
@@ -113,13 +125,16 @@ def _key(rows: pl.DataFrame) -> alt.LayerChart:
     """Draw the key to the numbered points, so that the figure can be read without the table."""
     entries = _numbered(rows).select("number", "name", "more").rows()
     lines = [(str(number), clip(name, 72) + (f" and {more} more" if more else "")) for number, name, more in entries]
-    if rows["baseline"].any():
-        lines.append(("", "baseline"))
-    key = pl.DataFrame(lines, ["number", "name"], orient="row").with_columns(y=18 * pl.int_range(pl.len()) + 8)
+    roles = [role for role in _MARKS if rows[role].any()]
+    lines += [("", f"the {role}: {clip(rows.filter(role)['name'][0], 60)}") for role in roles]
+    key = pl.DataFrame(lines, ["number", "text"], orient="row").with_columns(y=20 * pl.int_range(pl.len()) + 8)
     y = alt.Y("y:Q", scale=None)
     layers = [
         alt.Chart(key).mark_text(x=6, fontWeight=600, color=charts.INK).encode(y, text="number:N"),
-        alt.Chart(key).mark_text(x=20, align="left", color=charts.INK).encode(y, text="name:N"),
-        alt.Chart(key.filter(number="")).mark_point(x=6, **_BASELINE).encode(y),
+        alt.Chart(key).mark_text(x=20, align="left", color=charts.INK).encode(y, text="text:N"),
+        *(
+            alt.Chart(key.filter(number="")[index]).mark_point(x=6, **_RING, **_MARKS[role] | {"size": 120}).encode(y)
+            for index, role in enumerate(roles)
+        ),
     ]
-    return alt.LayerChart(layer=layers, width=20, height=300)
+    return alt.LayerChart(layer=layers, width=20, height=20 * len(lines))

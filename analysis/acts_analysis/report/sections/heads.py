@@ -50,7 +50,7 @@ def blocks(data: Data) -> Iterator[Block]:
     yield Text(
         "Heads are selected on half of the instances, by how their norm goes with correctness under many "
         "demonstrations. On the other half they are patched into the run with few, and zeroed in the run with many. "
-        "Replies are greedy, so accuracy can differ from that of the samples above."
+        "Replies are greedy, so accuracy can differ from that of the other sections."
     )
     studies = trials.select(STUDY).unique(maintain_order=True)
     prompt = ["prompt"] if studies["prompt"].n_unique() > 1 else []

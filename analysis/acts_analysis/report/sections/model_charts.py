@@ -29,7 +29,7 @@ def across_models(rows: pl.DataFrame, models: Sequence[str], names: Sequence[str
     plots = [lines("value", "ci_low", "ci_high", charts.percent(quantity))]
     if rows["n_c"].count():
         plots.append(_thresholds(rows, x, color))
-    for name, title in (("tokens", "tokens for a sample"), ("thinking", "thinking tokens")):
+    for name, title in (("tokens", "generated tokens"), ("thinking", "thinking tokens")):
         if rows[name].sum():
             plots.append(lines(name, f"{name}_low", f"{name}_high", alt.Axis(title=title, tickCount=5), zero=True))
     if rows["gain"].count():
@@ -47,7 +47,8 @@ def _thresholds(rows: pl.DataFrame, x: alt.X, color: alt.Color) -> list[alt.Char
         low=pl.when(has_interval).then(pl.coalesce("n_c_low", counts.list.min())).log(2),
         high=pl.when(has_interval).then(pl.coalesce("n_c_high", counts.list.max())).log(2),
     )
-    axis = alt.Axis(title="N_c, demonstrations", labelExpr="format(pow(2, datum.value), '.2~r')", tickCount=5)
+    label = "format(pow(2, datum.value), '.2~r')"
+    axis = alt.Axis(title="N_c, demonstrations", labelExpr=label, tickCount=5, style="log2")
     sure = rows.with_columns(pl.when("threshold_like").then("y"))
     every, others = (alt.Chart(own).encode(x, color=color) for own in (rows, rows.filter(~pl.col("threshold_like"))))
     scale = alt.Scale(zero=False)

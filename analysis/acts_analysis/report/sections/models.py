@@ -8,6 +8,7 @@ import polars as pl
 from acts_analysis.curves.signals import CURVE
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Table, Text, panels
 from acts_analysis.report.data import Data
+from acts_analysis.report.groups import GENERATED
 from acts_analysis.report.sections.curve_tables import short_names, table
 from acts_analysis.report.sections.model_charts import across_models
 from acts_analysis.support.labels import some
@@ -21,8 +22,9 @@ _MOST_LINES = 6
 _CHANGES = [
     *[Column("model", "model"), Column("configurations", "configurations"), Column("n", "instances")],
     *[Column("delta", "difference, points", "+points", low="ci_low", high="ci_high"), Column("verdict", "verdict")],
-    *[Column("tokens_change", "tokens", "+z.1%", low="tokens_low", high="tokens_high"), Column("tokens_verdict", "is")],
-    Column("thinking_change", "thinking", "+z.1%", low="thinking_low", high="thinking_high"),
+    Column("tokens_change", "generated tokens", "+z.1%", low="tokens_low", high="tokens_high", meaning=GENERATED),
+    Column("tokens_verdict", "is"),
+    Column("thinking_change", "thinking tokens", "+z.1%", low="thinking_low", high="thinking_high"),
     *[Column("thinking_verdict", "is"), Column("lacking", "failed or absent"), Column("reason", "remark")],
 ]
 _SHIFTS = [
@@ -48,7 +50,7 @@ def blocks(data: Data) -> Iterator[Block]:
         "between models with the same tokenizer."
     )
     summary = model_summary(data.results, options.baseline, **options.resampling)
-    yield from panels(pooled, partial(_task, data, summary), by=["task"], most=8)
+    yield from panels(pooled, partial(_task, data, summary), by=["task"])
     each = model_comparisons(data.results, options.baseline_model, margin=options.margin, **options.resampling)
     yield from (Csv("model_pooled", pooled), Csv("model_comparisons", each), Csv("model_summary", summary))
     if len(data.model_shifts):
@@ -107,4 +109,4 @@ def _figure(data: Data, rows: pl.DataFrame) -> Figure:
         caption += f" Samples failed or are absent for {some([model for model in models if model in lacking])}."
     if len(labels) > len(drawn):
         caption += f" The first {len(drawn)} of {len(labels):,} configurations."
-    return Figure("models", chart, caption + shared)
+    return Figure("models", chart, caption + shared, cells=rows.select("name", "label"))

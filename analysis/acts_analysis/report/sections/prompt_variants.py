@@ -72,8 +72,8 @@ def _gain_figures(gains: pl.DataFrame) -> Iterator[Block]:
     graded = gains.drop_nulls(["depth", "rate"])
     by = ["model", "family", "label"]
     graded = graded.filter(pl.n_unique("rate").over(by) > 1)
-    yield from panels(graded.with_columns(task="family"), _depth_by_rate, by=["model", "task", "label"], most=2)
-    yield from panels(gains, _task_by_count, by=["model"], most=2)
+    yield from panels(graded.with_columns(task="family"), _depth_by_rate, by=["model", "task", "label"])
+    yield from panels(gains, _task_by_count, by=["model"])
 
 
 def _depth_by_rate(rows: pl.DataFrame) -> Iterator[Block]:
@@ -106,7 +106,7 @@ def _variants(rows: pl.DataFrame, switch: str, csv: str) -> Iterator[Block]:
         if len(own) > 1:
             yield from _map(csv, own.sort(switch, "demos", "row"), switch, None, "The difference in points.")
 
-    yield from panels(rows.drop_nulls("delta"), draw, by=["model"], most=2)
+    yield from panels(rows.drop_nulls("delta"), draw, by=["model"])
     yield from _table(rows, csv)
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import altair as alt
 import polars as pl
 
-from acts_analysis.decide.notes import COSTS
 from acts_analysis.report import charts
-from acts_analysis.report.blocks import Block, Column, Csv, Figure, Note, Text
+from acts_analysis.report.blocks import Block, Column, Csv, Figure, Text
 from acts_analysis.report.data import Data
-from acts_analysis.report.groups import cell_panels
+from acts_analysis.report.groups import COSTS, cell_panels
 from acts_analysis.tables.rivals import rivals
 
 TITLE = "At equal cost"
@@ -18,7 +17,7 @@ _RIVALS = {"cap": "a smaller thinking cap", "vote": "a smaller fixed vote"}
 _VERDICTS = {"better": charts.GREEN, "as good": charts.BLUE, "cannot tell": charts.GREY, "worse": charts.RED}
 _COLUMNS = [
     *[Column("against", "against"), Column("rival_accuracy", "rival, %", "points")],
-    Column("gain", "gain, points", "+points", low="ci_low", high="ci_high"),
+    Column("gain", "gain, points", "+points", low="ci_low", high="ci_high", samples="counted"),
     *[Column("verdict", "verdict"), Column("reason", "remark")],
 ]
 
@@ -30,10 +29,6 @@ def blocks(data: Data) -> Iterator[Block]:
         return
     yield Csv("rivals", table)
     if not table["gain"].count():
-        yield Note(
-            "No policy can be compared with a plain rival of its cost. Add `baseline` at smaller values of "
-            "`budget.think`, or `self_consistency` at several `samples`. They read the same traces, and so cost little."
-        )
         return
     yield Text(
         "Each policy less the two plain ways to spend as little: a smaller thinking cap, and a smaller fixed vote. A "
@@ -46,7 +41,7 @@ def blocks(data: Data) -> Iterator[Block]:
     shown = table.filter(pl.col("gain").is_not_null() | ~has_either).with_columns(
         against=pl.col("rival").replace(_RIVALS)
     )
-    yield from cell_panels(data, shown, _draw, _COLUMNS, drawn=6, most=60)
+    yield from cell_panels(data, shown, _draw, _COLUMNS)
 
 
 def _draw(rows: pl.DataFrame) -> Iterator[Block]:

@@ -45,7 +45,7 @@ def blocks(data: Data) -> Iterator[Block]:
         yield from table(fits, _FITS, csv="scaling")
         yield from _doubts(points)
         fitted = points.filter(pl.col("left_out").is_null(), pl.col("predicted").is_not_null())
-        yield from panels(_titled(fitted), _law, by=_PANEL, most=3)
+        yield from panels(_titled(fitted), _law, by=_PANEL)
         yield Csv("scaling_points", points)
     if len(points := curves.collapse_points(data.results)):
         yield Heading("Collapse under τ")
@@ -53,7 +53,7 @@ def blocks(data: Data) -> Iterator[Block]:
             "B is the prompt budget less the tokens of the template and the distractors, and τ = B / (D·ln b) for the "
             "branching factor b. If depth acts only through τ, the depths' curves come together against it."
         )
-        yield from panels(_titled(points), _collapse, by=_PANEL, most=3)
+        yield from panels(_titled(points), _collapse, by=_PANEL)
         deviations = curves.collapse_deviations(data.results)
         caption = "The curves' mean absolute deviation from their mean, over the range that they share."
         yield from table(deviations, _DEVIATIONS, caption, csv="collapse")

@@ -19,8 +19,6 @@ from acts_analysis.support.labels import counted
 
 TITLE = "The signal"
 
-_DRAWN, _LISTED = 4, 12
-
 _SEPARATION = [
     *[Column("gap", "gap Δ", ".1f"), Column("sigma", "spread σ", ".1f"), Column("midpoint", "midpoint signal", ".2g")],
     *[Column("bound", "bound exp(−Δ²/8σ²)", ".2g"), Column("false_alarm_rate", "false alarms", ".2g")],
@@ -94,7 +92,6 @@ def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
     apart = signals.separation(own)
     spurious = signals.spurious_stops(own, thresholds or (0.001, 0.01, 0.1), used("n", 1, 3, 5))
     accumulated = signals.accumulated_stops(own, used("total", 0.1, 1.0))
-    order = apart.select(GROUP).rows()
 
     def draw(row: pl.DataFrame) -> Iterator[Block]:
         key = {name: row[name][0] for name in GROUP}
@@ -102,15 +99,14 @@ def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
             f"{counted(row['traces'][0], 'trace')}, of which {row['ends'][0]:,} reached an end. A budget cut any "
             "others short, or no method read that far."
         )
-        if order.index(tuple(key.values())) < _DRAWN:
-            caption = "Dashed lines are this run's thresholds on this signal. " if thresholds else ""
-            caption += "Where no trace has a spike, a policy that reads it can only fire at the model's own end."
-            yield Figure("spikes", _spikes(counts.filter(**key), thresholds), caption)
+        caption = "Dashed lines are this run's thresholds on this signal. " if thresholds else ""
+        caption += "Where no trace has a spike, a policy that reads it can only fire at the model's own end."
+        yield Figure("spikes", _spikes(counts.filter(**key), thresholds), caption)
         yield Table(row, _SEPARATION, _CAPTIONS["separation"])
         yield Table(spurious.filter(**key), _SPURIOUS, _CAPTIONS["spurious"])
         yield Table(accumulated.filter(**key), _ACCUMULATED, _CAPTIONS["accumulated"])
 
-    yield from panels(apart, draw, most=_LISTED)
+    yield from panels(apart, draw)
     yield from (Csv("spikes", counts), Csv("separation", apart))
     yield from (Csv("spurious_stops", spurious), Csv("accumulated_stops", accumulated))
 
@@ -140,7 +136,7 @@ def _boundaries(trees: list[pl.DataFrame], samples: pl.DataFrame) -> Iterator[Bl
         caption = "Dashed lines are this run's thresholds on the boundary signal." if thresholds else ""
         yield Figure("boundary spikes", _spikes(shown, thresholds), caption)
 
-    yield from panels(counts, draw, most=_DRAWN)
+    yield from panels(counts, draw)
     yield Csv("boundary_spikes", counts)
 
 

@@ -8,18 +8,19 @@ import polars as pl
 from acts_analysis.report import charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Text
 from acts_analysis.report.data import Data
-from acts_analysis.report.groups import cell_panels
+from acts_analysis.report.groups import MEAN_TOKENS, cell_panels
 from acts_analysis.tables.breakdowns import token_use
 
 TITLE = "Tokens"
 
 _PARTS = {"think_tokens": "thinking", "answer_tokens": "answers", "probe_tokens": "probes and verifier"}
 _COLUMNS = [
-    *[Column("mean_tokens", "mean", ",.0f"), Column("p95_tokens", "95th percentile", ",.0f")],
-    *[Column(name, title, ",.0f") for name, title in _PARTS.items()],
-    *[Column("prompt_tokens", "prompt", ",.0f"), Column("calls", "calls", ",.1f")],
+    *[MEAN_TOKENS, Column("p95_tokens", "their 95th percentile", ",.0f")],
+    *[Column(name, f"in {title}", ",.0f") for name, title in _PARTS.items()],
+    *[Column("prompt_tokens", "prompt tokens", ",.0f"), Column("calls", "calls", ",.1f")],
     *[Column("verifier_calls", "verifier calls", ",.1f"), Column("verifier_tokens", "verifier tokens", ",.0f")],
-    *[Column("truncated", "cut off", ".0%"), Column("stopped_by_policy", "stopped by policy", ".0%")],
+    Column("truncated", "cut off", ".0%", samples="cut"),
+    Column("stopped_by_policy", "stopped by policy", ".0%", samples="stopped"),
 ]
 
 
@@ -39,7 +40,7 @@ def blocks(data: Data) -> Iterator[Block]:
 
 def _draw(rows: pl.DataFrame) -> Iterator[Block]:
     parts = {name: title for name, title in _PARTS.items() if rows[name].count()} or {"mean_tokens": "all"}
-    axis = alt.Axis(title="tokens for a sample", tickCount=6)
+    axis = alt.Axis(title="generated tokens", tickCount=6)
     tail = alt.Chart(rows.select("name", value="p95_tokens")).mark_tick(color=charts.INK, thickness=1.5)
     bars = charts.stacked(rows, parts, axis, charts.PALETTE)
     chart: charts.Chart = (bars + tail.encode(alt.X("value:Q", axis=axis), charts.row_axis())).properties(width=400)

@@ -9,6 +9,7 @@ from acts_analysis.report import charts
 from acts_analysis.report.blocks import Block, Column, Csv, Figure, Heading, Note, Text
 from acts_analysis.report.data import Data
 from acts_analysis.report.groups import cell_panels
+from acts_analysis.report.samples.listing import stratum_name
 from acts_analysis.support.labels import clip
 from acts_analysis.tables.breakdowns import strata
 from acts_analysis.tables.repeats import spread, variance_split
@@ -18,7 +19,7 @@ _AXES = {"seed": "seeds", "ordering": "orderings", "demo_seed": "draws of demons
 
 _STRATA = [
     *[Column("key", "by"), Column("stratum", "stratum"), Column("n", "instances")],
-    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high"),
+    Column("accuracy", "accuracy, %", "points", low="ci_low", high="ci_high", samples="counted"),
 ]
 _SPREAD = [
     *[Column("over", "over"), Column("levels", "how many"), Column("mean", "mean, %", "points", low="min", high="max")],
@@ -35,7 +36,7 @@ def strata_blocks(data: Data) -> Iterator[Block]:
         "Accuracy, or win rate, on instances that share a level, a subject or the like. Strata are small and "
         "nothing here is corrected for their number, so read a pattern as a lead to follow up."
     )
-    yield from cell_panels(data, table, _strata, _STRATA, most=6, rows=_STRATA_ROWS)
+    yield from cell_panels(data, table.with_columns(members=stratum_name()), _strata, _STRATA, _STRATA_ROWS)
     yield Csv("strata", table)
 
 
@@ -44,16 +45,16 @@ def spread_blocks(data: Data) -> Iterator[Block]:
     if table.is_empty():
         return
     yield Text(
-        "The intervals above hold for the prompts that were run. This is how far the result moves from one seed, "
+        "The intervals on accuracy hold for the prompts that were run. This is how far the result moves from one seed, "
         "ordering or draw of demonstrations to another, with the lowest and highest in brackets."
     )
     named = table.with_columns(pl.col("over").replace(_AXES))
-    yield from cell_panels(data, named, _spread, _SPREAD, most=6)
+    yield from cell_panels(data, named, _spread, _SPREAD)
     yield Csv("spread", table)
     if len(split := variance_split(data.results)):
         yield Heading("Where the variance lies")
         yield Text("Shares of the variance of one sample's verdict. More seeds help only with the share among seeds.")
-        yield from cell_panels(data, split, _split, _SPLIT, most=6)
+        yield from cell_panels(data, split, _split, _SPLIT)
         yield Csv("variance_split", split)
 
 

@@ -1,0 +1,75 @@
+"""The page of runs that may be going on. It is made again when they have changed and someone is looking."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from acts_analysis.io.errors import using
+from acts_analysis.io.layout import CHECKSUMS, MANIFEST
+from acts_analysis.io.locations import Location
+from acts_analysis.report.composition import compose, read_data
+from acts_analysis.report.data import Data
+from acts_analysis.report.options import Options
+from acts_analysis.report.page import Page
+from acts_analysis.report.samples.finder import Finder
+from acts_analysis.support.errors import AnalysisError
+
+REST = 3  # times as long as a page took to make, before the next; the run may need this machine
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    version: int
+    stamp: list[bytes]  # of the runs, before they were read
+    data: Data
+    page: Page
+    html: bytes
+    finder: Finder
+    rests_until: float
+
+
+class LivePage:
+    def __init__(self, paths: Sequence[Location], options: Options) -> None:
+        self._paths, self._options, self._making = paths, options, threading.Lock()
+        self.edition = self._make(self._stamp())
+        self.error: str | None = None  # why it is not up to date
+
+    def follow(self) -> None:
+        """Begin a new edition if one is due. The present one serves until that is ready."""
+        if time.monotonic() >= self.edition.rests_until and self._making.acquire(blocking=False):
+            threading.Thread(target=self._renew, daemon=True).start()
+
+    def _renew(self) -> None:
+        try:
+            if (stamp := self._stamp()) != self.edition.stamp:
+                self.edition = self._make(stamp)
+            self.error = None
+        except AnalysisError as error:
+            self.error = str(error)
+        finally:
+            self._making.release()
+
+    def _make(self, stamp: list[bytes]) -> Edition:
+        start, version = time.monotonic(), time.time_ns() // 1000
+        data = read_data(self._paths, self._options)
+        page = compose(data)
+        html, now = page.served(version), time.monotonic()
+        return Edition(
+            version=version,
+            stamp=stamp,
+            data=data,
+            page=page,
+            html=html,
+            finder=Finder(data.listing, data.catalog),
+            rests_until=now + REST * (now - start),
+        )
+
+    def _stamp(self) -> list[bytes]:
+        """A run lists each part that it commits among its checksums."""
+        stamp = []
+        for path in self._paths:
+            with using(path):
+                files = [path / name for name in (MANIFEST, CHECKSUMS)] if path.is_dir() else []
+                stamp += [file.read_bytes() for file in files if file.is_file()]
+        return stamp

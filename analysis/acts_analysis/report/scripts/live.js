@@ -1,0 +1,22 @@
+// A served page follows its run: it loads again when there are new results, unless the reader is busy with a sample.
+
+const POLL_MS = 2000;
+
+async function follow() {
+  const [state, update, following] = ["live-state", "live-update", "live-follow"].map(byId);
+  try {
+    const status = await ask("status");
+    const isStale = status.version !== DATA.version;
+    const progress = `${count(status.stored)} of ${counted(status.planned, "sample")} stored`;
+    const words = status.error ? `Not up to date: ${status.error}` : status.is_running ? `Running: ${progress}` : status.stored < status.planned ? `Stopped: ${progress}` : "";
+    if (state.textContent !== words) state.textContent = words;
+    following.parentNode.hidden = !status.is_running && !isStale;
+    update.hidden = !isStale;
+    update.onclick = () => location.reload();
+    const isBusy = given("left") || document.activeElement.matches("main :is(select, input, .chart)") || !byId("tip").hidden || !getSelection().isCollapsed;
+    if (isStale && following.checked && !isBusy) location.reload();
+  } catch (error) {
+    state.textContent = error.message;
+  }
+  setTimeout(follow, POLL_MS);
+}
