@@ -5,6 +5,8 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["browsing"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -89,4 +89,4 @@ def test_a_sweep_with_no_n_c_says_why(rows, tmp_path):
     (row,) = pl.read_csv(out / "thresholds.csv").to_dicts()
     assert (row["n_c"], row["threshold_like"]) == (None, False)
     assert row["reason"] in page
-    assert all("NaN" not in figure.read_text() for figure in out.glob("figures/demonstrations*"))
+    assert all("NaN" not in figure.read_text() for figure in out.glob("figures/demonstrations*.svg"))

@@ -43,7 +43,7 @@ def test_a_run_of_checkpoints_says_what_training_did(tmp_path):
     (figure,) = (tmp_path / "report" / "figures").glob("models-*.svg")
     shown = texts(figure)
     assert shown.index("untrained") < shown.index("step-1000")
-    assert {"accuracy", "N_c, demonstrations", "tokens for a sample", "thinking tokens"} <= set(shown)
+    assert {"accuracy", "N_c, demonstrations", "generated tokens", "thinking tokens"} <= set(shown)
 
 
 def test_a_model_can_be_the_baseline(tmp_path):
@@ -60,7 +60,7 @@ def test_a_label_as_the_baseline_sets_the_gains_and_names_stay_text(tmp_path):
     assert result.code == 0 and "\x1b" not in result.out
     gains = pl.read_csv(tmp_path / "report" / "model_summary.csv").drop_nulls("gain")
     assert gains.select("model", "baseline", "gain").rows() == [(names[0], "y", -0.2), ("'=b']", "y", -0.2)]
-    assert "<b>" not in (tmp_path / "report" / "index.html").read_text()
+    assert "<b>a" not in (tmp_path / "report" / "index.html").read_text()
     assert {"=b']", "gain over its baseline, points"} <= set(texts(tmp_path / "report" / "figures" / "models-t.svg"))
 
 

@@ -171,17 +171,17 @@ def test_the_answer_in_words(tmp_path, cells, instances, words):
 
 
 def test_a_large_report_says_what_it_leaves_to_the_files(tmp_path):
-    cells = pl.DataFrame({"task": [f"t{i:02}" for i in range(14)]}).join(
+    cells = pl.DataFrame({"task": [f"t{i:02}" for i in range(50)]}).join(
         pl.DataFrame({"label": [f"m{i:02}" for i in range(70)], "total_tokens": range(70)}), how="cross"
     )
     rows = cells.join(pl.DataFrame({"instance_id": range(3)}), how="cross")
     rows.with_columns(correct=pl.col("label") == "m69").write_parquet(tmp_path / "in.parquet")
-    assert "770 more rows are in the report" in acts("report", tmp_path / "in.parquet").out
+    assert "3,290 more rows are in the report" in acts("report", tmp_path / "in.parquet").out
     page = (tmp_path / "report" / "index.html").read_text()
-    assert "The 60 most accurate of 70" in page and "tables for the first 12" in page
-    assert len(read(tmp_path / "report" / "tokens.csv")) == 980
+    assert "Shown for 48 of 50 models and tasks" in page
+    assert len(read(tmp_path / "report" / "tokens.csv")) == 3500
     figure = (tmp_path / "report" / "figures" / "accuracy-unknown-t00.svg").read_text()
-    assert ">m69<" in figure and figure.count(">m") == 60
+    assert ">m69<" in figure and figure.count(">m") == 60 and "the 60 most accurate of 70" in figure
 
 
 @pytest.mark.parametrize(
@@ -205,8 +205,7 @@ def test_labels_are_listed_in_the_order_of_their_numbers(tmp_path):
     labels = ["stop at=1e-05", "stop at=0.001", "stop at=64", "stop at=128"]
     pl.DataFrame({"task": "t", "instance_id": 0, "label": labels, "correct": True}).write_csv(tmp_path / "x.csv")
     printed = acts("report", tmp_path / "x.csv").out
-    page = (tmp_path / "report" / "index.html").read_text().partition('<section id="accuracy">')[2]
-    for text in (printed, page):
+    for text in (printed, (tmp_path / "report/tables/accuracy.md").read_text()):
         assert sorted(labels, key=text.index) == labels
 
 

@@ -153,11 +153,7 @@ def test_other_commands_point_to_the_history(nights):
     assert "holds no night" in acts("history", nights.out / "2030-01-01").err
 
 
-def test_the_page_shows_names_as_text_and_loads_nothing(nights):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no Chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
+def test_the_page_shows_names_as_text_and_loads_nothing(nights, reader):
     assert nights.codes(160, 120) == [0, 1]
     for path in nights.out.glob("*/manifest.json"):
         described = json.loads(path.read_text())
@@ -165,17 +161,11 @@ def test_the_page_shows_names_as_text_and_loads_nothing(nights):
             entry |= {key: ATTACK for key in ("name", "id", "model", "task", "label") if key in entry}
         path.write_text(json.dumps(described))
     assert acts("report", nights.out).code == 0
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"]).new_page()
-        faults, requests = [], []
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address := (nights.out / "report/index.html").as_uri())
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 700)") == [True] * 3
-        assert "<img src=x" in page.inner_text("#models")
-        assert "fell from 80.0% to 60.0%" in page.inner_text("#verdicts")
-        assert (page.evaluate("window.hacked"), faults) == (None, [])
-    assert [url for url in requests if not url.startswith("data:")] == [address]
+    page = reader.open(nights.out / "report")
+    assert reader.tour() == ["Trend", "Verdicts", "Models", "Tasks", "Configurations"]
+    assert "<img src=x" in reader.text("#models")
+    assert "fell from 80.0% to 60.0%" in reader.text("#verdicts")
+    assert page.evaluate("window.hacked") is None
 
 
 @pytest.mark.parametrize("prompts", [{"demos": 0}, {"demos": "auto"}])

@@ -105,6 +105,11 @@ def test_the_report_has_the_overlaps_and_the_effects(finished):
     assert "so correctness has no variance" in (report / "index.html").read_text()
 
 
+def test_the_heads_are_drawn_in_a_browser(finished, reader):
+    reader.open(finished / "run/report")
+    assert "Attention heads" in reader.tour()
+
+
 def test_a_finished_run_starts_nothing(finished, monkeypatch):
     monkeypatch.setattr("acts_ray.runtime.launcher.RayLauncher.check", lambda *_, **__: pytest.fail("it started Ray"))
     before = stored(finished / "run")

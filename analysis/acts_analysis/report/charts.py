@@ -67,6 +67,11 @@ def _in_sight(axis: alt.Axis, rows: int) -> alt.Axis:
     return alt.Axis(orient="top", **axis.to_dict()) if rows > _TALL else axis
 
 
+def dotted(chart: alt.Chart) -> list[alt.Chart]:
+    """Give a line and its points as two layers, since the page can name only the marks of a layer of their own."""
+    return [chart.mark_line(), chart.mark_point(size=30)]
+
+
 def forest(
     rows: pl.DataFrame,
     name: str,

@@ -33,7 +33,7 @@ def cell_panels(
     shown = [group.head(ROWS) for group, rows in zip(groups[:PANELS], before, strict=False) if rows < ROWS]
     for group, whole in zip(shown, groups, strict=False):
         blocks = [
-            replace(block, cells=group.sort("rank"), most=drawn) if isinstance(block, Figure) else block
+            replace(block, cells=group.sort("rank"), most=block.most or drawn) if isinstance(block, Figure) else block
             for block in (draw(group) if draw else ())
         ]
         keys = {"model": group["model"][0], "task": group["task"][0]}

@@ -10,9 +10,9 @@ from acts_analysis.io.layout import CHECKSUMS, MANIFEST
 from acts_analysis.io.locations import Location
 from acts_analysis.report.composition import compose, read_data
 from acts_analysis.report.data import Data
+from acts_analysis.report.finder import Finder
 from acts_analysis.report.options import Options
 from acts_analysis.report.page import Page
-from acts_analysis.report.samples.finder import Finder
 from acts_analysis.support.errors import AnalysisError
 
 REST = 3  # times as long as a page took to make, before the next; the run may need this machine

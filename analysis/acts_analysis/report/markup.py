@@ -43,7 +43,7 @@ def render(*, is_served: bool, has_charts: bool, **values: Any) -> bytes:
 
 @cache
 def _vega() -> str:
-    return f"// {_CREDIT}\n{vl_convert.javascript_bundle()}"
+    return f"// {_CREDIT}\n{vl_convert.javascript_bundle(None)}"
 
 
 def _joined(folder: str, names: list[str], suffix: str) -> str:

@@ -13,8 +13,8 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import ValidationError
 
 from acts_analysis.io.locations import Location
+from acts_analysis.report.finder import Query
 from acts_analysis.report.live import LivePage
-from acts_analysis.report.samples.finder import Query
 from acts_analysis.support.errors import AnalysisError
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}

@@ -61,7 +61,7 @@ class Listing:
         """The samples of all baselines, and how many seeds and so on each has."""
         wanted = pl.concat(self.references[name] for name in REFERENCES).drop_nulls().implode()
         # A failure of the baseline is no gain of a policy's.
-        kept = {"id": "sample_id", "value": pl.when(~FAILED).then("value"), "answer": "answer_hash"}
+        kept = {"id": pl.col("sample_id"), "value": pl.when(~FAILED).then("value"), "answer": pl.col("answer_hash")}
         parts = self._read({}, self.results.all_cells.filter(pl.col("cell").is_in(wanted)), None)
         schema = {"cell": pl.UInt32, "instance": pl.UInt32, **dict.fromkeys(REPEATS, pl.Int32)}
         empty = pl.DataFrame(schema=schema | {"id": pl.String, "value": pl.Float64, "answer": pl.UInt64})

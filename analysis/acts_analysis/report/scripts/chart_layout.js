@@ -2,6 +2,7 @@
 
 const CHARACTER = 5.8; // pixels, in an axis's label
 const AXIS_ROOM = 72; // beside a plot
+const SYMBOL_ROOM = 30; // before a label of a legend
 const NAMED_ROW = 32; // the height of a row with its name above it
 
 const partsOf = (spec) => spec.layer ?? spec.hconcat ?? spec.vconcat ?? spec.concat ?? [];
@@ -15,10 +16,12 @@ function unitsOf(spec, inherited = {}) {
 function narrow(spec, width) {
   stack(spec, width);
   const { config } = spec;
-  config.axis.titleLimit = config.legend.labelLimit = config.title.limit = width - 40;
-  config.text = { limit: width - 40 };
+  const labelLimit = width - AXIS_ROOM - SYMBOL_ROOM; // a legend starts where its plot does
+  config.axis.titleLimit = config.title.limit = width - 40;
+  config.text = { limit: width - AXIS_ROOM - 20 };
+  Object.assign(config.legend, { labelLimit, titleLimit: labelLimit, layout: { bottom: { direction: "vertical" } } });
   for (const channel of unitsOf(spec).flatMap(({ encoding }) => Object.values(encoding))) {
-    if (channel.legend) Object.assign(channel.legend, { orient: "bottom", columns: legendColumns(channel), labelLimit: width - 40 });
+    if (channel.legend) Object.assign(channel.legend, { orient: "bottom", columns: legendColumns(channel), labelLimit });
     if (channel.axis?.orient === "top") channel.axis.offset = 8; // room for the first row's name
     if (channel.axis?.values) channel.axis.labelOverlap = true;
   }

@@ -1,5 +1,5 @@
 // Where samples come from: the server of `acts view`, or those that are packed into this page.
-// Both answer as samples/finder.py describes.
+// Both answer as finder.py describes.
 
 async function ask(name, values = {}) {
   const reply = await fetch(`${name}?${new URLSearchParams(values)}`).catch(() => null);

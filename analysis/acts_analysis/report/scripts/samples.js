@@ -108,7 +108,7 @@ const showSamples = (() => {
 
   // Everything is fetched before anything is drawn, so that one sample's traces never stand under another's name.
   async function fetchView(query) {
-    const [found, ...opened] = await Promise.all([searchOnce(query), ...["left", "right"].map((side) => given(side) && sampleSource.open(given(side)))]);
+    const [found, ...opened] = await Promise.all([searchOnce(query), ...["left", "right"].map((side) => (given(side) ? sampleSource.open(given(side)) : null))]);
     if (!opened[0]) return { found };
     const { task, instance_id: instance, seed, sample_id: id } = opened[0].sample;
     const choices = { task, ...(query.choices.model && { model: query.choices.model }) };

@@ -120,20 +120,16 @@ def _at_k(rows: pl.DataFrame) -> Iterator[Block]:
     chart = charts.dots(rows, passes, charts.percent("pass@k"), ordered=True)
     yield Figure("pass-at-k", chart, "pass@k over seeds; the table has the intervals.")
     if len(passes) < len(series):
-        shown = rows.sort("place").head(_CURVES).unpivot(list(series), index="name").drop_nulls()
+        shown = rows.unpivot(list(series), index="name").drop_nulls()
         parts = pl.col("variable").str.split_exact("_", 1).struct
         shown = shown.select(
             "name", "value", kind=parts.field("field_0") + "@k", k=parts.field("field_1").cast(pl.Int64)
         )
-        lines = (
-            alt.Chart(shown)
-            .mark_line(point=True)
-            .encode(
-                alt.X("k:Q", scale=alt.Scale(type="log", base=2, nice=False), axis=alt.Axis(title="k, seeds")),
-                alt.Y("value:Q", scale=alt.Scale(zero=False), axis=charts.percent("accuracy")),
-                alt.Color("name:N", sort=None, legend=alt.Legend(title=None)),
-                alt.StrokeDash("kind:N", legend=alt.Legend(title=None, symbolType="stroke", symbolSize=400)),
-            )
+        lines = alt.Chart(shown.with_columns(text="kind")).encode(
+            alt.X("k:Q", scale=alt.Scale(type="log", base=2, nice=False), axis=alt.Axis(title="k, seeds", format="d")),
+            alt.Y("value:Q", scale=alt.Scale(zero=False), axis=charts.percent("accuracy")),
+            alt.Color("name:N", sort=None, legend=alt.Legend(title=None)),
+            alt.StrokeDash("kind:N", legend=alt.Legend(title=None, symbolType="stroke", symbolSize=400)),
         )
-        more = f", for the job's first {_CURVES} configurations" if len(rows) > _CURVES else ""
-        yield Figure("majority-at-k", lines, f"majority@k beside pass@k{more}.")
+        chart = alt.LayerChart(layer=charts.dotted(lines))
+        yield Figure("majority-at-k", chart, "majority@k beside pass@k.", most=_CURVES)

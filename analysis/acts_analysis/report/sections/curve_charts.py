@@ -53,7 +53,7 @@ def series(rows: pl.DataFrame, x: alt.X, y: alt.Axis, color: alt.Color, zero: bo
     """Lines and points from the columns `name`, `x` and `y`, with bands from `low` to `high` if those are there."""
     base, scale = alt.Chart(rows).encode(x, color=color), alt.Scale(zero=zero)
     value = alt.Y("y:Q", axis=y, scale=scale)
-    layers = [base.mark_line().encode(value), base.mark_point(size=30).encode(value)]
+    layers = charts.dotted(base.encode(value))
     if "low" in rows.columns:
         layers.insert(0, base.mark_area(opacity=0.12).encode(alt.Y("low:Q", axis=y, scale=scale), y2="high:Q"))
     return layers

@@ -40,7 +40,7 @@ def table(
     labelled = [name for name in ("label", "baseline", "configuration") if name in rows.columns]
     short, shared = short_names([label for name in labelled for label in rows[name].unique()])
     # The whole label stays, since the reader's choices go by it.
-    names = {name: "name" if name == "label" else name for name in labelled}
+    names: dict[str, str] = {name: "name" if name == "label" else name for name in labelled}
     rows = rows.with_columns(pl.col(name).replace(short).alias(shown) for name, shown in names.items())
     first = [Column(names.get(key, key), _KEYS[key], samples="counted" if key == "label" else None) for key in keys]
     yield Table(rows, [*first, *columns], (caption + shared).strip(), folded=folded)

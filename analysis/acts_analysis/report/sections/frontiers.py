@@ -78,7 +78,7 @@ def _panel(rows: pl.DataFrame, measure: str) -> Iterator[Block]:
 def _scatter(rows: pl.DataFrame, measure: str, large: bool) -> alt.LayerChart:
     values = rows["value"].sort()
     wide = values[0] > 0 and values[-1] > 20 * values[0]
-    scale = alt.Scale(type="log" if wide else "linear", zero=False, padding=16, nice=False)
+    scale = alt.Scale(type="log", padding=16, nice=False) if wide else alt.Scale(zero=False, padding=16, nice=False)
     title = COSTS[rows["cost"][0]] + (" (log scale)" if wide else "")
     x = alt.X("value:Q", scale=scale, axis=alt.Axis(title=title, tickCount=6 if large else 4, format=",~r"))
     up: dict[str, Any] = {"axis": charts.percent(measure), "scale": alt.Scale(zero=False, padding=16)}
@@ -128,12 +128,12 @@ def _key(rows: pl.DataFrame) -> alt.LayerChart:
     roles = [role for role in _MARKS if rows[role].any()]
     lines += [("", f"the {role}: {clip(rows.filter(role)['name'][0], 60)}") for role in roles]
     key = pl.DataFrame(lines, ["number", "text"], orient="row").with_columns(y=20 * pl.int_range(pl.len()) + 8)
-    y = alt.Y("y:Q", scale=None)
+    y, small = alt.Y("y:Q", scale=None), _RING | {"x": 6, "size": 120}
     layers = [
         alt.Chart(key).mark_text(x=6, fontWeight=600, color=charts.INK).encode(y, text="number:N"),
         alt.Chart(key).mark_text(x=20, align="left", color=charts.INK).encode(y, text="text:N"),
         *(
-            alt.Chart(key.filter(number="")[index]).mark_point(x=6, **_RING, **_MARKS[role] | {"size": 120}).encode(y)
+            alt.Chart(key.filter(number="")[index]).mark_point(**_MARKS[role] | small).encode(y)
             for index, role in enumerate(roles)
         ),
     ]

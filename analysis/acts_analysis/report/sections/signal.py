@@ -1,7 +1,8 @@
 """The stopping signal: where to put a threshold, and theory beside what was observed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from math import inf
 from typing import Any
 
 import altair as alt
@@ -36,6 +37,12 @@ _SHARES = {
     "traces_with_spike": "traces with an early spike",
     "traces_with_spike_at_most": "at most, with those not read through",
     "ends_above": "ends above the threshold",
+}
+# A user's method may mean something else by one of these names.
+_IS_USUAL: dict[str, Callable[[float], bool]] = {
+    "threshold": lambda value: 0 <= value <= 1,
+    "n": lambda value: value >= 1 and value % 1 == 0,
+    "total": lambda value: 0 < value < inf,
 }
 _CAPTIONS = {
     "separation": "The signal's logit at ends and elsewhere, and the errors of a threshold midway between the two. "
@@ -78,9 +85,10 @@ def blocks(data: Data) -> Iterator[Block]:
 
 
 def _used(samples: pl.DataFrame, trigger: str, name: str) -> list[Any]:
-    """The values of a setting, among the policies that read this signal."""
+    """Give the values of a setting among the policies that read this signal."""
     policies = samples.filter("is_policy", trigger=trigger).select("params").drop_nulls().unique()
-    return sorted({params[name] for params in map(json.loads, policies["params"]) if name in params})
+    values = (params.get(name) for params in map(json.loads, policies["params"]))
+    return sorted({value for value in values if type(value) in (int, float) and _IS_USUAL[name](value)})
 
 
 def _traces(own: pl.DataFrame, samples: pl.DataFrame) -> Iterator[Block]:
@@ -158,11 +166,11 @@ def _spikes(counts: pl.DataFrame, thresholds: list[float]) -> charts.Chart:
         title="spikes in a trace, before its end", values=[0, 1, 3, 10, 30, 100, 300, 1000, 10_000], format=",d"
     )
     y = alt.Y("spikes_per_trace:Q", scale=alt.Scale(type="symlog", domain=[0, top]), axis=ticks)
-    number = alt.Chart(counts.select("threshold", "spikes_per_trace")).mark_line(point=True).encode(x, y)
+    number = alt.Chart(counts.select("threshold", "spikes_per_trace")).encode(x, y)
     titles = {name: title for name, title in _SHARES.items() if name in counts.columns}
     long = counts.select("threshold", *titles).rename(titles).unpivot(index="threshold").drop_nulls()
     colour = alt.Color("variable:N", sort=None, legend=charts.ABOVE)
     share = alt.Y("value:Q", axis=charts.percent("share"), scale=alt.Scale(domain=[0, 1]))
-    shares = alt.Chart(long).mark_line(point=True).encode(x, share, colour)
-    both = (alt.LayerChart(layer=[chart, rules], width=350, height=220) for chart in (number, shares))
+    shares = alt.Chart(long).encode(x, share, colour)
+    both = (alt.LayerChart(layer=[*charts.dotted(chart), rules], width=350, height=220) for chart in (number, shares))
     return alt.hconcat(*both).resolve_scale(color="independent")

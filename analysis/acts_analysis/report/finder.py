@@ -22,7 +22,8 @@ _STORED = pl.DataFrame(SAMPLES.empty_table()).schema
 _TEXTS = ["answer", "gold", "response"]
 _SEARCHED = {name: _STORED[name] for name in [*_TEXTS, "unit_id", "candidates"]}
 # Ids that are numbers are in the order of their values.
-_BY_INSTANCE = [pl.col("task"), pl.col("instance_id").str.len_chars(), pl.col("instance_id", "ordering", "seed")]
+_BY_INSTANCE = [pl.col("task"), pl.col("instance_id").str.len_chars()]
+_PLACE = ["instance_id", "ordering", "seed", "model", "label", "demos", "sample_id"]
 _ORDERS = {"instance": [], "shortest": [pl.col("total_tokens")], "longest": [-pl.col("total_tokens")]}
 _WHOLE = 10**7  # characters and events
 
@@ -47,12 +48,11 @@ class Finder:
         """Give one page of `samples`, the `total` of all pages, and the `counts` that other kinds would have."""
         counts: Counter[str] = Counter()
         first = None
-        order = [*_ORDERS[query.order], *_BY_INSTANCE, pl.col("model", "label", "demos", "sample_id")]
-        columns = {name: None for each in order for name in each.meta.root_names()}
+        order = [*_ORDERS[query.order], *_BY_INSTANCE, *_PLACE]
         for rows in self._listing.parts(_SEARCHED if query.find else {}, cells=self._catalog.matching(query.choices)):
             rows = self._matching(rows, query)
             counts.update(rows.select(all=pl.len(), **{name: pl.sum(flag(name)) for name in KINDS}).row(0, named=True))
-            rows = (rows.filter(flag(query.show)) if query.show else rows).select(*columns)
+            rows = (rows.filter(flag(query.show)) if query.show else rows).select("task", "total_tokens", *_PLACE)
             rows = rows if first is None else pl.concat([first, rows])
             first = rows.sort(*order, nulls_last=True).head((query.page + 1) * PAGE)
         ids = [] if first is None else first["sample_id"][query.page * PAGE :].to_list()

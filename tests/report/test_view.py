@@ -1,0 +1,86 @@
+"""`acts view`, as a process of its own."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import urlopen
+
+import psutil
+
+from running import acts, job_file, samples
+
+
+@contextmanager
+def started(*arguments):
+    command = [sys.executable, "-m", "acts_ray", *map(str, arguments)]
+    with subprocess.Popen(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def address_of(viewer):
+    line = viewer.stdout.readline()
+    assert line.startswith("Open http://"), line
+    return line.split()[1]
+
+
+def ask(url, name, **values):
+    try:
+        with urlopen(f"{url}{name}?{urlencode(values)}") as reply:
+            return reply.status, reply.read().decode()
+    except HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def test_it_serves_every_sample_on_loopback_to_whoever_has_its_address(decoded):
+    with started("view", decoded) as viewer:
+        url = address_of(viewer)
+        listening = [each.laddr for each in psutil.Process(viewer.pid).net_connections() if each.status == "LISTEN"]
+        assert listening == [("127.0.0.1", urlsplit(url).port)]
+        pages = (json.loads(ask(url, "samples", query=json.dumps({"page": page}))[1]) for page in range(10))
+        ids = [sample["sample_id"] for page in pages for sample in page["samples"]]
+        assert sorted(ids) == samples(decoded)["sample_id"].to_list()
+        assert ask(url, "summary.csv") == (200, (decoded / "report/summary.csv").read_text())
+        root = f"http://{urlsplit(url).netloc}/"
+        assert {ask(root, name)[0] for name in ("", "samples", "other/samples", "%C3%A9/")} == {403}
+        assert {ask(url, name)[0] for name in ("manifest.json", "../manifest.json", "figures/none.pdf")} == {404}
+        assert [ask(url, "samples", query=query)[0] for query in ("{", '{"page": -1}', '{"show": "x"}')] == [400] * 3
+        viewer.send_signal(signal.SIGINT)
+        assert (viewer.wait(20), "Traceback" in viewer.stdout.read()) == (0, False)
+
+
+def test_it_follows_a_run_to_its_end(reader, tmp_path):
+    options = {"think_length": 40, "spike_rate": 0.1, "step_time": 0.002}
+    job = job_file(tmp_path, models={"id": "sim", "max_batch": 4, "options": options}, methods="baseline", seeds=30)
+    run = tmp_path / "run"
+    with started("run", job, "--local", "--no-report", "--out", run) as driver:
+        while not (run / "manifest.json").exists():
+            assert driver.poll() is None, driver.stdout.read()
+            time.sleep(0.01)
+        driver.send_signal(signal.SIGSTOP)
+        with started("view", run) as viewer:
+            reader.open(address_of(viewer), "samples")
+            reader.until("document.getElementById('live-state').textContent")
+            assert reader.text("#live-state") == "Running: 0 of 180 samples stored"
+            driver.send_signal(signal.SIGCONT)
+            assert driver.wait(120) == 0
+            reader.page.locator("#sample-count", has_text="180 samples").wait_for(timeout=120_000)
+            assert reader.text("#live-state") == ""
+            reader.page.close()  # before its viewer ends
+
+
+def test_what_it_cannot_serve_gets_one_message(decoded, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"cannot listen on port {port}" in acts("view", decoded, "--port", port).err
+    for arguments in [tmp_path / "absent"], [decoded, "--baseline", "none such"]:
+        refused = acts("view", *arguments)
+        assert (refused.code, refused.out, len(refused.err.splitlines())) == (2, "", 1)
