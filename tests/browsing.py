@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 380, "height": 740}
+_GRIDS = {"Strata", "Attention heads"}  # whose charts may have more columns than fit, and then scroll
 
 # The page's policy allows no `eval`, which Playwright's own way of waiting needs.
 _UNTIL = """() => new Promise((resolve, reject) => {
@@ -19,13 +20,15 @@ _ROWS = "(table) => [...table.rows].map((row) => [...row.cells].map((cell) => ce
 _LOOK = """() => {
     const shown = (selector) => [...document.querySelectorAll(selector)].filter((node) => node.checkVisibility());
     const charts = shown(".chart").slice(0, 8);
-    const sizes = shown("main svg text").map((text) => parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b));
+    const scale = (text) => Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b);
+    const sizes = shown("main svg text").map((text) => parseFloat(getComputedStyle(text).fontSize) * scale(text));
+    const names = shown(".chart [aria-label]").map((mark) => mark.ariaLabel);
     return {
         marks: charts.map((chart) => chart.querySelectorAll("[role=img][aria-label]").length),
-        overhang: Math.max(document.documentElement.scrollWidth - innerWidth, ...charts.map((chart) => chart.scrollWidth - chart.clientWidth)),
+        overhangs: [document.documentElement, ...charts].map((box) => box.scrollWidth - box.clientWidth),
         smallest_text: Math.min(99, ...sizes),
         parts: shown("main :is(.chart svg, tbody tr, .card)").length,
-        words: [document.querySelector("main").innerText, ...shown(".chart [aria-label]").map((mark) => mark.ariaLabel)].join(" "),
+        words: [document.querySelector("main").innerText, ...names].join(" "),
     };
 }"""
 
@@ -104,7 +107,8 @@ class Reader:
                 look = self.page.evaluate(_LOOK)
                 where = f"{title}, {size['width']} pixels wide"
                 assert look["parts"] and all(look["marks"]), where
-                assert look["overhang"] <= 1 and look["smallest_text"] >= 9.99, (where, look["overhang"])
+                assert max(look["overhangs"][: 1 if title in _GRIDS else None]) <= 1, where
+                assert look["smallest_text"] >= 9.99, where
                 assert not {"NaN", "undefined", "[object", "null"} & set(look["words"].split()), where
         return self.sections()
 

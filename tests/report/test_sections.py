@@ -32,6 +32,7 @@ def test_several_models_over_numbers_of_demonstrations(reader, tmp_path):
 def test_win_rates_and_strata_of_another_harness(reader, tmp_path):
     random, levels = np.random.default_rng(0), [json.dumps({"level": index % 3}) for index in range(60)]
     graded = [cell(random.random(60) < 0.6, label, meta=levels, total_tokens=9 + len(label)) for label in ("a", "bb")]
+    graded = [each.with_columns(metric=pl.lit("accuracy"), score=pl.col("correct") * 1.0) for each in graded]
     judged = [
         cell(np.ones(60), label, task="chat", metric="win_rate", score=random.random(60), gold="Hello.").with_columns(
             correct=None, response=pl.Series(["word " * count for count in random.integers(1, 9, 60)])
@@ -40,22 +41,21 @@ def test_win_rates_and_strata_of_another_harness(reader, tmp_path):
     ]
     stack(*graded, *judged).write_parquet(tmp_path / "theirs.parquet")
     write_report(tmp_path / "theirs.parquet", tmp_path, "a", resamples=100)
-    page = reader.open(tmp_path)
+    reader.open(tmp_path)
     assert {"Win rates", "Strata"} < set(reader.tour())
     reader.go_to("Strata")
-    reader.click(page.locator("section:visible summary"))
     reader.click("section:visible td a[href*=stratum]")
     assert reader.text("#sample-count").startswith("20 samples with level = 0")
     reader.open(tmp_path, "samples", task="chat", label="bb")
     reader.click("#sample-rows td a")
     assert [f"preferred {round(100 * each['score'][0])}%" for each in judged] == [
-        reader.text(f"#pane-{side} .unknown, #pane-{side} p") for side in ("right", "left")
+        reader.text(f"#pane-{side} p") for side in ("right", "left")
     ]
 
 
 def test_votes_on_prompts_with_no_gold_answers(reader, tmp_path):
     (tmp_path / "mine.csv").write_text("\n".join(["question", *(f"Number {index}?" for index in range(20))]))
-    job = {"tasks": {"name": "mine", "path": str(tmp_path / "mine.csv"), "grader": "number"}, "seeds": 1}
+    job = {"tasks": {"name": "mine", "path": str(tmp_path / "mine.csv"), "grader": "number", "target": None}}
     job["methods"] = [{"name": "baseline"}, {"name": "self_consistency", "samples": [3, 5]}]
     run_locally(SIM | job, out=tmp_path / "run")
     reader.open(tmp_path / "run/report")

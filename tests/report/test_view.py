@@ -13,7 +13,10 @@ from urllib.request import urlopen
 
 import psutil
 
-from running import acts, job_file, samples
+from acts_analysis.report.finder import Query
+from acts_analysis.report.live import LivePage
+from acts_analysis.report.options import Options
+from running import SIM, acts, job_file, run_locally, samples
 
 
 @contextmanager
@@ -69,12 +72,19 @@ def test_it_follows_a_run_to_its_end(reader, tmp_path):
         with started("view", run) as viewer:
             reader.open(address_of(viewer), "samples")
             reader.until("document.getElementById('live-state').textContent")
-            assert reader.text("#live-state") == "Running: 0 of 180 samples stored"
+            assert reader.text("#live-state") == "Running: 0 of 180 samples read"
             driver.send_signal(signal.SIGCONT)
             assert driver.wait(120) == 0
             reader.page.locator("#sample-count", has_text="180 samples").wait_for(timeout=120_000)
             assert reader.text("#live-state") == ""
             reader.page.close()  # before its viewer ends
+
+
+def test_samples_and_figures_are_of_the_same_moment(tmp_path):
+    run_locally(SIM | {"seeds": 1}, out=tmp_path, report=False)
+    finder = LivePage([tmp_path], Options(resamples=100)).edition.finder
+    run_locally(SIM | {"tasks": SIM["tasks"][0] | {"limit": 9}, "seeds": 1}, out=tmp_path, report=False)
+    assert (len(samples(tmp_path)), finder.search(Query())["total"]) == (27, 18)
 
 
 def test_what_it_cannot_serve_gets_one_message(decoded, tmp_path):

@@ -12,9 +12,17 @@ from acts_analysis import signals, write_report
 from acts_analysis.report import outline
 from acts_analysis.report.sections import signal
 from acts_analysis.signals import trees
-from acts_ray import method
-from running import SIM, acts, run_locally, samples
+from running import acts, job_file, run_locally, samples
 from stored_runs import take_as_it_is
+
+NAMESAKE = """
+from acts_ray import method
+
+@method(needs={"thinking", "answers"}, trigger="control")
+async def own(think, *, threshold: float = 7.0, n: str = "few", total: float = -1.0):
+    await think.until(spike=0.05)
+    return await think.answer()
+"""
 
 
 def test_the_diagnostics_foretell_what_the_policies_did(decoded):
@@ -88,13 +96,10 @@ def test_tables_and_figures_come_in_every_format(decoded):
 
 
 def test_a_setting_of_a_users_method_is_not_taken_for_ours(tmp_path):
-    @method(needs={"thinking", "answers"}, trigger="control")
-    async def own(think, *, threshold: float = 7.0, n: str = "few", total: float = -1.0):
-        await think.until(spike=0.05)
-        return await think.answer()
-
-    run_locally(SIM | {"methods": [own, {"name": "n_spike", "threshold": 0.05, "n": 2}]}, out=tmp_path)
-    assert pl.read_csv(tmp_path / "report/spurious_stops.csv")["threshold", "n"].rows() == [(0.05, 2)]
+    (tmp_path / "namesake.py").write_text(NAMESAKE)
+    job = job_file(tmp_path, methods=["namesake:own", {"name": "n_spike", "threshold": 0.05, "n": 2}])
+    run_locally(job, out=tmp_path / "run")
+    assert pl.read_csv(tmp_path / "run/report/spurious_stops.csv")["threshold", "n"].rows() == [(0.05, 2)]
 
 
 def test_a_frontier_can_be_read_without_its_table(decoded):

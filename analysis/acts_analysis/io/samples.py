@@ -59,16 +59,18 @@ def read_parts(
     if_judged: Sequence[str] = (),
     *,
     among: pl.Expr | None = None,
+    files: Sequence[Location] | None = None,
 ) -> Iterator[pl.DataFrame]:
     """One frame for each file or slice of a large one, and at least one. Columns that a file lacks are left out.
 
     The columns `if_judged` are read only from files that have a judge's preferences. Of a run, only the rows are read
-    whose stored `columns` pass `among`, and there may then be no frame at all.
+    whose stored `columns` pass `among`, and there may then be no frame at all. `files` are the run's parts to
+    read, by default all that it has by now.
     """
     if manifest is None:
         yield from _read_table(path, columns, if_judged)
         return
-    files = parts_of(path, "samples")
+    files = parts_of(path, "samples") if files is None else files
     if not files:
         yield standardize(pl.DataFrame(schema=dict.fromkeys(REQUIRED, pl.String)))
     texts = if_judged if "win_rate" in manifest.tasks["metric"] else ()

@@ -152,7 +152,7 @@ class Data:
         parts = []
         for source in self.results.sources:
             assert source.path
-            for part in read_parts(source.path, source.manifest, [*KNOWN, *columns]):
+            for part in read_parts(source.path, source.manifest, [*KNOWN, *columns], files=source.files):
                 with using(source.path):
                     part = standardize(part)
                 part = part.select(name if name in part.columns else pl.lit(None).alias(name) for name in columns)

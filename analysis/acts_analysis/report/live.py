@@ -35,16 +35,17 @@ class LivePage:
         self.edition = self._make(self._stamp())
         self.error: str | None = None  # why it is not up to date
 
-    def follow(self) -> None:
-        """Begin a new edition if one is due. The present one serves until that is ready."""
-        if time.monotonic() >= self.edition.rests_until and self._making.acquire(blocking=False):
+    def follow(self, *, is_running: bool) -> bool:
+        """Say whether the edition is behind its runs, and begin another if one is due. This one serves meanwhile."""
+        is_behind = self._stamp() != self.edition.stamp
+        is_due = time.monotonic() >= self.edition.rests_until or not is_running
+        if is_behind and is_due and self._making.acquire(blocking=False):
             threading.Thread(target=self._renew, daemon=True).start()
+        return is_behind
 
     def _renew(self) -> None:
         try:
-            if (stamp := self._stamp()) != self.edition.stamp:
-                self.edition = self._make(stamp)
-            self.error = None
+            self.edition, self.error = self._make(self._stamp()), None
         except AnalysisError as error:
             self.error = str(error)
         finally:

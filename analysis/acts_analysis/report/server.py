@@ -68,12 +68,13 @@ class Viewer(ThreadingHTTPServer):
         return Reply(drawing.pdf, "application/pdf") if drawing else None
 
     def _status(self) -> dict[str, object]:
-        self._live.follow()
         edition = self._live.edition
         runs = [(each.path, each.rows, each.manifest) for each in edition.data.results.sources if each.manifest]
+        is_running = any(self._is_running(path) for path, _, _ in runs if path)
         return {
             "version": edition.version,
-            "is_running": any(self._is_running(path) for path, _, _ in runs if path),
+            "is_running": is_running,
+            "is_behind": self._live.follow(is_running=is_running) or edition is not self._live.edition,
             "stored": sum(rows for _, rows, _ in runs),
             "planned": sum(manifest.samples_planned for _, _, manifest in runs),
             "error": self._live.error,

@@ -1,5 +1,6 @@
 """Samples reduced to the few small frames that every table reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -24,6 +25,7 @@ Cost = Annotated[str, one_of(COSTS)]
 class Source:
     path: Location | None  # none for a frame
     manifest: Manifest | None  # none for a file
+    files: Sequence[Location]  # the parts that a run had when it was read; it may still be growing
     rows: int
     other_splits: int  # rows whose split is not `test`
 

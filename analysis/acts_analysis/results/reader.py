@@ -23,7 +23,7 @@ from acts_analysis.io.columns import (
     standardize,
 )
 from acts_analysis.io.errors import using
-from acts_analysis.io.locations import Location, Place, locate
+from acts_analysis.io.locations import Location, Place, locate, parts_of
 from acts_analysis.io.manifest import Manifest
 from acts_analysis.io.metrics import NO_GOLD
 from acts_analysis.io.samples import SLICE, batches, manifest_of, read_parts, scan_table
@@ -55,7 +55,7 @@ _Paths = Annotated[
     Given | Annotated[Sequence[Given], Wanted(words="several", holds=bool)],
     Wanted(words="the path of a run folder or a file, a Polars DataFrame of samples, or a list of those"),
 ]
-Input = tuple[Location | None, Manifest | None, Iterable[pl.DataFrame]]
+Input = tuple[Location | None, Manifest | None, Sequence[Location], Iterable[pl.DataFrame]]
 
 
 @checked
@@ -90,13 +90,14 @@ def read_inputs(given: Sequence[Given], cluster: str | None = None) -> Results:
             path = locate(each)
             manifest = manifest_of(path)
             columns = _of_run(manifest) if manifest else [*_COLUMNS, *SETTINGS]
-            read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS)
+            files = parts_of(path, "samples") if manifest else []
+            read = read_parts(path, manifest, [*columns, cluster] if cluster else columns, TEXTS, files=files)
             if manifest and manifest.contests:
                 read = map(manifest.judged, read)
             parts = (_measured(part, cluster) for part in read)  # so that batches hold no texts
-            inputs.append((path, manifest, _ahead(batches(parts))))
+            inputs.append((path, manifest, files, _ahead(batches(parts))))
         else:
-            inputs.append((None, None, (_measured(part, cluster) for part in _slices(each))))
+            inputs.append((None, None, [], (_measured(part, cluster) for part in _slices(each))))
     results = _reduce(inputs, cluster)
     _refuse_misspellings(results)
     for index in _repeating(results):
@@ -157,7 +158,7 @@ def _measured(part: pl.DataFrame, cluster: str | None) -> pl.DataFrame:
 
 def _reduce(inputs: Sequence[Input], cluster: str | None) -> Results:
     reduction, sources, judged = Reduction(), [], []
-    for index, (path, manifest, parts) in enumerate(inputs):
+    for index, (path, manifest, files, parts) in enumerate(inputs):
         rows = others = 0
         for batch in parts:
             with using(path) if path else nullcontext():
@@ -165,7 +166,7 @@ def _reduce(inputs: Sequence[Input], cluster: str | None) -> Results:
                 reduction.add(samples, index)
             judged.append(_judged(samples).with_columns(source=pl.lit(index, pl.UInt32)))
             rows, others = rows + len(samples), others + samples.select((~IS_TEST).sum()).item()
-        sources.append(Source(path, manifest, rows, others))
+        sources.append(Source(path=path, manifest=manifest, files=files, rows=rows, other_splits=others))
     items = number_clusters(number_instances(reduction.items()), sources, cluster)
     numbers = items.select("source", "task", "key", "instance", "cluster")
     reduced = reduction.finish(numbers)

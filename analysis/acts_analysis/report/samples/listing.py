@@ -123,7 +123,7 @@ def _source_parts(
     elif manifest and cells is not None:
         among = pl.col("config_id").is_in(manifest.configs.join(cells, on=CELL, how="semi")["config_id"].implode())
     names = [*KNOWN, *REPEATS, *columns, *(["sample_id", "config_id"] if manifest else [])]
-    for part in read_parts(source.path, manifest, names, among=among):
+    for part in read_parts(source.path, manifest, names, among=among, files=source.files):
         if part.is_empty():
             continue
         with using(source.path):

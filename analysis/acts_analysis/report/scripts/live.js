@@ -2,13 +2,20 @@
 
 const POLL_MS = 2000;
 
+function stateOf(status) {
+  const progress = `${count(status.stored)} of ${counted(status.planned, "sample")}`;
+  if (status.error) return `Not up to date: ${status.error}`;
+  if (status.is_running) return `Running: ${progress} read`;
+  if (status.is_behind) return "Reading new results";
+  return status.stored < status.planned ? `Stopped at ${progress}` : "";
+}
+
 async function follow() {
   const [state, update, following] = ["live-state", "live-update", "live-follow"].map(byId);
   try {
     const status = await ask("status");
     const isStale = status.version !== DATA.version;
-    const progress = `${count(status.stored)} of ${counted(status.planned, "sample")} stored`;
-    const words = status.error ? `Not up to date: ${status.error}` : status.is_running ? `Running: ${progress}` : status.stored < status.planned ? `Stopped: ${progress}` : "";
+    const words = stateOf(status);
     if (state.textContent !== words) state.textContent = words;
     following.parentNode.hidden = !status.is_running && !isStale;
     update.hidden = !isStale;

@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from acts_analysis.report.charts import GREY, INK, PALETTE
+from acts_analysis.report.charts import GREY, INK, PALETTE, dotted
 
 SIDE = 350  # the width of each of two plots in a row
 MOST_ROWS = 60
@@ -53,7 +53,7 @@ def series(rows: pl.DataFrame, x: alt.X, y: alt.Axis, color: alt.Color, zero: bo
     """Lines and points from the columns `name`, `x` and `y`, with bands from `low` to `high` if those are there."""
     base, scale = alt.Chart(rows).encode(x, color=color), alt.Scale(zero=zero)
     value = alt.Y("y:Q", axis=y, scale=scale)
-    layers = charts.dotted(base.encode(value))
+    layers = dotted(base.encode(value))
     if "low" in rows.columns:
         layers.insert(0, base.mark_area(opacity=0.12).encode(alt.Y("low:Q", axis=y, scale=scale), y2="high:Q"))
     return layers
