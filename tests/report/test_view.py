@@ -76,7 +76,7 @@ def test_it_follows_a_run_to_its_end(reader, tmp_path):
             driver.send_signal(signal.SIGCONT)
             assert driver.wait(120) == 0
             reader.page.locator("#sample-count", has_text="180 samples").wait_for(timeout=120_000)
-            assert reader.text("#live-state") == ""
+            reader.page.locator("#live-state:empty").wait_for(state="attached", timeout=120_000)
             reader.page.close()  # before its viewer ends
 
 

@@ -48,7 +48,7 @@ class Finder:
         """Give one page of `samples`, the `total` of all pages, and the `counts` that other kinds would have."""
         counts: Counter[str] = Counter()
         first = None
-        order = [*_ORDERS[query.order], *_BY_INSTANCE, *_PLACE]
+        order = [*_ORDERS[query.order], *_BY_INSTANCE, *map(pl.col, _PLACE)]
         for rows in self._listing.parts(_SEARCHED if query.find else {}, cells=self._catalog.matching(query.choices)):
             rows = self._matching(rows, query)
             counts.update(rows.select(all=pl.len(), **{name: pl.sum(flag(name)) for name in KINDS}).row(0, named=True))

@@ -43,7 +43,8 @@ def render(*, is_served: bool, has_charts: bool, **values: Any) -> bytes:
 
 @cache
 def _vega() -> str:
-    return f"// {_CREDIT}\n{vl_convert.javascript_bundle(None)}"
+    bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    return f"// {_CREDIT}\n{bundle}"
 
 
 def _joined(folder: str, names: list[str], suffix: str) -> str:

@@ -7,6 +7,7 @@ function verdictOf(sample) {
   const parts = { think_tokens: "thinking", answer_tokens: "answer", probe_tokens: "probes" };
   const split = Object.entries(parts).filter(([name]) => sample[name]).map(([name, words]) => `${count(sample[name])} ${words}`);
   return [
+    !sample.error && sample.answer != null && sample.metric !== "win_rate" && "Answer: ",
     resultOf(sample),
     sample.stop_reason && ` · stopped by ${Object.hasOwn(REASONS, sample.stop_reason) ? REASONS[sample.stop_reason] : sample.stop_reason}`,
     sample.truncated && ", and cut off",

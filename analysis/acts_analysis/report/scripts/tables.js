@@ -1,7 +1,7 @@
 // Tables that sort, filter and turn their pages. Only one page of rows is ever in the document.
 
 const FEW_ROWS = 8; // so many need no filter of their own
-const LONG_TEXT = 24; // characters, beyond which a column's cells may wrap
+const LONG_TEXT = 36; // characters, beyond which a column's cells may wrap
 const tableViews = new WeakMap();
 
 function showTables() {

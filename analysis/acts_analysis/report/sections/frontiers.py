@@ -128,7 +128,8 @@ def _key(rows: pl.DataFrame) -> alt.LayerChart:
     roles = [role for role in _MARKS if rows[role].any()]
     lines += [("", f"the {role}: {clip(rows.filter(role)['name'][0], 60)}") for role in roles]
     key = pl.DataFrame(lines, ["number", "text"], orient="row").with_columns(y=20 * pl.int_range(pl.len()) + 8)
-    y, small = alt.Y("y:Q", scale=None), _RING | {"x": 6, "size": 120}
+    y = alt.Y("y:Q", scale=None)
+    small: dict[str, Any] = {**_RING, "x": 6, "size": 120}
     layers = [
         alt.Chart(key).mark_text(x=6, fontWeight=600, color=charts.INK).encode(y, text="number:N"),
         alt.Chart(key).mark_text(x=20, align="left", color=charts.INK).encode(y, text="text:N"),

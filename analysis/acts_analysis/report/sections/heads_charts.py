@@ -114,7 +114,7 @@ def _picture(row: dict[str, Any]) -> alt.LayerChart:
     ]
     x = alt.X("start:Q", scale=alt.Scale(domain=[0, length], nice=False))
     x = x.axis(title="position attended to", grid=False, tickCount=6)
-    labels = alt.Axis(title=None, labelExpr="slice(datum.label, 3)", labelFontSize=9, style="numbered", **_BARE)
+    labels = alt.Axis(title=None, labelExpr="slice(datum.label, 3)", labelFontSize=10, style="numbered", **_BARE)
     shade = alt.Scale(type="log", domain=[_FAINT, 1], range=["#f2f7fb", "#04345c"], interpolate="rgb")
     key = alt.Legend(title="attention", values=[0.01, 0.1, 1], format="~g", gradientLength=100)
     tiles = alt.Chart(pl.DataFrame(cells, ["token", "start", "end", "weight"], orient="row")).mark_rect()
