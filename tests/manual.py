@@ -31,5 +31,5 @@ def readme_command(name):
 
 def save_files(page, folder):
     """Write each block that the page asks its reader to save."""
-    for name, text in re.findall(r"Save\s+this\s+as\s+`(\S+)`:\n\n```\w+\n(.*?)^```", PAGES[page], re.S | re.M):
+    for name, text in re.findall(r"[Ss]ave\s+this\s+as\s+`(\S+)`:\n\n```\w+\n(.*?)^```", PAGES[page], re.S | re.M):
         (folder / name).write_text(text, "utf-8")

@@ -18,6 +18,7 @@ from acts_ray.job.source import parse_overrides
 from acts_ray.runs.plan import make_plan
 from clusters.faults import ACTS
 from clusters.nodes import free_port, until
+from manual import readme_command, save_files
 from running import SIM, acts, job_file
 
 ROOT = Path(__file__).parents[2]
@@ -63,6 +64,17 @@ def test_a_checkout_is_submitted_as_the_readme_says(cluster, s3):
     code, log = cluster.run("sh", "-c", line, cwd=ROOT)
     assert code == 0, log
     assert load_samples(s3)["correct"].count() == 2 * 5  # instances, and configurations
+
+
+@pytest.mark.slow
+def test_the_readmes_job_is_gated_every_night(cluster, s3, tmp_path):
+    save_files("README.md", tmp_path)
+    ours = {"http://127.0.0.1:8265": cluster.url, "s3://my-bucket/nights": s3}
+    submit, history = ([ours.get(word, word) for word in readme_command(name)] for name in ("submit", "history"))
+    stand_ins = ["--set", "models=sim", "--set", "tasks=modarith", "--limit", "2", "--no-report"]
+    code, log = cluster.run(*ACTS, *submit, *stand_ins, cwd=tmp_path)
+    assert code == 0, log
+    assert "passed" in acts(*history).out
 
 
 def test_a_wheel_submits_the_jobs_files_and_code_and_nothing_else(cluster, s3, project, tmp_path):
