@@ -100,6 +100,8 @@ def test_a_table_sorts_and_filters_by_each_setting(decoded, reader):
     reader.type("input[type=search]:visible", "N_SPIKE")
     reader.reload()
     assert [row["n"] for row in reader.rows()] == ["1", "3"]
+    reader.open(decoded / "report", "accuracy", task=SECOND, **{"set.signal": "boundary"})
+    assert [(row["configuration"], row["signal"]) for row in reader.rows()] == [("turns", "boundary")]
 
 
 def test_a_thousand_configurations_are_all_there_and_few_are_in_the_document(reader, tmp_path):

@@ -41,7 +41,8 @@ def test_every_command_gives_the_same_answer(folder):
     page = (folder / "run/report/index.html").read_text()
     assert line.partition(". ")[2] in page
     bounds = re.findall(r"% +([\d.]+) points +[-+]", said)
-    assert len(bounds) == 3 and all(f">{float(bound):.1f}<" in page for bound in bounds)
+    table = (folder / "run/report/tables/decision.md").read_text()
+    assert len(bounds) == 3 and all(f"| {float(bound):.1f} |" in table for bound in bounds)
 
 
 def test_too_few_instances_give_bounds_as_the_plan_foretold(folder):

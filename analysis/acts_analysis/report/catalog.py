@@ -1,6 +1,7 @@
 """The configurations of a report and their settings, which the reader chooses among."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Catalog:
     def __init__(self, cells: pl.DataFrame = _NO_CELLS) -> None:
         self._cells = cells.select(CELL).with_row_index("number")
         rows = cells.with_columns(**{name: None for name in SETTINGS if name not in cells.columns}).to_dicts()
-        self._values = [_values(row) for row in rows]
+        self._values = _with_defaults([_values(row) for row in rows])
         self.choices = list(_choices(self._values))
         varying = {choice.key for choice in self.choices}
         self.entries = [
@@ -68,10 +69,18 @@ class Catalog:
 def _values(row: Row) -> dict[str, str]:
     mappings = [mapping_of(row[name]) or {} for name in ("params", "prompt_params", "sampling")]
     settings = {key: value for mapping in mappings for key, value in mapping.items()}
-    settings |= {title: row[name] for name, title in _PLAIN.items() if row[name] != UNCAPPED}
+    settings |= {title: "no cap" if row[name] == UNCAPPED else row[name] for name, title in _PLAIN.items()}
     texts = {f"set.{key}": clip(_text(value), _LONGEST) for key, value in settings.items() if value is not None}
     # Another harness's file may name no method, and then each label stands for one.
     return {"model": row["model"], "task": row["task"], "method": row["method"] or row["label"]} | texts
+
+
+def _with_defaults(cells: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """A setting that only some of a method's configurations name tells them from the others too."""
+    defaults: dict[str, dict[str, str]] = defaultdict(dict)
+    for values in cells:
+        defaults[values["method"]] |= dict.fromkeys(values, "default")
+    return [defaults[values["method"]] | values for values in cells]
 
 
 def _choices(cells: Sequence[Mapping[str, str]]) -> Iterator[Choice]:

@@ -18,7 +18,7 @@ function narrow(spec, width) {
   const { config } = spec;
   const labelLimit = width - AXIS_ROOM - SYMBOL_ROOM; // a legend starts where its plot does
   config.axis.titleLimit = config.title.limit = width - 40;
-  config.text = { limit: width - AXIS_ROOM - 20 };
+  config.text = { limit: labelLimit };
   Object.assign(config.legend, { labelLimit, titleLimit: labelLimit, layout: { bottom: { direction: "vertical" } } });
   for (const channel of unitsOf(spec).flatMap(({ encoding }) => Object.values(encoding))) {
     if (channel.legend) Object.assign(channel.legend, { orient: "bottom", columns: legendColumns(channel), labelLimit });

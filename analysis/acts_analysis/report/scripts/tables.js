@@ -2,6 +2,7 @@
 
 const FEW_ROWS = 8; // so many need no filter of their own
 const LONG_TEXT = 36; // characters, beyond which a column's cells may wrap
+const UNSET = ["default", "no cap"]; // as catalog.py writes them
 const tableViews = new WeakMap();
 
 function showTables() {
@@ -22,7 +23,7 @@ function settingColumns(table) {
   return DATA.choices.filter(isSetting).flatMap(({ key, title }) => {
     const values = table.cells?.map((number) => DATA.cells[number]?.values[key]) ?? [];
     if (new Set(values.filter((value) => value != null)).size < 2 || (key === "set.demos" && !table.names_cells)) return [];
-    const numbers = values.map((value) => (value == null ? null : Number(value)));
+    const numbers = values.map((value) => (value == null || UNSET.includes(value) ? null : Number(value)));
     const isNumeric = !numbers.some(Number.isNaN);
     return { key, header: title, texts: values.map((value) => value ?? "–"), numbers: isNumeric ? [[title, numbers]] : null };
   });

@@ -123,5 +123,5 @@ def _picture(row: dict[str, Any]) -> alt.LayerChart:
     return plot(
         tiles.encode(x, y, alt.Color("weight:Q", scale=shade, legend=key), x2="end:Q"),
         query.mark_rule(color=RED, strokeDash=[4, 3]).encode(x),
-        height=alt.Step(10),
+        height=alt.Step(11),
     ).properties(title=f"N = {row['demos']}")
