@@ -11,12 +11,17 @@ from transformers.utils import logging
 from acts_ray.engines.spec import EngineSpec
 
 _USUAL_ROWS = 32
+_PLAIN_NORMS = frozenset(
+    f"{family}RMSNorm"
+    for family in ("Granite", "Llama", "Mistral", "Mixtral", "Olmo2", "Phi3", "Qwen2", "Qwen3", "Qwen3Moe", "SmolLM3")
+)
 
 
 def load_model(spec: EngineSpec, attention: str) -> Any:
     """With several GPUs, each gets whole layers."""
     logging.disable_progress_bar()
     device = device_of(spec)
+    torch.cuda.empty_cache()  # or weights could be cut from an earlier model's cache, and keep all of it
     model = AutoModelForCausalLM.from_pretrained(
         spec.id,
         revision=spec.revision,
@@ -25,10 +30,13 @@ def load_model(spec: EngineSpec, attention: str) -> Any:
         attn_implementation=attention,
         trust_remote_code=spec.trust_remote_code,
     ).eval()
-    if device.type == "cpu":
-        for module in model.modules():
-            if type(module) is torch.nn.Linear:
-                module.forward = partial(_weight_first, module)  # type: ignore[method-assign]
+    for module in model.modules():
+        if device.type == "cpu" and type(module) is torch.nn.Linear:
+            module.forward = partial(_weight_first, module)  # type: ignore[method-assign]
+        elif device.type == "cuda" and spec.gpus <= 1 and type(module).__name__ in _PLAIN_NORMS:
+            # One kernel does the work of eight. With several GPUs, `forward` also moves its input, and must stay.
+            weight, epsilon = module.weight, module.variance_epsilon
+            module.forward = partial(torch.rms_norm, normalized_shape=weight.shape, weight=weight, eps=epsilon)
     return model
 
 
@@ -51,9 +59,10 @@ def device_of(spec: EngineSpec) -> torch.device:
 
 
 def cache_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(0.75 * torch.cuda.mem_get_info(device)[0])
-    return psutil.virtual_memory().available // 2
+    if device.type != "cuda":
+        return psutil.virtual_memory().available // 2
+    torch.cuda.empty_cache()  # what torch has freed does not count as free until then
+    return int(0.75 * torch.cuda.mem_get_info(device)[0])
 
 
 def _weight_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
