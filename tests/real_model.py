@@ -22,4 +22,4 @@ def plain_logprobs(reference, tokens):
     import torch
 
     with torch.no_grad():
-        return reference(torch.tensor([list(tokens)]), use_cache=False).logits[0].log_softmax(-1)
+        return reference(torch.tensor([list(tokens)]), use_cache=False).logits[0].float().log_softmax(-1)

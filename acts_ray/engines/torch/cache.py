@@ -15,10 +15,23 @@ def common_length(a: "array[int]", b: "array[int]") -> int:
 
 
 class KvCache:
-    """`rows` is [row, layer, key or value, head, position, dimension]. Running requests fill the first rows."""
+    """`rows` is [row, layer, key or value, head, position, dimension]. Running requests fill the first rows.
 
-    def __init__(self, rows: int, shape: Sequence[int], spare: int, dtype: torch.dtype, device: torch.device) -> None:
-        self.rows = torch.empty(rows, *shape, dtype=dtype, device=device)
+    With `by_position`, the order in memory is layer, key or value, row, position, head and dimension.
+    """
+
+    def __init__(
+        self,
+        rows: int,
+        shape: Sequence[int],
+        spare: int,
+        dtype: torch.dtype,
+        device: torch.device,
+        *,
+        by_position: bool,
+    ) -> None:
+        order = (1, 2, 0, 4, 3, 5) if by_position else range(6)
+        self.rows = torch.empty_permuted((rows, *shape), tuple(order), dtype=dtype, device=device)
         self._spare = spare
         self._kept: list[tuple[array[int], Tensor]] = []  # least recently used first
         self._zeroed = [0] * rows

@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 
@@ -10,8 +11,10 @@ from acts_ray.engines.base import CONFIDENCE_TOP, Capabilities, Chunk, Request, 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.engines.torch import attention
 from acts_ray.engines.torch.cache import KvCache, common_length
+from acts_ray.engines.torch.flash import has_flash
+from acts_ray.engines.torch.graphs import GraphPass
 from acts_ray.engines.torch.model import cache_memory, device_of, load_model, pack_weights
-from acts_ray.engines.torch.sampler import penalised, sample, uniform
+from acts_ray.engines.torch.sampler import penalise, sample, uniform
 from acts_ray.support.errors import ActsError
 
 _WORTH_WAITING = 16  # shared tokens for which a request waits a step, while another prefills them
@@ -30,9 +33,9 @@ class TorchEngine:
     def __init__(self, spec: EngineSpec) -> None:
         self._device = device = device_of(spec)
         dtype = getattr(torch, spec.dtype)
-        self._model = load_model(spec, attention.NAME)
-        pack_weights(self._model)
-        config = self._model.config
+        model = load_model(spec, attention.NAME)
+        pack_weights(model)
+        config = model.config
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         dimension = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         tokens = cache_memory(device) // (config.num_hidden_layers * 2 * heads * dimension * dtype.itemsize)
@@ -45,7 +48,9 @@ class TorchEngine:
         # Its cache serves a prefix of any length, but a request waits only for one of this length.
         self.capabilities = Capabilities(kv_tokens=running + spare, cache_block=_WORTH_WAITING)
         shape = (config.num_hidden_layers, 2, heads, spec.context, dimension)
-        self._cache = KvCache(self.max_batch, shape, spare, dtype, device)
+        flash = has_flash(device, dtype, dimension)
+        self._cache = KvCache(self.max_batch, shape, spare, dtype, device, by_position=flash)
+        self._pass = GraphPass(model, self._cache) if flash else attention.MaskedPass(model, self._cache)
         self._step_tokens = 512 if device.type == "cpu" else 8192
         self._context = spec.context
         self._refused: list[Chunk] = []
@@ -68,7 +73,7 @@ class TorchEngine:
         self._cache.forget()
 
     def close(self) -> None:
-        del self._model, self._cache
+        del self._pass, self._cache
 
     def step(self, timeout: float) -> list[Chunk]:
         refused, self._refused = self._refused, []
@@ -118,24 +123,15 @@ class TorchEngine:
             self._running[row] = last
             self._cache.fill(row, self._cache.rows[len(self._running)], last.done)
 
-    @torch.no_grad()
     def _forward(self, new: list[int]) -> tuple[list[int], torch.Tensor]:
         """Feed each row its next `new` tokens. Returns the rows that reached their end, and their logits."""
-        packing = attention.Packing(self._cache.rows, [running.done for running in self._running], new)
-        self._cache.prepare(len(new), max(packing.lengths))
+        done, ends = [running.done for running in self._running], list(accumulate(new))
         inputs: list[int] = []
         for running, count in zip(self._running, new, strict=True):
             inputs += running.tokens[running.done : running.done + count]
             running.done += count
         ready = [row for row, running in enumerate(self._running) if running.done == len(running.tokens)]
-        logits = self._model(
-            input_ids=torch.tensor([inputs], device=self._device),
-            position_ids=packing.positions[None],
-            logits_to_keep=packing.last[ready],
-            use_cache=False,
-            packing=packing,
-        ).logits
-        return ready, logits[0].float()
+        return ready, self._pass(inputs, done, new, [ends[row] - 1 for row in ready])
 
     def _draw(self, ready: list[int], logits: torch.Tensor) -> list[Chunk]:
         rows, logprobs = [self._running[row] for row in ready], logits.log_softmax(-1)
@@ -149,11 +145,9 @@ class TorchEngine:
             [(0, *row.request.watch, *[0] * width)[: width + 1] for row in rows], device=self._device
         )
         for sampling, members in by_sampling.items():
-            scores = logprobs[members]
+            scores = logits[members]
             if sampling.presence_penalty or sampling.repetition_penalty != 1:
-                scores = torch.stack(
-                    [penalised(logits[i], sampling, rows[i].tokens, rows[i].request.prompt_length) for i in members]
-                )
+                penalise(scores, sampling, [(rows[i].tokens, rows[i].request.prompt_length) for i in members])
             columns[members, 0] = sample(scores, sampling, [draws[i] for i in members])
         found = logprobs.gather(1, columns)
         if found.isnan().any():

@@ -1,7 +1,9 @@
 """Draws each row's token from one number fixed by its seed and position, so the batch around it changes nothing."""
 
+from array import array
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,16 +15,23 @@ def uniform(seed: int, position: int) -> float:
     return (int(digest(seed, position)[:5], 16) + 0.5) / 2**20  # few enough bits to stay below 1 in float32
 
 
-def penalised(logits: Tensor, sampling: Sampling, tokens: Sequence[int], prompt_length: int) -> Tensor:
-    """Give one row's logits after the penalties, as vLLM defines them."""
-    seen, logits = torch.tensor(tokens, device=logits.device), logits.clone()
-    repeated = logits[seen]
-    logits[seen] = torch.where(
-        repeated > 0, repeated / sampling.repetition_penalty, repeated * sampling.repetition_penalty
-    )
-    reply = seen[prompt_length:]
-    logits[reply] = logits[reply] - sampling.presence_penalty  # once, however often a token is there
-    return logits
+def penalise(logits: Tensor, sampling: Sampling, contexts: Sequence[tuple["array[int]", int]]) -> None:
+    """Apply the penalties in place, as vLLM defines them. Each row comes with its tokens and its prompt's length.
+
+    A token counts once, however often it is there.
+    """
+
+    def places(rows: Sequence["array[int]"]) -> Tensor:
+        flat = [np.frombuffer(tokens, np.int32) + np.int64(row * logits.shape[1]) for row, tokens in enumerate(rows)]
+        return torch.from_numpy(np.concatenate(flat, dtype=np.int64)).to(logits.device)
+
+    scores, factor = logits.view(-1), sampling.repetition_penalty
+    if factor != 1:
+        seen = places([tokens for tokens, _ in contexts])
+        repeated = scores[seen]
+        scores[seen] = torch.where(repeated > 0, repeated / factor, repeated * factor)
+    if sampling.presence_penalty:
+        scores[places([tokens[start:] for tokens, start in contexts])] -= sampling.presence_penalty
 
 
 def sample(logits: Tensor, sampling: Sampling, draws: list[float]) -> Tensor:
