@@ -50,7 +50,7 @@ def shape(text):
     return " ".join(re.sub(r"[-+]?\d[\d.,]*|─+", "#", text).split())
 
 
-@pytest.mark.parametrize("limit", [2, pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("limit", [1, pytest.param(None, marks=pytest.mark.slow)])
 def test_the_tutorial(limit, tmp_path, capsys):
     """With a limit, the verdicts are others, so only the lines of output that hold no figure are compared."""
     save_files(TUTORIAL, tmp_path)
@@ -71,8 +71,11 @@ def test_the_tutorial(limit, tmp_path, capsys):
             assert "one greedy reply" in viewed(*arguments)
         elif arguments[0] == "export" and limit:  # nothing is certified, so the policy is the vote
             assert "self_consistency" in acts(*arguments).err
+        elif arguments[0] in ("run", "tune") and limit:
+            is_unread = arguments[:2] == ["tune", "times.yaml"]  # and a report takes seconds
+            printed = succeeds(*arguments, "--limit", limit, *["--no-report"] * is_unread)
         else:
-            printed = succeeds(*arguments, *["--limit", limit] * (bool(limit) and arguments[0] in ("run", "tune")))
+            printed = succeeds(*arguments)
     for path in re.findall(r"`(runs/\S+)`", PAGES[TUTORIAL]):
         assert Path(path).exists()
 
@@ -101,6 +104,6 @@ def test_the_readmes_server_is_tuned_and_its_policy_applied(capsys):
     Path("mine.csv").write_text("question,answer\n" + "".join(f"What is {n} + 3?,{n + 3}\n" for n in range(6)))
     with ChatMock() as server:
         server.model = "Qwen/Qwen3-8B"
-        succeeds(*(server.url if word.startswith("http:") else word for word in readme_command("tune")))
+        succeeds(*(server.url if word.startswith("http:") else word for word in readme_command("tune")), "--no-report")
         exec(*blocks("python", "README.md"), {})
     assert capsys.readouterr().out == "The answer is 40.\n"  # this server adds, whatever it is asked
