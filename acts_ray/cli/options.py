@@ -36,7 +36,10 @@ Baseline = Annotated[str | None, typer.Option(metavar="LABEL", help="The baselin
 Compared = Annotated[
     str | None, typer.Option(metavar="LABEL", help="Compare with this label, or those that start with these words.")
 ]
-Margin = Annotated[float, typer.Option(help="The loss that still counts as no worse; 0.02 is 2 points.")]
+Margin = Annotated[
+    float | None,
+    typer.Option(help="The loss that still counts as no worse; by default 0.02, which is 2 points, or a tune's own."),
+]
 Labels = Annotated[
     bool | None,
     typer.Option(

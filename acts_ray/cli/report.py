@@ -11,14 +11,14 @@ from acts_ray.support.errors import InputError
 if TYPE_CHECKING:
     from acts_analysis.io.locations import Location
 
-MARGIN, _RESAMPLES = 0.02, 1000
+_RESAMPLES = 1000
 
 
 def make_report(
     runs: Annotated[list[str], typer.Argument(help="Runs, logs, tables, or a folder of nights.", metavar="RUN...")],
     out: Annotated[str | None, typer.Option(help="The report's folder; by default RUN/report.")] = None,
     baseline: Compared = None,
-    margin: Margin = MARGIN,
+    margin: Margin = None,
     resamples: Annotated[int, typer.Option(help="Bootstrap resamples for each interval.")] = _RESAMPLES,
     bca: Annotated[bool, typer.Option("--bca", help="Give BCa intervals in place of percentile ones.")] = False,
     cluster: Cluster = None,
@@ -33,7 +33,7 @@ def make_report(
     first = locate(runs[0])
     folder = locate(out) if out else (first if is_folder(first) else first.parent) / "report"
     if len(runs) == 1 and holds_nights(first):
-        if (baseline, margin, resamples, bca, cluster) != (None, MARGIN, _RESAMPLES, False, None):
+        if (baseline, margin, resamples, bca, cluster) != (None, None, _RESAMPLES, False, None):
             raise InputError(f"{first} is a folder of nights, whose report takes no option but --out")
         _report_nights(first, folder)
         return

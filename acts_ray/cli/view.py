@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from acts_ray.cli.options import Cluster, Compared, Margin
-from acts_ray.cli.report import MARGIN
 from acts_ray.support.errors import InputError
 
 
@@ -14,7 +13,7 @@ def view(
     runs: Annotated[list[str], typer.Argument(help="Runs, logs or tables.", metavar="RUN...")],
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; by default any that is free.")] = 0,
     baseline: Compared = None,
-    margin: Margin = MARGIN,
+    margin: Margin = None,
     cluster: Cluster = None,
 ) -> None:
     """Serve the report with every sample to a browser on this machine, and follow a run that is going on."""
@@ -28,7 +27,7 @@ def view(
     paths = list(map(locate, runs))
     for path in filter(holds_nights, paths):
         raise InputError(f"{path} is a folder of nights; name one of them, or see their trend with `acts report`")
-    live = LivePage(paths, Options(baseline=baseline, margin=margin, cluster=cluster))
+    live = LivePage(paths, Options(baseline=baseline, max_loss=margin, cluster=cluster))
     try:
         viewer = Viewer(live, port, is_held)
     except OSError as error:

@@ -38,10 +38,19 @@ def test_the_first_screen_has_the_policy_its_saving_its_bound_and_its_use(tuned,
     assert box["y"] + box["height"] < page.viewport_size["height"]
 
 
+def test_a_margin_that_is_given_holds_on_a_tuned_run_too(tuned, reader, tmp_path):
+    write_report(tuned[0] / "run", tmp_path, margin=0.02, resamples=100)
+    reader.open(tmp_path)
+    assert reader.text(".verdict").split()[0] == "Keep" and "within 2 points" in reader.text(".card")
+
+
 def test_it_says_to_keep_the_baseline_and_why(decoded, reader):
     reader.open(decoded / "report")
     assert reader.text(".verdict").split()[:3] == ["Keep", "the", "baseline"]
     assert "instances" in reader.text(".card") and reader.page.locator(".tiles").count() == 0
+    for card in reader.page.locator(".card").all_text_contents():
+        assert card.count("Keep the baseline") == 1
+        assert ("Best guess:" in card) == ("The best guess's accuracy" in card)
 
 
 def test_the_file_works_alone_and_has_only_sections_with_something_to_say(decoded, reader, tmp_path):
@@ -79,6 +88,7 @@ def test_a_choice_holds_in_every_section_and_survives_back_and_reload(decoded, r
         reader.go_to(title)
         assert [SECOND in each for each in page.locator(".panel:visible > h3").all_text_contents()] == [True]
         assert all(mark.startswith(("n_spike", "idle", "turns")) for mark in reader.marks())
+    assert "baseline" not in reader.text(".chart:visible .role-mark.mark-text >> nth=-1")
     reader.go_to("Samples")
     reader.reload()
     assert reader.text("#sample-count b") == "96 samples"
@@ -134,6 +144,7 @@ def test_the_page_saves_what_is_shown_as_the_files_have_it(decoded, reader):
         pl.col("label").str.starts_with("wait"), task=SECOND
     )
     assert table["configuration", "delta", "simulated"].rows() == stored["label", "delta", "simulated"].rows()
+    assert table["n", "set.threshold"].rows() == [(12, None)]
     words = " ".join(ElementTree.fromstring(reader.download(save("button", name="SVG"))).itertext())
     assert ("Simulated" in words, "wait" in words, "n_spike" in words) == (True, True, False)
     assert reader.download(save("button", name="PDF")).startswith(b"%PDF")

@@ -113,6 +113,16 @@ def test_each_vote_opens_its_own_trace(reader, tmp_path):
     assert len(texts) == 3
 
 
+def test_two_prompts_that_differ_are_both_shown(reader, tmp_path):
+    systems = [f"{'Think it through. ' * 6}{ending}" for ending in ("Be brief.", "Be thorough.")]
+    run_locally(SIM | {"methods": "baseline", "prompts": {"system": systems}, "seeds": 1}, out=tmp_path)
+    left, right = samples(tmp_path).sort("instance_id")["sample_id"][:2]
+    page = reader.open(tmp_path / "report", "samples", left=left, right=right)
+    prompts = page.locator("#sample-question .ending").all_text_contents()
+    assert sorted([system in prompt for system in systems] for prompt in prompts) == [[False, True], [True, False]]
+    assert page.locator("#choices label:has-text('system') option").count() == 3
+
+
 def test_a_spike_on_a_newline_can_be_seen(decoded, reader):
     stopped = samples(decoded).filter(pl.col("label").str.starts_with("turns"), stop_reason="policy")
     page = reader.open(decoded / "report", "samples", left=stopped["sample_id"][0])
@@ -133,6 +143,12 @@ def test_samples_are_found_by_their_text(decoded, place, reader):
     assert reader.text("#sample-count b") == "1 sample"
     reader.type("#sample-find", ".*")
     assert reader.text("#sample-count b") == "0 samples"
+    reader.back()
+    reader.type("#sample-find", "other")
+    reader.back()
+    assert reader.text("#sample-count b") == "1 sample"
+    reader.open(place, "samples", page=9999)
+    assert "401–432 of 432" in reader.text("#sample-rows .pager")
 
 
 def test_a_page_with_little_room_keeps_the_losses_and_says_what_it_lacks(decoded, reader, tmp_path, monkeypatch):

@@ -87,6 +87,18 @@ def test_samples_and_figures_are_of_the_same_moment(tmp_path):
     assert (len(samples(tmp_path)), finder.search(Query())["total"]) == (27, 18)
 
 
+def test_a_file_that_changes_is_read_again(tmp_path):
+    file = tmp_path / "theirs.csv"
+    file.write_text("task,label,instance_id,correct\nt,a,0,true\n")
+    live = LivePage([file], Options(resamples=100))
+    assert not live.follow(is_running=False)
+    file.write_text(file.read_text() + "t,a,1,false\n")
+    deadline = time.monotonic() + 60
+    while live.follow(is_running=False) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert live.edition.data.summary["accuracy"].to_list() == [0.5]
+
+
 def test_what_it_cannot_serve_gets_one_message(decoded, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

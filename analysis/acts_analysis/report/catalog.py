@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -70,7 +71,7 @@ def _values(row: Row) -> dict[str, str]:
     mappings = [mapping_of(row[name]) or {} for name in ("params", "prompt_params", "sampling")]
     settings = {key: value for mapping in mappings for key, value in mapping.items()}
     settings |= {title: "no cap" if row[name] == UNCAPPED else row[name] for name, title in _PLAIN.items()}
-    texts = {f"set.{key}": clip(_text(value), _LONGEST) for key, value in settings.items() if value is not None}
+    texts = {f"set.{key}": _brief(_text(value)) for key, value in settings.items() if value is not None}
     # Another harness's file may name no method, and then each label stands for one.
     return {"model": row["model"], "task": row["task"], "method": row["method"] or row["label"]} | texts
 
@@ -96,3 +97,9 @@ def _text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _brief(text: str) -> str:
+    """Two long texts that begin alike must stay apart."""
+    digest = sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return text if len(text) <= _LONGEST else f"{clip(text, _LONGEST)} {digest}"

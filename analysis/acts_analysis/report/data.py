@@ -21,7 +21,6 @@ from acts_analysis.report.samples.survey import Survey, survey
 from acts_analysis.results.frames import Results
 from acts_analysis.signals.trees import GROUP, select_units
 from acts_analysis.signals.triggers import TRAITS, triggers
-from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.support.labels import by_numbers, short_labels
 from acts_analysis.tables.agreements import agreement
 from acts_analysis.tables.model_comparisons import model_comparisons
@@ -63,10 +62,8 @@ class Data:
 
     @cached_property
     def recommendations(self) -> pl.DataFrame:
-        """A tuned run keeps its own tolerance, unless the report is given another margin."""
         options = self.options
-        max_loss = None if options.margin == MARGIN else options.margin
-        return recommendations(self.results, max_loss=max_loss, baseline=options.baseline, seed=options.seed)
+        return recommendations(self.results, max_loss=options.max_loss, baseline=options.baseline, seed=options.seed)
 
     @cached_property
     def thresholds(self) -> pl.DataFrame:
@@ -130,7 +127,7 @@ class Data:
         # A suite's row has the settings of its tasks' rows.
         pooled = self.with_suites.select(CELL).join(settings.drop("task"), on=["model", "label", "demos"])
         cells = self.named(pl.concat([settings, pooled]).unique(CELL, keep="first", maintain_order=True))
-        cells = cells.with_columns(pl.coalesce("name", "label"))
+        cells = cells.with_columns(pl.coalesce("name", pl.format("{} · N={} · development", "label", "demos")))
         return Catalog(cells.join(self.survey.counts, on=CELL, how="left", maintain_order="left"))
 
     def counted(self, table: pl.DataFrame, *kinds: str) -> pl.DataFrame:

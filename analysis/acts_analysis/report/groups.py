@@ -14,7 +14,10 @@ DRAWN = 60  # configurations in a figure
 
 COSTS = notes.COSTS | {"tokens": "generated tokens", "tokens_with_prompt": "prompt and generated tokens"}
 GENERATED = "Generated tokens are a sample's thinking, answers and probes, without its prompt."
-LOST = "A sample is lost if the baseline did better on the same instance and seed, and won if it did worse."
+LOST = (
+    "A sample is lost if the baseline did better on the same instance and seed, and won if it did worse. A baseline "
+    "with other seeds lends its own in turn. Where it has no verdict, a sample is neither."
+)
 NAME = Column("name", "configuration", samples="counted")
 MEAN_TOKENS = Column("mean_tokens", "generated tokens", ",.0f", meaning=GENERATED)
 FAILED = Column("failed", "failed", samples="failed")

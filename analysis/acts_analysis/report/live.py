@@ -2,12 +2,15 @@
 
 import threading
 import time
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from acts_analysis.io.errors import using
 from acts_analysis.io.layout import CHECKSUMS, MANIFEST
 from acts_analysis.io.locations import Location
+from acts_analysis.io.logs.reader import find_logs
 from acts_analysis.report.composition import compose, read_data
 from acts_analysis.report.data import Data
 from acts_analysis.report.finder import Finder
@@ -16,12 +19,13 @@ from acts_analysis.report.page import Page
 from acts_analysis.support.errors import AnalysisError
 
 REST = 3  # times as long as a page took to make, before the next; the run may need this machine
+_RETRY_S = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Edition:
     version: int
-    stamp: list[bytes]  # of the runs, before they were read
+    stamp: list[object]  # of the runs, before they were read
     data: Data
     page: Page
     html: bytes
@@ -48,10 +52,14 @@ class LivePage:
             self.edition, self.error = self._make(self._stamp()), None
         except AnalysisError as error:
             self.error = str(error)
+        except Exception:
+            traceback.print_exc()
+            self.error = "the viewer failed; its terminal says why"
         finally:
+            time.sleep(_RETRY_S if self.error else 0)
             self._making.release()
 
-    def _make(self, stamp: list[bytes]) -> Edition:
+    def _make(self, stamp: list[object]) -> Edition:
         start, version = time.monotonic(), time.time_ns() // 1000
         data = read_data(self._paths, self._options)
         page = compose(data)
@@ -66,11 +74,19 @@ class LivePage:
             rests_until=now + REST * (now - start),
         )
 
-    def _stamp(self) -> list[bytes]:
-        """A run lists each part that it commits among its checksums."""
-        stamp = []
-        for path in self._paths:
-            with using(path):
-                files = [path / name for name in (MANIFEST, CHECKSUMS)] if path.is_dir() else []
-                stamp += [file.read_bytes() for file in files if file.is_file()]
-        return stamp
+    def _stamp(self) -> list[object]:
+        return [mark for path in self._paths for mark in _marks(path)]
+
+
+def _marks(path: Location) -> list[object]:
+    """Give what changes with a run, a file or logs. A run lists each part that it commits among its checksums."""
+    with using(path):
+        if logs := find_logs(path):
+            return [(str(file), _version(file)) for file in logs]
+        if path.is_dir():
+            return [file.read_bytes() for name in (MANIFEST, CHECKSUMS) if (file := path / name).is_file()]
+        return [_version(path)] if path.is_file() else []
+
+
+def _version(file: Location) -> object:
+    return (file.stat().st_size, file.stat().st_mtime_ns) if isinstance(file, Path) else file.content_tag()

@@ -13,11 +13,15 @@ from acts_analysis.support.arguments import checked
 class Options:
     baseline: Label | None = None
     baseline_model: str | None = None
-    margin: Loss = MARGIN
+    max_loss: Loss | None = None  # without it, a tuned run keeps its own
     resamples: int = 1000
     seed: int = 0
     bca: bool = False
     cluster: Column | None = None
+
+    @property
+    def margin(self) -> float:
+        return MARGIN if self.max_loss is None else self.max_loss
 
     @property
     def resampling(self) -> dict[str, Any]:

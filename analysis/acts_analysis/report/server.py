@@ -71,12 +71,13 @@ class Viewer(ThreadingHTTPServer):
         edition = self._live.edition
         runs = [(each.path, each.rows, each.manifest) for each in edition.data.results.sources if each.manifest]
         is_running = any(self._is_running(path) for path, _, _ in runs if path)
+        is_race = any(manifest.contests for _, _, manifest in runs)  # which drops policies, and so ends early
         return {
             "version": edition.version,
             "is_running": is_running,
             "is_behind": self._live.follow(is_running=is_running) or edition is not self._live.edition,
             "stored": sum(rows for _, rows, _ in runs),
-            "planned": sum(manifest.samples_planned for _, _, manifest in runs),
+            "planned": None if is_race else sum(manifest.samples_planned for _, _, manifest in runs),
             "error": self._live.error,
         }
 

@@ -9,7 +9,6 @@ import polars as pl
 from acts_analysis.io.locations import Place, locate
 from acts_analysis.report.files import write_files
 from acts_analysis.report.options import Options
-from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.support.argument_types import Column, Interval, Label, Loss, Resamples, Seed
 from acts_analysis.support.arguments import Wanted, checked
 
@@ -36,7 +35,7 @@ def write_report(
     out: Place,
     baseline: Label | None = None,
     *,
-    margin: Loss = MARGIN,
+    margin: Loss | None = None,
     resamples: Resamples = 1000,
     seed: Seed = 0,
     interval: Interval = "percentile",
@@ -45,6 +44,7 @@ def write_report(
     """Write `index.html`, its tables and its figures into `out`, for run folders and Parquet or CSV files.
 
     `baseline` names the label that the other labels are compared with, or the model that the other models are.
+    `margin` is by default 0.02, or for the decision of a tuned run the loss that it was tuned for.
     """
     # Altair and SciPy take a second to import, which a run should not pay before it starts.
     from acts_analysis.report.composition import compose, read_data
@@ -52,7 +52,7 @@ def write_report(
     from acts_analysis.tables.models import in_model_order
 
     out, is_bca = locate(out), interval == "bca"
-    options = Options(baseline=baseline, margin=margin, resamples=resamples, seed=seed, bca=is_bca, cluster=cluster)
+    options = Options(baseline=baseline, max_loss=margin, resamples=resamples, seed=seed, bca=is_bca, cluster=cluster)
     data = read_data(paths, options)
     page, inputs = compose(data), [source.path for source in data.results.sources if source.path]
     write_files(page.files(pack(data.listing, data.survey.chosen)), out, inputs)

@@ -1,24 +1,20 @@
 """Goes through all samples a slice at a time, and sets each against the same sample of its baselines."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
-from acts_analysis.io.columns import CELL, FAILED, IS_TEST, KNOWN, OPTIONAL, REPEATS, level, optional, standardize
-from acts_analysis.io.errors import using
+from acts_analysis.io.columns import CELL, FAILED, OPTIONAL, REPEATS
 from acts_analysis.io.metrics import NO_GOLD
-from acts_analysis.io.samples import read_parts
 from acts_analysis.report.samples.kinds import KINDS, REFERENCES, VALUE, flag
-from acts_analysis.results.frames import Results, Source
+from acts_analysis.report.samples.source_rows import Columns, source_parts
+from acts_analysis.results.frames import Results
 from acts_analysis.tables.baselines import baseline_pairs
 from acts_analysis.tables.breakdowns import stratifications
 
-Columns = Mapping[str, pl.DataType]
-
 _OPTIONAL = {name: OPTIONAL[name] for name in ("instance_hash", "correct_strict", "error_class", "grade_error")}
-_TEXTS = ["model", "task", "label", "instance_id", "split", "metric", "stop_reason"]
 _TWIN = ["instance", *REPEATS]
 
 
@@ -48,17 +44,16 @@ class Listing:
         return pl.concat(found).group_by("instance").agg(strata=stratum_name())
 
     def _with_twins(self, rows: pl.DataFrame, reference: str) -> pl.DataFrame:
-        """A baseline with fewer seeds or orderings, as a greedy one has, lends its own in turn."""
-        twins, repeats = self._twins
-        keys = rows.select("instance", *REPEATS, cell=reference).join(repeats, "cell", "left", maintain_order="left")
-        keys = keys.select("cell", "instance", *(pl.col(name) % pl.col(f"{name}s") for name in REPEATS))
+        twins, levels = self._twins
+        lent = (_lent(rows, reference, self.results.replicates, levels, name) for name in REPEATS)
+        keys = rows.select("instance", *lent, cell=reference)
         twins = twins.filter(pl.col("cell").is_in(keys["cell"].unique().implode()))
         found = keys.join(twins, on=["cell", *_TWIN], how="left", maintain_order="left")
         return rows.hstack(found.select(pl.col("id", "value", "answer").name.prefix(f"{reference}_")))
 
     @cached_property
     def _twins(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The samples of all baselines, and how many seeds and so on each has."""
+        """The samples of all baselines, and the seeds and so on that each has."""
         wanted = pl.concat(self.references[name] for name in REFERENCES).drop_nulls().implode()
         # A failure of the baseline is no gain of a policy's.
         kept = {"id": pl.col("sample_id"), "value": pl.when(~FAILED).then("value"), "answer": pl.col("answer_hash")}
@@ -66,16 +61,15 @@ class Listing:
         schema = {"cell": pl.UInt32, "instance": pl.UInt32, **dict.fromkeys(REPEATS, pl.Int32)}
         empty = pl.DataFrame(schema=schema | {"id": pl.String, "value": pl.Float64, "answer": pl.UInt64})
         twins = pl.concat([empty, *(rows.filter("counted").select("cell", *_TWIN, **kept) for rows in parts)])
-        repeats = twins.group_by("cell").agg((pl.max(name) + 1).clip(1).alias(f"{name}s") for name in REPEATS)
-        return twins.unique(["cell", *_TWIN], keep="first"), repeats
+        return twins.unique(["cell", *_TWIN], keep="first"), twins.select("cell", *REPEATS).unique()
 
     def _read(self, also: Columns, cells: pl.DataFrame | None, ids: Collection[str] | None) -> Iterator[pl.DataFrame]:
         compared = {"answer_group": pl.String()} if self.references["compares_answers"].any() else {}
         columns = {**_OPTIONAL, **compared, **also}
         answer = pl.col("answer_group") if compared else pl.lit(None, pl.String)
         numbers = self.results.all_cells.select(*CELL, "cell", "split")
-        for index, source in enumerate(self.results.sources):
-            for rows in _source_parts(source, index, columns, cells, ids):
+        for index in range(len(self.results.sources)):
+            for rows in source_parts(self.results, index, columns, cells=cells, ids=ids):
                 rows = rows.with_columns(
                     source=pl.lit(index, pl.UInt32),
                     key=pl.coalesce("instance_hash", "instance_id"),
@@ -111,41 +105,22 @@ def stratum_name() -> pl.Expr:
     return pl.format("{} = {}", "key", "stratum")
 
 
-def _source_parts(
-    source: Source, index: int, columns: Columns, cells: pl.DataFrame | None, ids: Collection[str] | None
-) -> Iterator[pl.DataFrame]:
-    assert source.path
-    manifest, among, before = source.manifest, None, 0
-    if cells is not None and cells.is_empty():
-        return
-    if manifest and ids is not None:
-        among = pl.col("sample_id").is_in(list(ids))
-    elif manifest and cells is not None:
-        among = pl.col("config_id").is_in(manifest.configs.join(cells, on=CELL, how="semi")["config_id"].implode())
-    names = [*KNOWN, *REPEATS, *columns, *(["sample_id", "config_id"] if manifest else [])]
-    for part in read_parts(source.path, manifest, names, among=among, files=source.files):
-        if part.is_empty():
-            continue
-        with using(source.path):
-            part = standardize(part).cast(dict.fromkeys(_TEXTS, pl.String)).with_row_index("row", before)
-        before += len(part)
-        rows = part.select(
-            *KNOWN,
-            *(level(part, name) for name in REPEATS),
-            *(_column(part, name, dtype, is_ours=bool(manifest)) for name, dtype in columns.items()),
-            sample_id="sample_id" if manifest else pl.format("file{}-row{}", index + 1, pl.col("row") + 1),
-            counted=IS_TEST,
-        )
-        if manifest and manifest.contests:
-            rows = rows.with_columns(pl.col("counted") & part["row"].is_in(manifest.judged(part)["row"].implode()))
-        if "seed" not in part.columns:
-            rows = rows.with_columns(seed=pl.int_range(pl.len(), dtype=pl.Int32).over(*CELL, "instance_id"))
-        rows = rows if ids is None else rows.filter(pl.col("sample_id").is_in(list(ids)))
-        yield rows if cells is None else rows.join(cells, on=CELL, how="semi", maintain_order="left")
+def _lent(rows: pl.DataFrame, reference: str, own: pl.DataFrame, theirs: pl.DataFrame, name: str) -> pl.Series:
+    """Give the baseline's seed, or the like, for each row. `own` and `theirs` list those of each cell."""
+    found = rows.select("cell", reference, name).unique()
+    for title, levels, cell in ("own", own, "cell"), ("theirs", theirs, reference):
+        listed = levels.group_by("cell").agg(pl.col(name).unique().sort().alias(title))
+        found = found.join(listed, left_on=cell, right_on="cell", how="left")
+    found = found.drop_nulls("theirs")
+    lent = [_in_turn(level, mine or [], others) for level, mine, others in found[name, "own", "theirs"].rows()]
+    mapping = found.select("cell", name, lent=pl.Series(lent, dtype=pl.Int32))
+    return rows.select("cell", name).join(mapping, ["cell", name], "left", maintain_order="left")["lent"].alias(name)
 
 
-def _column(part: pl.DataFrame, name: str, dtype: pl.DataType, *, is_ours: bool) -> pl.Series:
-    """In another harness's file, a nested column of one of our names may hold anything."""
-    if not dtype.is_nested():
-        return optional(part, name, dtype)
-    return part[name] if is_ours else pl.repeat(None, len(part), dtype=dtype, eager=True).alias(name)
+def _in_turn(level: int, own: list[int], theirs: list[int]) -> int:
+    """A baseline that lacks a level lends its own in turn, beginning with those that no other level pairs with."""
+    if level in theirs:
+        return level
+    unmatched = sorted({*own, level} - {*theirs})
+    spare = sorted(theirs, key={*own}.__contains__)
+    return spare[unmatched.index(level) % len(spare)]

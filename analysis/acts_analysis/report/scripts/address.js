@@ -29,14 +29,14 @@ function go(changes) {
 
 // What is typed into `input` goes to the address, as one step of the history.
 function typesInto(input, changesFor) {
-  let timer, hasStep = false;
-  input.addEventListener("focus", () => (hasStep = false));
+  let timer, step; // the address that the typing last led to
+  input.addEventListener("focus", () => (step = null));
   input.addEventListener("input", () => {
     clearTimeout(timer);
     timer = setTimeout(() => {
       timer = null;
-      if (input.checkVisibility()) location[hasStep ? "replace" : "assign"](changed(changesFor(input.value)));
-      hasStep = true;
+      if (input.checkVisibility()) location[step === location.hash ? "replace" : "assign"](changed(changesFor(input.value)));
+      step = location.hash;
     }, 200);
   });
   return (value) => timer || (input.value = value);

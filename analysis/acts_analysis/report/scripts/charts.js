@@ -37,7 +37,7 @@ function chartView(box, figure) {
   };
   const savePdf = () => save(`${name}.pdf`, Uint8Array.from(atob(figure.pdf), (each) => each.charCodeAt()), "application/pdf");
   const pdf = IS_SERVED ? html("a", { href: `${figure.file}.pdf`, download: "" }, "PDF") : figure.pdf && saveButton("PDF", savePdf);
-  if (pdf) pdf.title = "Save as PDF, whatever is chosen above";
+  view.pdf = pdf && filled(pdf, { title: "Save as PDF, whatever is chosen above" }, ["PDF"]);
   put(box.querySelector(".downloads"), saveButton("SVG", saveSvg), pdf);
   return view;
 }
@@ -60,6 +60,7 @@ async function redraw(box) {
   view.part = view.leftOut.size ? `${count(shown.size)} of ${counted(view.cells.size, "configuration")}` : "";
   const more = shown.size < matching.length ? "; choose a method or a setting to see others" : "";
   box.querySelector(".part").textContent = view.part && `It shows ${view.part}${more}.`;
+  if (view.pdf) view.pdf.textContent = matching.length < view.cells.size ? "PDF, unfiltered" : "PDF";
   chart.hidden = view.cells.size > 0 && !shown.size;
   if (chart.hidden) return;
 

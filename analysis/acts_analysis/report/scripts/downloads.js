@@ -18,9 +18,11 @@ function escapedRows(columns, rows, language) {
 function toCsv({ simulated }, columns, rows) {
   // A spreadsheet runs a cell that starts like a formula; an apostrophe makes it text.
   const quoted = (text) => `"${text.replace(/^(\s*[=+\-@]|[\t\r])/, "'$1").replaceAll('"', '""')}"`;
-  const fields = columns.flatMap((column) => column.numbers ?? [[column.header, column.texts.map(quoted)]]);
+  const textOrBlank = (column) => [[column.key === "name" ? column.header : column.key, column.texts.map((text) => (text === "–" ? "" : text))]];
+  const fields = columns.flatMap((column) => column.fields ?? column.numbers ?? textOrBlank(column));
+  const written = (value) => (typeof value === "string" && value ? quoted(value) : value);
   if (simulated) fields.push(["simulated", simulated]);
-  return [fields.map(([name]) => quoted(name)), ...rows.map((row) => fields.map(([, values]) => values[row]))].map((line) => `${line.join(",")}\n`).join("");
+  return [fields.map(([name]) => quoted(name)), ...rows.map((row) => fields.map(([, values]) => written(values[row])))].map((line) => `${line.join(",")}\n`).join("");
 }
 
 function toMarkdown({ title }, columns, rows) {

@@ -3,7 +3,7 @@
 const POLL_MS = 2000;
 
 function stateOf(status) {
-  const progress = `${count(status.stored)} of ${counted(status.planned, "sample")}`;
+  const progress = status.planned ? `${count(status.stored)} of ${counted(status.planned, "sample")}` : counted(status.stored, "sample");
   if (status.error) return `Not up to date: ${status.error}`;
   if (status.is_running) return `Running: ${progress} read`;
   if (status.is_behind) return "Reading new results";

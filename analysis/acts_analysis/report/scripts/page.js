@@ -9,7 +9,7 @@ const rememberScroll = () => isDrawing || history.replaceState({ scroll: scrollY
 async function showPage() {
   const [before, scroll] = [here?.section, history.state?.scroll];
   readAddress();
-  const asked = here;
+  const [asked, hash] = [here, location.hash];
   isDrawing = true;
   document.body.dataset.drawn = "";
   for (const section of SECTIONS) section.hidden = section !== here.section;
@@ -29,7 +29,7 @@ async function showPage() {
     if (before) heading.focus({ preventScroll: true });
   }
   await Promise.all([showFigures(), showSamples()]);
-  if (asked !== here) return;
+  if (asked !== here || hash !== location.hash) return;
   if (scroll != null) scrollTo(0, scroll);
   isDrawing = false;
   document.body.dataset.drawn = location.hash || "#"; // for whoever drives the page with a script

@@ -51,7 +51,7 @@ function showPane(side, sample, trace, other) {
   const alone = sample.error ?? (trace.index === sample.chosen || !sample.candidates.length ? sample.response : sample.candidates[trace.index].text);
   const text = trace.tokens.length ? traceText(sample, trace, sharedStart(trace, other), given("find")) : html("pre", { tabindex: 0, hidden: alone == null && "" }, highlighted(alone ?? "", given("find")));
   const hasSignal = trace.tokens.some((token) => token.signal != null);
-  const details = [GROUPS.has("model") && sample.model, `seed ${sample.seed}`, sample.candidates.length > 1 && `trace ${trace.index + 1} of ${sample.candidates.length}`];
+  const details = [GROUPS.has("model") && sample.model, `seed ${sample.seed}`, sample.demos > 1 && `ordering ${sample.ordering}`, sample.candidates.length > 1 && `trace ${trace.index + 1} of ${sample.candidates.length}`];
   keepingFocus(pane, () => put(pane,
     html("div", {},
       html("h4", {}, nameOf(sample), " ", DATA.simulated.includes(sample.model) && html("span", { class: "badge simulated" }, "simulated"), html("span", { class: "detail" }, details.filter(Boolean).join(" · "))),
@@ -62,13 +62,19 @@ function showPane(side, sample, trace, other) {
   reveal(text.querySelector("mark") ?? text.querySelector(".parting") ?? text.querySelector(".stop"));
 }
 
-function showQuestion(sample, prompt) {
+function promptOf(prompt) {
+  const isLong = prompt.length > QUESTION;
+  const ending = html("pre", { class: "ending", tabindex: 0, "aria-label": "The prompt" }, highlighted(isLong ? `…${prompt.slice(-QUESTION)}` : prompt, given("find")));
+  const whole = isLong && html("details", { class: "folded" }, html("summary", {}, "The whole prompt"), html("pre", { tabindex: 0 }, highlighted(prompt, given("find"))));
+  return [whole, ending];
+}
+
+// `prompts` are those of the panes. Where they differ, each stands above its own.
+function showQuestion(sample, prompts) {
   const gold = sample.gold != null && (sample.metric === "win_rate" || sample.gold.length > 200
     ? html("details", { class: "folded" }, html("summary", {}, "The reference"), html("pre", { tabindex: 0 }, sample.gold))
     : html("p", {}, "Gold answer: ", html("b", {}, sample.gold)));
-  const isLong = prompt?.length > QUESTION;
-  const ending = prompt && html("pre", { tabindex: 0, "aria-label": "The prompt" }, highlighted(isLong ? `…${prompt.slice(-QUESTION)}` : prompt, given("find")));
-  const whole = isLong && html("details", { class: "folded" }, html("summary", {}, "The whole prompt"), html("pre", { tabindex: 0 }, highlighted(prompt, given("find"))));
-  put(byId("sample-question"), whole, ending, gold);
-  if (ending) ending.scrollTop = ending.scrollHeight;
+  const named = (prompt, index) => html("div", {}, html("p", { class: "note" }, `The prompt of the ${index ? "second" : "first"} sample`), prompt == null ? "It is not here." : promptOf(prompt));
+  const shown = new Set(prompts).size > 1 ? html("div", { class: "panes" }, prompts.map(named)) : prompts[0] && promptOf(prompts[0]);
+  for (const ending of put(byId("sample-question"), shown, gold).querySelectorAll(".ending")) ending.scrollTop = ending.scrollHeight;
 }

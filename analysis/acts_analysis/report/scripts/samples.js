@@ -73,11 +73,12 @@ function showPair(opened, others) {
   });
   const { sample } = opened[0];
   byId("sample-title").textContent = `Instance ${sample.instance_id} of ${sample.task}`;
-  showQuestion(sample, traces[0].prompt);
+  const isPaired = (own) => own?.instance_id === sample.instance_id && own.task === sample.task;
+  showQuestion(sample, traces.filter((_, index) => isPaired(opened[index]?.sample)).map((trace) => trace.prompt));
   byId("pane-right").hidden = !given("right");
   ["left", "right"].forEach((side, index) => {
     const own = opened[index]?.sample;
-    if (own?.instance_id === sample.instance_id && own.task === sample.task) showPane(side, own, traces[index], traces[1 - index]);
+    if (isPaired(own)) showPane(side, own, traces[index], traces[1 - index]);
     else put(byId(`pane-${side}`), html("p", { class: "note" }, own ? "That sample is of another instance." : missingWords()));
   });
   const link = (each, side) => html("a", { href: changed({ [side]: each.sample_id, [`${side}-trace`]: "" }), "data-control": side + each.sample_id }, side);
@@ -122,6 +123,8 @@ const showSamples = (() => {
     section.ariaBusy = "true";
     const view = await fetchView(query).catch((error) => ({ error }));
     if (asked !== here) return;
+    const lastPage = Math.max(0, Math.ceil(view.found?.total / PAGE_ROWS) - 1);
+    if (query.page > lastPage) return location.replace(changed({ page: lastPage || "" }));
     section.ariaBusy = null;
     const hasTurned = pair.hidden === Boolean(view.opened);
     [list.hidden, pair.hidden] = [Boolean(view.opened), !view.opened];

@@ -25,7 +25,8 @@ function settingColumns(table) {
     if (new Set(values.filter((value) => value != null)).size < 2 || (key === "set.demos" && !table.names_cells)) return [];
     const numbers = values.map((value) => (value == null || UNSET.includes(value) ? null : Number(value)));
     const isNumeric = !numbers.some(Number.isNaN);
-    return { key, header: title, texts: values.map((value) => value ?? "–"), numbers: isNumeric ? [[title, numbers]] : null };
+    const fields = [[key, values.map((value, row) => (isNumeric ? numbers[row] : null) ?? value)]]; // as a CSV file has it
+    return { key, header: title, texts: values.map((value) => value ?? "–"), numbers: isNumeric ? [[key, numbers]] : null, fields };
   });
 }
 

@@ -13,7 +13,6 @@ from acts_analysis.io.columns import CELL
 from acts_analysis.io.locations import ObjectPath
 from acts_analysis.report.data import Data
 from acts_analysis.report.groups import COSTS
-from acts_analysis.stats.intervals import MARGIN
 from acts_analysis.support.labels import counted
 
 
@@ -48,7 +47,9 @@ def card(row: Row, ranked: Row | None, data: Data) -> Row:
     decision, lines = decision_of(row), answer_lines(row, ranked)
     is_deployed = decision.tone == "deploy"
     if decision.tone != "keep" or _is_baseline(row):  # the heading has said how it begins
-        lines[0] = lines[0]._replace(question="", name="")
+        lines[0] = lines[0]._replace(question="", name="", detail=lines[0].detail.removeprefix(f"{decision.lead} "))
+    elif row["value"] is not None:  # under the baseline's name, this would pass for the baseline's figure
+        lines[1] = lines[1]._replace(question=f"The best guess's {lines[1].question.lower()}")
     return {
         "decision": decision,
         "is_certified": row["verdict"] == "certified",
@@ -99,7 +100,7 @@ def _steps(row: Row, data: Data) -> Iterator[Step]:
         return
     is_several = manifest.configs.filter(split="test").n_unique(["model", "task"]) > 1
     path = run / policy_file(row["model"], row["task"], among_several=is_several)
-    given = {"--max-loss": None if options.margin == MARGIN else options.margin, "--cluster": options.cluster}
+    given = {"--max-loss": options.max_loss, "--cluster": options.cluster}
     given["--baseline"] = None if manifest.contests else options.baseline
     flags = [f"{flag}={value}" for flag, value in given.items() if value is not None]
     inputs = [str(source.path) for source in results.sources]

@@ -124,10 +124,10 @@ def _numbered(rows: pl.DataFrame) -> pl.DataFrame:
 def _key(rows: pl.DataFrame) -> alt.LayerChart:
     """Draw the key to the numbered points, so that the figure can be read without the table."""
     entries = _numbered(rows).select("number", "name", "more").rows()
-    lines = [(str(number), clip(name, 72) + (f" and {more} more" if more else "")) for number, name, more in entries]
-    roles = [role for role in _MARKS if rows[role].any()]
-    lines += [("", f"the {role}: {clip(rows.filter(role)['name'][0], 60)}") for role in roles]
-    key = pl.DataFrame(lines, ["number", "text"], orient="row").with_columns(y=20 * pl.int_range(pl.len()) + 8)
+    lines = [(str(at), name, clip(name, 72) + (f" and {more} more" if more else "")) for at, name, more in entries]
+    roles = {role: rows.filter(role)["name"][0] for role in _MARKS if rows[role].any()}
+    lines += [("", name, f"the {role}: {clip(name, 60)}") for role, name in roles.items()]
+    key = pl.DataFrame(lines, ["number", "name", "text"], orient="row").with_columns(y=20 * pl.int_range(pl.len()) + 8)
     y = alt.Y("y:Q", scale=None)
     small: dict[str, Any] = {**_RING, "x": 6, "size": 120}
     layers = [
