@@ -14,6 +14,9 @@ from polars.testing import assert_frame_equal
 import acts_ray
 from acts_analysis import AnalysisError, load_samples
 from acts_analysis.io.locations import ObjectPath, locate
+from acts_analysis.report.finder import Query
+from acts_analysis.report.live import LivePage
+from acts_analysis.report.options import Options
 from acts_ray.results import lease
 from acts_ray.results.folder import RunFolder
 from running import SIM, acts, job_file, samples
@@ -45,6 +48,9 @@ def test_every_command_works_on_s3_as_on_a_disk(s3, tmp_path):
     status, twin = (json.loads(acts("status", run, "--json").out) for run in (s3, local))
     assert status == twin | {"run": s3} | {measured: status[measured] for measured in ("hours", "models")}
     assert acts("show", s3, rows["sample_id"][0]).out == acts("show", local, rows["sample_id"][0]).out
+    remote, near = (LivePage([locate(run)], Options(resamples=100)).edition.finder for run in (s3, local))
+    assert remote.search(Query(find="so so")) == near.search(Query(find="so so"))
+    assert remote.open(rows["sample_id"][0]) == near.open(rows["sample_id"][0])
     assert "0 verdicts changed" in acts("grade", s3).out
     assert acts("compare", local, s3).code == 0
     assert acts("report", f"{s3}/report/../x").code == 2

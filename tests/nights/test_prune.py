@@ -9,6 +9,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from acts_analysis.io.layout import PRUNED
+from acts_analysis.report.finder import Query
+from acts_analysis.report.live import LivePage
+from acts_analysis.report.options import Options
 from acts_ray.results.cut_offs import CutOffs
 from acts_ray.results.folder import RunFolder
 from running import acts, all_samples, job_file, samples
@@ -99,6 +102,9 @@ def test_a_pruned_night_is_whole(night, decoded):
     assert acts("compare", decoded / "run", night).code == 0
     shown = acts("show", night, samples(night)["sample_id"][0])
     assert (shown.code, "was pruned" in shown.out, "Verdict" in shown.out) == (0, True, True)
+    finder, row = LivePage([night], Options(resamples=100)).edition.finder, samples(night).row(0, named=True)
+    assert finder.search(Query(find=row["sample_id"]))["total"] == 1
+    assert finder.open(row["sample_id"])["sample"]["response"] == row["response"]
 
 
 def test_a_job_may_do_all_but_decode_in_a_pruned_night(night, tmp_path):
