@@ -1,6 +1,7 @@
 """Keys and values: one row for each running request, and the prefixes that finished requests left behind."""
 
 from array import array
+from bisect import bisect_left, insort
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,8 +33,9 @@ class KvCache:
     ) -> None:
         order = (1, 2, 0, 4, 3, 5) if by_position else range(6)
         self.rows = torch.empty_permuted((rows, *shape), tuple(order), dtype=dtype, device=device)
-        self._spare = spare
-        self._kept: list[tuple[array[int], Tensor]] = []  # least recently used first
+        self._spare, self._held = spare, 0
+        self._kept: dict[bytes, Tensor] = {}  # by their tokens, least recently used first
+        self._sorted: list[bytes] = []
         self._zeroed = [0] * rows
 
     def prepare(self, rows: int, width: int) -> None:
@@ -49,23 +51,35 @@ class KvCache:
         self._zeroed[row] = max(self._zeroed[row], length)
 
     def keep(self, row: int, tokens: "array[int]") -> None:
-        """Save a row's prefix before the row is reused."""
-        shared = [common_length(tokens, other) for other, _ in self._kept]
-        if not tokens or len(tokens) in shared:
+        """Save a row's prefix before the row is reused. It replaces a kept one that it extends."""
+        key = tokens.tobytes()
+        neighbours = self._neighbours(key)
+        if not tokens or any(other.startswith(key) for other in neighbours):
             return
-        self._kept = [entry for entry, length in zip(self._kept, shared, strict=True) if length < len(entry[0])]
-        self._kept.append((tokens, self.rows[row, ..., : len(tokens), :].clone()))
-        held = sum(len(other) for other, _ in self._kept)
-        while held > self._spare and len(self._kept) > 1:
-            held -= len(self._kept.pop(0)[0])
+        for other in filter(key.startswith, neighbours):
+            self._drop(other)
+        while self._kept and self._held + len(tokens) > self._spare:
+            self._drop(next(iter(self._kept)))
+        self._kept[key] = self.rows[row, ..., : len(tokens), :].clone()
+        self._held += len(tokens)
+        insort(self._sorted, key)
 
     def find(self, tokens: "array[int]") -> tuple[int, Tensor | None]:
         """The longest kept prefix of `tokens`."""
         if not self._kept:
             return 0, None
-        length, index = max((common_length(tokens, other), i) for i, (other, _) in enumerate(self._kept))
-        self._kept.append(self._kept.pop(index))
-        return length, self._kept[-1][1]
+        length, key = max((common_length(tokens, array("i", key)), key) for key in self._neighbours(tokens.tobytes()))
+        self._kept[key] = self._kept.pop(key)
+        return length, self._kept[key]
 
     def forget(self) -> None:
-        self._kept.clear()
+        self._kept, self._sorted, self._held = {}, [], 0
+
+    def _neighbours(self, key: bytes) -> list[bytes]:
+        """No kept prefix shares more with `key` than one of the two that sort next to it."""
+        place = bisect_left(self._sorted, key)
+        return self._sorted[max(0, place - 1) : place + 1]
+
+    def _drop(self, key: bytes) -> None:
+        self._held -= self._kept.pop(key).shape[-2]
+        del self._sorted[bisect_left(self._sorted, key)]

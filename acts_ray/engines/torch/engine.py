@@ -103,6 +103,8 @@ class TorchEngine:
             length, source = self._cache.find(request.tokens)
             coming = 0
             for row, running in enumerate(self._running):
+                if request.tokens[length : length + 1] != running.tokens[length : length + 1]:
+                    continue  # it shares no more than was found, which one token shows
                 shared = common_length(request.tokens, running.tokens)
                 coming = max(coming, shared)
                 if min(shared, running.done) > length:
