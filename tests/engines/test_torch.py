@@ -133,6 +133,17 @@ def test_the_sampler_draws_from_the_right_distribution(sampling, weights, device
     assert (drawn.bincount(minlength=5) / 1000).tolist() == pytest.approx([w / sum(weights) for w in weights], abs=2e-3)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_no_draw_at_the_edge_of_a_tokens_share_gives_an_impossible_token(device):
+    torch.manual_seed(0)
+    for _ in range(10):
+        logits = torch.full((1, 150_000), -torch.inf, device=device)
+        logits[0, torch.randperm(2000)[:20]] = torch.randn(20, device=device)
+        sums = logits.softmax(-1).cumsum(-1)[0]
+        for draw in (sums.unique() / sums[-1]).clamp(2**-21, 1 - 2**-21).tolist():
+            assert logits[0, sample(logits, Sampling(), [draw])].isfinite()
+
+
 def test_top_p_reaches_as_far_into_a_flat_distribution_as_it_must():
     logprobs = torch.linspace(0, -1, 5000).log_softmax(-1)
     last_kept = int((logprobs.exp().cumsum(0) < 0.9).sum())

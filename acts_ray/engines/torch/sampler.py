@@ -45,7 +45,8 @@ def sample(logits: Tensor, sampling: Sampling, draws: list[float]) -> Tensor:
         probs *= probs >= probs.topk(sampling.top_k).values[:, -1:]
     if sampling.top_p < 1:
         probs *= probs >= _nucleus_floor(probs, sampling.top_p * probs.sum(-1, keepdim=True), 64)
-    cumulative = probs.cumsum(-1)
+    # A GPU adds in a tree. In float32 its sums can rise at a token that was ruled out, which could then be drawn.
+    cumulative = probs.cumsum(-1, dtype=torch.float64 if probs.is_cuda else None)
     targets = torch.tensor(draws, device=probs.device)[:, None] * cumulative[:, -1:]
     return torch.searchsorted(cumulative, targets)[:, 0]
 
