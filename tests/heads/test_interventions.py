@@ -51,10 +51,10 @@ def test_the_architectures_are_those_promised():
 def test_contributions_sum_to_the_blocks_output_less_its_bias(tiny):
     subject, found = tiny.batcher.subject, tiny.reference.run(MANY)
     for layer, inputs in found["inputs"].items():
-        contributions = torch.einsum("thd,hdo->tho", inputs.unflatten(1, (HEADS, -1)), subject.head_weights(layer))
-        bias = subject.projections[layer].bias
+        weights, bias = subject.head_weights(layer), tiny.reference.projections[layer].bias
+        contributions = torch.einsum("thd,hdo->tho", inputs.unflatten(1, (HEADS, -1)), weights.cpu())
         assert_close(contributions.sum(1), found["attention"][layer] - (0 if bias is None else bias), **CLOSE)
-        assert_close(subject.norms(layer, inputs), contributions.norm(dim=-1), **CLOSE)
+        assert_close(subject.norms(layer, inputs.to(weights.device)).cpu(), contributions.norm(dim=-1), **CLOSE)
 
 
 def test_norms_are_means_over_the_reply_and_the_batch_changes_none(tiny):

@@ -8,9 +8,9 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from acts_ray.engines.spec import EngineSpec
 from acts_ray.heads.model.loader import load_batcher
+from devices import BEST
 
 LAYERS, HEADS, HIDDEN, VOCABULARY = 4, 4, 32, 96
-_CPU = {"device": "cpu"}
 _OWN = {
     "llama": {"attention_bias": True},
     "mistral": {"sliding_window": 9},
@@ -40,8 +40,10 @@ def tokens(count, seed):
 
 
 def batcher_of(folder, slots=16, context=160):
+    """It is on a GPU if there is one. The reference stays on the CPU."""
+    options = {"device": BEST}
     return load_batcher(
-        EngineSpec(engine="torch", id=str(folder), dtype="float32", context=context, max_batch=slots, options=_CPU),
+        EngineSpec(engine="torch", id=str(folder), dtype="float32", context=context, max_batch=slots, options=options),
         context,
     )
 

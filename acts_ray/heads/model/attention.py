@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention as sdpa
 from transformers import AttentionInterface
 
-from acts_ray.heads.model.step import Row, Step
+from acts_ray.engines.torch.attention import grouped
+from acts_ray.heads.model.step import Bundle, Step
 
 NAME = "acts_heads"
 OBSERVED = 256  # an observer sees at most this many of a query's last tokens, which bounds its memory
@@ -19,33 +19,35 @@ def _attend(
     layer, window = module.layer_idx, kwargs.get("sliding_window")
     scale = kwargs.get("scaling") or query.shape[-1] ** -0.5
     new = torch.cat([key, value])  # [key or value, head, token, dimension]
-    output = query.new_empty(query.shape[2], query.shape[1], query.shape[3])
-    for row in step.starting:
-        span = slice(step.ends[row] - len(row.new), step.ends[row])
-        output[span] = _start(step, row, layer, query[:, :, span], new[:, :, span], scale, window)
+    queries, at = query[0].transpose(0, 1), step.on(query.device)
+    tokens, slots, offsets = at.stored
+    step.cache[layer][:, slots, :, offsets] = new[:, :, tokens].permute(2, 0, 1, 3)
+    output = query.new_empty(queries.shape)
+    for bundle in at.bundles:
+        own = bundle.tokens
+        output[own] = _start(step, bundle, layer, queries[own], new[:, :, own], scale, window)
     if step.decoding:
-        _decode(step, layer, query[0].transpose(0, 1), new, scale, window, output)
+        _decode(step, layer, queries, new, scale, window, output)
     return output[None], None
 
 
-def _start(step: Step, row: Row, layer: int, query: Tensor, new: Tensor, scale: float, window: int | None) -> Tensor:
-    count, before = len(row.new), row.prefix.length
+def _start(
+    step: Step, bundle: Bundle, layer: int, queries: Tensor, new: Tensor, scale: float, window: int | None
+) -> Tensor:
+    row, count = bundle.rows[0], len(queries)
     if row.fills:
-        row.fills.layers.append(new.contiguous())
-    else:
-        step.cache[layer][:, row.slot, :, :count] = new
-    keys, values = (torch.cat([row.prefix.layers[layer], new], 2) if before else new).split(1)
-    if not before and not row.observer and count <= (window or count):
-        return sdpa(query, keys, values, is_causal=True, scale=scale, enable_gqa=True)[0].transpose(0, 1)
-    if (name := (before, count, window, query.device)) not in step.masks:
-        positions = torch.arange(before, before + count, device=query.device)
-        step.masks[name] = _mask(positions, before + count, window, query.dtype)
+        row.fills.layers.append(new)
+    keys, values = torch.cat([row.prefix.layers[layer], new], 2) if row.prefix.length else new
+    if len(bundle.rows) == 1 and not row.prefix.length and not row.observer and count <= (window or count):
+        return grouped(queries, keys, values, None, scale)
+    if (name := (row, window, new.device)) not in step.masks:
+        step.masks[name] = _bundle_mask(bundle.positions, row.prefix.length, window, new.dtype)
     mask = step.masks[name]
     if row.observer:
-        grouped = query[0, :, -OBSERVED:].float().unflatten(0, (keys.shape[1], -1))
-        scores = (grouped @ keys[0, :, None].float().mT).flatten(0, 1)
+        by_key_head = queries[-OBSERVED:].transpose(0, 1).float().unflatten(0, (len(keys), -1))
+        scores = (by_key_head @ keys[:, None].float().mT).flatten(0, 1)
         row.observer(layer, (scores * scale + mask[-OBSERVED:]).softmax(-1))
-    return sdpa(query, keys, values, mask, scale=scale, enable_gqa=True)[0].transpose(0, 1)
+    return grouped(queries, keys, values, mask, scale)
 
 
 def _decode(
@@ -53,7 +55,6 @@ def _decode(
 ) -> None:
     """A prefix is read once for all its rows. The heads that share a key head pose as its queries."""
     at, cache = step.on(new.device), step.cache[layer]
-    cache[:, at.slots, :, at.offsets] = new[:, :, at.decoding].permute(2, 0, 1, 3)
     keys, values = cache[:, : step.height, :, : step.width]
     by_slot = queries.new_zeros(step.height, *queries.shape[1:])
     by_slot[at.slots] = queries[at.decoding] * scale
@@ -68,6 +69,14 @@ def _decode(
         from_prefix[slots] = torch.einsum("rhgp,hpd->rhgd", weights[..., : prefix.length], shared[1])
         own[slots] = weights[..., prefix.length :]
     output[at.decoding] = (from_prefix + own @ values)[at.slots].flatten(1, 2)
+
+
+def _bundle_mask(positions: Tensor, before: int, window: int | None, dtype: torch.dtype) -> Tensor:
+    """Let each token see the prefix, which has `before` tokens, and its own row among those that follow it."""
+    places = torch.arange(len(positions), device=positions.device)
+    firsts = places - (positions - before)  # where each token's row starts
+    own = _mask(places, len(places), window, dtype).masked_fill(places < firsts[:, None], -torch.inf)
+    return torch.cat([_mask(positions, before, window, dtype), own], 1)
 
 
 def _mask(positions: Tensor, width: int, window: int | None, dtype: torch.dtype) -> Tensor:

@@ -47,15 +47,24 @@ class Group(NamedTuple):
     positions: Tensor
 
 
+class Bundle(NamedTuple):
+    """Starting rows of one prefix, which attend in one call. A row that is observed or fills a prefix is alone."""
+
+    rows: list[Row]
+    tokens: Tensor
+    positions: Tensor
+
+
 class Indices(NamedTuple):
     """A step's index tensors, on one device."""
 
     recorded: Tensor
     changes: list[tuple[Edit, Tensor, Tensor | None]]  # the tokens to change, and those to copy from, as columns
     groups: list[Group]
-    decoding: Tensor  # tokens, and then where each is stored
-    slots: Tensor
-    offsets: Tensor
+    bundles: list[Bundle]
+    decoding: Tensor  # tokens
+    slots: Tensor  # of those
+    stored: Tensor  # its rows are the tokens that the cache keeps, their slots, and their offsets there
 
 
 class Step:
@@ -97,6 +106,14 @@ class Step:
         by_prefix = defaultdict(list)
         for row in self.decoding:
             by_prefix[row.prefix].append(row)
+        # A bundle's tokens are scored against each other's, which a GPU does faster than it starts more calls.
+        bundles = self._bundles(128 if device.type == "cpu" else 1024)
+        slotted = [row for row in self.ends if not row.fills]
+        stored = (
+            self._places(slotted),
+            [row.slot for row in slotted for _ in row.new],
+            [row.done + i for row in slotted for i in range(len(row.new))],
+        )
         return Indices(
             recorded=tensor(self.lasts(self.recorded)),
             changes=[
@@ -107,10 +124,26 @@ class Step:
                 Group(prefix, tensor([row.slot for row in rows]), tensor([prefix.length + row.done for row in rows]))
                 for prefix, rows in by_prefix.items()
             ],
+            bundles=[
+                Bundle(rows, tensor(places), tensor([self.positions[place] for place in places]))
+                for rows, places in zip(bundles, map(self._places, bundles), strict=True)
+            ],
             decoding=tensor(self.lasts(self.decoding)),
             slots=tensor([row.slot for row in self.decoding]),
-            offsets=tensor([row.done for row in self.decoding]),
+            stored=torch.stack([tensor(each) for each in stored]),
         )
+
+    def _places(self, rows: Sequence[Row]) -> list[int]:
+        return [place for row in rows for place in range(self.ends[row] - len(row.new), self.ends[row])]
+
+    def _bundles(self, most_tokens: int) -> list[list[Row]]:
+        kinds: dict[Row | Prefix, list[list[Row]]] = defaultdict(lambda: [[]])
+        for row in self.starting:
+            bundles = kinds[row if row.observer or row.fills else row.prefix]
+            if bundles[-1] and sum(len(each.new) for each in (*bundles[-1], row)) > most_tokens:
+                bundles.append([])
+            bundles[-1].append(row)
+        return [bundle for bundles in kinds.values() for bundle in bundles]
 
 
 def _shared_end(a: Sequence[int], b: Sequence[int]) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from acts_ray.engines.torch.attention import without_cudnn
 from acts_ray.heads.model.anatomy import ANATOMIES, Edit, Shape, refusal
 from acts_ray.heads.model.step import Step
 from acts_ray.support.errors import ActsError
@@ -59,14 +60,15 @@ class Subject:
         """The logits of the step's `speakers`."""
         self._step, device = step, self.model.get_input_embeddings().weight.device
         try:
-            return self.model(
-                input_ids=torch.tensor([step.tokens], device=device),
-                position_ids=torch.tensor([step.positions], device=device),
-                # A tensor would be moved to the first GPU, and the last one could not index with it.
-                logits_to_keep=step.lasts(step.speakers),
-                use_cache=False,
-                step=step,
-            ).logits[0]
+            with without_cudnn():
+                return self.model(
+                    input_ids=torch.tensor([step.tokens], device=device),
+                    position_ids=torch.tensor([step.positions], device=device),
+                    # A tensor would be moved to the first GPU, and the last one could not index with it.
+                    logits_to_keep=step.lasts(step.speakers),
+                    use_cache=False,
+                    step=step,
+                ).logits[0]
         finally:
             self._step = None
 
