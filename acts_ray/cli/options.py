@@ -27,8 +27,8 @@ JUnit = Annotated[str | None, typer.Option(metavar="FILE", help="Write the gate'
 Cost = Annotated[
     str | None,
     typer.Option(
-        help="What to minimise: tokens, tokens_with_prompt, steps (sequential tokens), calls, latency or price. "
-        "By default the price, or else tokens."
+        help="What to minimise: tokens, tokens_with_prompt, steps (sequential tokens), calls, price or, except in a "
+        "tune, latency. By default the price, or else tokens."
     ),
 ]
 Local = Annotated[bool, typer.Option("--local", help="Run in this process, with no Ray.")]

@@ -17,10 +17,11 @@ prompts:
   - {style: cot, demos: 2}     # cot, direct, raw or phasepilot; try demos: [0, 2, 4]
   # - {style: raw, system: Be brief., template: {reasoning_effort: [low, high]}}
 
-methods:                       # all of them read the same decoded tokens, so more cost little
+methods:                       # they share the tokens that they have in common, so more cost little
   - {name: baseline}
-  - {name: wait, n: 1}
-  - {name: n_spike, threshold: [0.01, 0.1], n: [1, 3]}
+  - {name: baseline, budget: {think: [32, 64]}}             # smaller caps on the thinking
+  - {name: answer_confidence, min_confidence: [0.8, 0.95]}  # stop once a trial answer is confident
+  - {name: self_consistency, samples: 3}                    # a majority vote
 
 budget: {think: 128, answer: 32}              # tokens
 # sampling: {temperature: 0.6, top_p: 0.95}   # default: the model's own

@@ -14,7 +14,7 @@ from acts_analysis.support.errors import FileError
 
 def parquet_rows(file: TableFile) -> Iterator[tuple[str, dict[str, Any]]]:
     """Give each row that holds anything, with its place in the file."""
-    with file.binary() as handle:
+    with file.binary(for_arrow=True) as handle:
         try:
             parquet = pq.ParquetFile(handle)
             if parquet.metadata.num_rows > MAX_ROWS:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from acts_analysis.io.files.limits import MAX_FILE_BYTES
-from acts_analysis.io.locations import Location
+from acts_analysis.io.locations import Location, open_for_arrow
 from acts_analysis.support.errors import FileError
 
 
@@ -31,9 +31,9 @@ class TableFile:
         return f"set `encoding` to the file's own, such as cp1252 or utf-16, or {saving}" if self.has_keys else saving
 
     @contextmanager
-    def binary(self) -> Iterator[IO[bytes]]:
+    def binary(self, *, for_arrow: bool = False) -> Iterator[IO[bytes]]:
         try:
-            with self.path.open("rb") as handle:
+            with open_for_arrow(self.path) if for_arrow else self.path.open("rb") as handle:
                 yield handle
         except FileNotFoundError:
             raise FileError(f"there is no file {self.path}") from None
