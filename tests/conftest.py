@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 pytest_plugins = ["browsing"]
+_DRAWING = ("test_history", "test_nights_on_s3", "test_walkthroughs")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +20,13 @@ def pytest_collection_modifyitems(items):
     """A file's tests share a process, and so do all that share the cluster."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("cluster" if "ray_cluster" in item.fixturenames else item.path.stem))
+
+
+@pytest.fixture(autouse=True)
+def _figures_only_where_tested(request, monkeypatch):
+    """Writing figures takes most of a small report's time."""
+    if request.path.parent.name not in ("analysis", "report") and request.path.stem not in _DRAWING:
+        monkeypatch.setattr("acts_analysis.report.page.FILED", 0)
 
 
 @pytest.fixture(scope="session")

@@ -60,10 +60,10 @@ def test_every_number_has_a_range_and_every_frame_has_columns(function, error):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: aa.summarize("runs/a"), "`samples` should be a Polars DataFrame of samples, or what read_results"),
+        (lambda: aa.summarize(["runs/a"]), "`samples` should be a Polars DataFrame of samples, what read_results"),
         (lambda: aa.summarize(SAMPLES.lazy()), "got a Polars LazyFrame"),
         (lambda: aa.summarize(SAMPLES.drop("correct")), "got a frame with no column 'correct'; its columns are 'task'"),
-        (lambda: aa.summarize(), "what read_results gives, got nothing"),
+        (lambda: aa.summarize(), "or a path, got nothing"),
         (lambda: aa.summarize(RESULTS, 95), "`resamples` should be a whole number from 100 to 100,000, got 95"),
         (lambda: aa.summarize(RESULTS, 100, resamples=100), "`resamples` should be given once"),
         (lambda: aa.summarize(RESULTS, seed=True), "`seed` should be a whole number from 0, got True"),

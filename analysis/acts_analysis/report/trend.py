@@ -51,6 +51,8 @@ def write_trend(history: History, out: Location) -> None:
 
 def _trend(history: History, tables: Tables) -> Iterator[Block]:
     yield from map(Text, headlines(history))
+    if tables.models.is_empty():
+        return
     models, notes = _latest(tables.models.with_columns(name="line"))
     yield Figure(
         "trend",

@@ -44,8 +44,8 @@ _PLANNED = pl.Schema(
 _COUNTS = ["n", "start", "samples", "failed", "ungraded", "judged", "skipped", "shortened", "dropped_demos"]
 
 Samples = Annotated[
-    pl.DataFrame | Results,
-    Wanted(words="a Polars DataFrame of samples, or what read_results gives", columns=tuple(REQUIRED)),
+    pl.DataFrame | Results | Place,
+    Wanted(words="a Polars DataFrame of samples, what read_results gives, or a path", columns=tuple(REQUIRED)),
 ]
 Given = Annotated[
     Place | pl.DataFrame,
@@ -74,7 +74,7 @@ def read_results(paths: _Paths, *, cluster: Column | None = None) -> Results:
 
 
 def as_results(samples: Samples, cluster: str | None = None) -> Results:
-    """Reduce a frame of samples, unless that has been done."""
+    """Reduce a frame of samples, a run or a file, unless that has been done."""
     if not isinstance(samples, Results):
         return read_inputs([samples], cluster)
     if cluster is not None:
