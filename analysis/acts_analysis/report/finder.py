@@ -8,19 +8,17 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, Field
 
-from acts_analysis.io.schemas import SAMPLES
 from acts_analysis.report.catalog import Catalog
 from acts_analysis.report.samples.branches import paths_of, read_trees, tree_name
 from acts_analysis.report.samples.kinds import KINDS, flag
 from acts_analysis.report.samples.listing import Listing
-from acts_analysis.report.samples.records import Record, as_records, read_records
+from acts_analysis.report.samples.records import STORED, Record, as_records, read_records
 from acts_analysis.report.samples.text_search import pattern_for, reached, reads_it
 
 PAGE = 50
 
-_STORED = pl.DataFrame(SAMPLES.empty_table()).schema
 _TEXTS = ["answer", "gold", "response"]
-_SEARCHED = {name: _STORED[name] for name in [*_TEXTS, "unit_id", "candidates"]}
+_SEARCHED = {name: STORED[name] for name in [*_TEXTS, "unit_id", "candidates"]}
 # Ids that are numbers are in the order of their values.
 _BY_INSTANCE = [pl.col("task"), pl.col("instance_id").str.len_chars()]
 _PLACE = ["instance_id", "ordering", "seed", "model", "label", "demos", "sample_id"]

@@ -14,9 +14,9 @@ from acts_analysis.support.labels import clip
 
 Record = dict[str, Any]
 
-_STORED = pl.DataFrame(SAMPLES.empty_table()).schema
+STORED = pl.DataFrame(SAMPLES.empty_table()).schema
 _PLAIN = ["unit_id", "answer", "gold", "response", "pick", "chosen", "think_tokens", "answer_tokens", "probe_tokens"]
-_DETAILS = {name: _STORED[name] for name in [*_PLAIN, "candidates", "events"]}
+_DETAILS = {name: STORED[name] for name in [*_PLAIN, "candidates", "events"]}
 _KEPT = [
     *["sample_id", "source", *CELL, "instance_id", *REPEATS, "split", "metric", "correct", "score", "total_tokens"],
     *["stop_reason", "truncated", *(f"{name}_id" for name in REFERENCES), *_DETAILS],
